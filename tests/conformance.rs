@@ -61,6 +61,9 @@ struct Call {
     /// Texts that the reply must contain.
     #[serde(default)]
     says: Vec<String>,
+    /// Texts that it must not contain.
+    #[serde(default)]
+    lacks: Vec<String>,
     /// Fields that the result or error must have.
     #[serde(default)]
     result: Map<String, Value>,
@@ -140,9 +143,12 @@ fn exchange(client: &mut Client, calls: &[Call], last: &mut Map<String, Value>) 
     for (call, id) in calls.iter().zip(ids) {
         let result = client.result(id);
         assert_eq!(error_code(&result), call.error.as_deref(), "{result}");
+        let for_model = result["content"][0]["text"].as_str().unwrap();
         for text in &call.says {
-            let for_model = result["content"][0]["text"].as_str().unwrap();
             assert!(for_model.contains(text), "no {text:?} in {result}");
+        }
+        for text in &call.lacks {
+            assert!(!for_model.contains(text), "{text:?} in {result}");
         }
         assert!(contains(body(&result), &call.result.clone().into()), "{result}");
         last.extend(body(&result).as_object().unwrap().clone());

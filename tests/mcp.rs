@@ -142,13 +142,16 @@ fn a_bad_line_is_answered_and_the_next_one_works() {
         (br#"{"id":"x","method":"ping"}"#.to_vec(), json!("x"), -32600),
         (br#"{"jsonrpc":"2.0","id":"x","method":"nope"}"#.to_vec(), json!("x"), -32601),
         (call(b"7"), json!("x"), -32602),
-        (call(br#"{"path":"f","content":"half an emoji \ud83d"}"#), json!("x"), -32700),
         (call(b"{\"path\":\"f\",\"content\":\"\xff\"}"), json!("x"), -32700),
         (call(deep.as_bytes()), json!("x"), -32700),
     ] {
         client.send([&line[..], b"\n"].concat());
         assert_eq!(client.response(id)["error"]["code"], code, "{:.80}", line.escape_ascii());
     }
+    client.send([&call(br#"{"path":"f","content":"half an emoji \ud83d"}"#)[..], b"\n"].concat());
+    let refusal = client.response("x")["result"].take();
+    assert_eq!(error_code(&refusal), Some("invalid_request"));
+    assert!(body(&refusal)["message"].as_str().unwrap().contains("surrogate"));
     let unknown = client.start("delete", json!({}));
     assert_eq!(client.response(unknown)["error"]["code"], -32602);
 

@@ -28,7 +28,7 @@ fn apply_untrusted(body: &[u8], text: &[u8]) {
 }
 
 fn round_trip(old: &[u8], new: &[u8]) {
-    let change = delta::encode(old, new, &spans(old, new));
+    let change = delta::encode(old, new, &spans(old, new), &[]);
     assert_eq!(delta::forward(&change, old).as_deref(), Some(new));
     assert_eq!(delta::backward(&change, new).as_deref(), Some(old));
     assert!(delta::revert_within(&change, new).is_none_or(|reverted| reverted == old));

@@ -2,8 +2,8 @@
 
 #![no_main]
 
-use fileward_core::text::patch::{self, Section};
-use fileward_core::text::{Edited, Refusal};
+use fileward_core::text::patch::{self, Action};
+use fileward_core::text::{Options, Edited, Refusal};
 
 const MAX_LEN: usize = 2048;
 
@@ -12,16 +12,17 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let text = String::from_utf8_lossy(parts.next().unwrap_or_default());
     let old = parts.next().unwrap_or_default();
     let sections = match patch::parse(&text) {
-        Ok(sections) => sections,
+        Ok(patch) => patch.sections,
         Err(refusal) => return assert!(matches!(refusal, Refusal::Invalid(_)), "{refusal}"),
     };
     assert!(!sections.is_empty());
-    if !text.contains('\r') {
-        assert_eq!(patch::parse(&text.replace('\n', "\r\n")).unwrap(), sections);
+    // Only a unified diff's hunks note how their lines end.
+    if !text.contains('\r') && !text.contains("+++ ") && !text.contains("diff --git ") {
+        assert_eq!(patch::parse(&text.replace('\n', "\r\n")).unwrap().sections, sections);
     }
     for section in sections {
-        if let Section::Update { hunks, .. } = section
-            && let Ok(edited) = patch::apply(old, &hunks, MAX_LEN)
+        if let Action::Update { hunks, .. } = section.action
+            && let Ok(edited) = patch::apply(old, &hunks, Options { max_len: MAX_LEN, ..Options::default() })
         {
             check(old, &edited);
         }

@@ -232,12 +232,17 @@ impl Judge {
             }
             (Err(refusals), Err(error)) => refusals.iter().any(|refusal| {
                 let detail = error.detail();
+                // A caller that is shown only a part of the other change may not replace the file.
+                let diff = detail.diff.as_deref().unwrap_or("");
+                let shows_all = refusal.unseen.iter().all(|line| diff.contains(&render(&[*line])));
+                let offer = refusal.offer.clone().filter(|it| shows_all || it.1.refused.is_none());
                 refusal.code == error.code()
-                    && refusal.offer.as_ref().map_or(detail.version.is_none(), |(file, offer)| {
+                    && offer.map_or(detail.version.is_none(), |(file, mut offer)| {
+                        offer.whole &= shows_all;
                         detail.path.as_deref() == Some(file)
                             // A write that is repeated has been shown its diff before.
                             && (detail.diff.is_some() || offer.refused.is_some())
-                            && self.learn(file, detail.version.as_ref(), offer)
+                            && self.learn(file, detail.version.as_ref(), &offer)
                     })
             }),
             _ => false,
@@ -275,7 +280,7 @@ fn label(name: &str) -> &str {
     name.split_once('-').map_or(name, |(label, _)| label)
 }
 
-fn describes(result: &FileResult, Transition { before, after }: &Transition) -> bool {
+fn describes(result: &FileResult, Transition { before, after, .. }: &Transition) -> bool {
     let expected = match (before, after) {
         (Some((from, _)), Some((to, _))) if from != to => (*to, Action::Move, Some(*from)),
         (Some(_), Some((file, _))) => (*file, Action::Update, None),

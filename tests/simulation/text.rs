@@ -37,25 +37,86 @@ impl Splice {
 
 pub enum Unmerged {
     Conflict,
-    /// Lines were repeated or reordered, so it depends on the diff which of them changed.
+    /// The rules leave it open, as when lines were repeated or reordered.
     Undecided,
 }
 
-/// Keeps changes to different lines, adjacent ones too.
-pub fn merge(base: &[Line], ours: &[Line], theirs: &[Line]) -> Result<Text, Unmerged> {
+/// The lines that a change's edits or hunks matched.
+#[derive(Clone, Copy)]
+pub enum Matched<'a> {
+    These(&'a [Line]),
+    /// For an undo: at most these, depending on how the change itself was merged.
+    Perhaps(&'a [Line]),
+}
+
+/// Makes each of our differences where the lines that it rests on are in their text.
+pub fn merge(
+    base: &[Line],
+    ours: &[Line],
+    theirs: &[Line],
+    matched: Matched,
+) -> Result<Text, Unmerged> {
     if base == theirs || base == ours {
         return Ok(if base == theirs { ours } else { theirs }.to_vec());
     }
-    let mut all = [differences(base, ours)?, differences(base, theirs)?].concat();
-    all.sort_by_key(|(replaced, _)| (replaced.start, replaced.end));
-    if all.windows(2).any(|pair| pair[1].0.start < pair[0].0.end || pair[0].0 == pair[1].0) {
-        return Err(Unmerged::Conflict);
+    differences(base, theirs)?;
+    let mut placed = Vec::new();
+    for (replaced, new) in differences(base, ours)? {
+        let start = match &base[replaced.clone()] {
+            [] => insertion_point(base, replaced.start, new, theirs, matched)?,
+            old => theirs.windows(old.len()).position(|it| it == old).ok_or(Unmerged::Conflict)?,
+        };
+        placed.push((start..start + replaced.len(), new));
     }
-    let mut merged = base.to_vec();
-    for (replaced, new) in all.into_iter().rev() {
+    let mut merged = theirs.to_vec();
+    for (replaced, new) in placed.into_iter().rev() {
         merged.splice(replaced, new.iter().copied());
     }
     Ok(merged)
+}
+
+/// Where `new`, which we inserted before index `gap` of the base, goes in their text.
+fn insertion_point(
+    base: &[Line],
+    gap: usize,
+    new: &[Line],
+    theirs: &[Line],
+    matched: Matched,
+) -> Result<usize, Unmerged> {
+    let find = |line: &Line| theirs.iter().position(|it| it == line);
+    let contains = |text: &[Line], part: &[Line]| text.windows(part.len()).any(|it| it == part);
+    let (above, below) = (base[..gap].last(), base.get(gap));
+    let after_above = above.map_or(Some(0), |line| Some(find(line)? + 1));
+    let before_below = below.map_or(Some(theirs.len()), find);
+    // One neighbour is gone. These are it and the lines beyond it, and what is there now.
+    let (at, kept, old, now): (_, _, Text, Text) = match (after_above, before_below) {
+        (Some(start), Some(end)) => {
+            let other = &theirs[start..end];
+            let collide = !other.is_empty()
+                && (other[0] == new[0] || contains(other, new) || contains(new, other));
+            return if collide { Err(Unmerged::Conflict) } else { Ok(end) };
+        }
+        (Some(at), None) => (at, above, base[gap..].into(), theirs[at..].into()),
+        (None, Some(at)) => {
+            let upwards = |text: &[Line]| text.iter().rev().copied().collect();
+            (at, below, upwards(&base[..gap]), upwards(&theirs[..at]))
+        }
+        (None, None) => return Err(Unmerged::Conflict),
+    };
+    if theirs[at..].starts_with(new) || theirs[..at].ends_with(new) {
+        return Err(Unmerged::Conflict);
+    }
+    let is_reworded = now.first().is_some_and(|it| !base.contains(it)) && old.get(1) == now.get(1);
+    match (kept, matched) {
+        _ if is_reworded => Ok(at),
+        // The edge of the file alone does not say that the insertion still belongs there.
+        (None, _) => Err(Unmerged::Conflict),
+        (Some(_), Matched::Perhaps(lines)) if lines.contains(&old[0]) => Err(Unmerged::Undecided),
+        (Some(kept), Matched::These(lines)) if lines.contains(&old[0]) && !lines.contains(kept) => {
+            Err(Unmerged::Conflict)
+        }
+        _ => Ok(at),
+    }
 }
 
 /// A part of the base, and what stands in its place.

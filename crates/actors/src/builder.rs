@@ -53,6 +53,13 @@ impl Builder {
         self
     }
 
+    /// Refuses relative paths while the first root's repository has linked worktrees, for an agent
+    /// that may move to another worktree unnoticed. Off by default.
+    pub fn guard_worktrees(mut self, guard: bool) -> Self {
+        self.options.guards_worktrees = guard;
+        self
+    }
+
     /// What happens to a change whose file differs from what the caller read.
     pub fn on_stale(mut self, on_stale: OnStale) -> Self {
         self.options.on_stale = on_stale;

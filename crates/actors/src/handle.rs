@@ -181,7 +181,7 @@ impl Fileward {
         self.change("transact", transaction, files)
     }
 
-    /// Applies a patch in the `*** Begin Patch` format as one transaction.
+    /// Applies a unified diff, or a patch in the `*** Begin Patch` format, as one transaction.
     pub fn apply_patch(&self, request: PatchRequest) -> Pending<FilesResult> {
         self.call("apply_patch", |engine, caller| Call::patch(engine, caller, request), files)
     }

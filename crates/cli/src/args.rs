@@ -188,7 +188,7 @@ pub enum Operation {
         #[command(flatten)]
         change: FileChange,
     },
-    /// Apply a "*** Begin Patch" patch: all files change, or none
+    /// Apply a unified diff or a "*** Begin Patch" patch: all files change, or none
     #[command(after_help = PATCH_EXAMPLES)]
     Patch {
         /// The patch; - is standard input
@@ -197,6 +197,9 @@ pub enum Operation {
         /// Change PATH only if it has this version; may be repeated
         #[arg(long, value_name = "PATH=VERSION", value_parser = path_and_version)]
         if_version: Vec<(String, String)>,
+        /// Store the added lines exactly, even a NUL or a comment like "rest of code unchanged"
+        #[arg(long)]
+        verbatim: bool,
         #[command(flatten)]
         dry: DryRun,
     },
@@ -241,12 +244,18 @@ pub struct Edit {
     /// Replace every occurrence
     #[arg(long)]
     pub all: bool,
+    /// If the text occurs several times, a line of the one that is meant; one for each --old
+    #[arg(long, value_name = "N", conflicts_with = "all")]
+    pub line: Vec<usize>,
+    /// Store the new text exactly, even a NUL or a comment like "rest of code unchanged"
+    #[arg(long)]
+    pub verbatim: bool,
     /// Match each edit in the outcome of the one before, or all in the original text
     #[arg(long, value_name = "MODE")]
     #[arg(value_parser = choice([("previous", Against::Previous), ("original", Against::Original)]))]
     pub against: Option<Against>,
     /// Take the edit tool's JSON arguments from this file; - is standard input
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["path", "old", "new", "all"])]
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["path", "old", "new", "all", "line"])]
     pub request: Option<PathBuf>,
     #[command(flatten)]
     pub change: FileChange,
@@ -310,13 +319,15 @@ impl Cli {
         let roots = levels.into_iter().flatten().filter_map(|level| level.get_many("root"));
         cli.options.roots = roots.flatten().cloned().collect();
 
-        if let Command::Operation(Operation::Edit(Edit { old, new, .. })) = &cli.command
-            && old.len() != new.len()
-        {
-            let (old, new) = (old.len(), new.len());
-            let message =
-                format!("each --old needs one --new, but got {old} --old and {new} --new\n");
-            return Err(clap::Error::raw(ErrorKind::WrongNumberOfValues, message));
+        if let Command::Operation(Operation::Edit(Edit { old, new, line, .. })) = &cli.command {
+            let (old, lines) = (old.len(), (!line.is_empty()).then_some(("--line", line.len())));
+            let mut paired = [("--new", new.len())].into_iter().chain(lines);
+            if let Some((flag, count)) = paired.find(|(_, count)| *count != old) {
+                let message = format!(
+                    "each --old needs one {flag}, but got {old} --old and {count} {flag}\n"
+                );
+                return Err(clap::Error::raw(ErrorKind::WrongNumberOfValues, message));
+            }
         }
         Ok(cli)
     }

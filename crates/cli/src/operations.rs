@@ -38,9 +38,9 @@ pub async fn run(operation: Operation, ward: &Fileward, output: Output) -> Resul
             request.dry_run = change.dry.dry_run;
             show_file(request.dry_run, &ward.write(request).await?, output)
         }
-        Operation::Patch { file, if_version, dry } => {
+        Operation::Patch { file, if_version, verbatim, dry } => {
             let patch = input::document(&file, input_limit)?;
-            let mut request = PatchRequest::new(patch).dry_run(dry.dry_run);
+            let mut request = PatchRequest::new(patch).verbatim(verbatim).dry_run(dry.dry_run);
             request.versions.extend(if_version);
             show_files(dry.dry_run, &ward.apply_patch(request).await?, output)
         }
@@ -72,12 +72,14 @@ fn edit_request(edit: args::Edit, ward: &Fileward) -> Result<(Fileward, EditRequ
             let replacement = if edit.all { Edit::all } else { Edit::new };
             let pairs = edit.old.into_iter().zip(edit.new);
             request.edits = pairs.map(|(old, new)| replacement(old, new)).collect();
+            request.edits.iter_mut().zip(edit.line).for_each(|(edit, line)| edit.line = Some(line));
             (ward.clone(), request)
         }
     };
     request.against = edit.against.unwrap_or(request.against);
     request.version = edit.change.if_version.or(request.version);
     request.encoding = edit.change.encoding.label.or(request.encoding);
+    request.verbatim |= edit.verbatim;
     request.dry_run |= edit.change.dry.dry_run;
     Ok((ward, request))
 }
@@ -85,7 +87,7 @@ fn edit_request(edit: args::Edit, ward: &Fileward) -> Result<(Fileward, EditRequ
 fn show_file(dry_run: bool, result: &WriteResult, output: Output) -> Result<()> {
     output.result(result, |result| {
         output.diff(&result.diff)?;
-        conclude(dry_run, &result.notices, result.change, output);
+        conclude(dry_run, &result.notices, result.change, result.diff.is_empty(), output);
         Ok(())
     })
 }
@@ -93,16 +95,24 @@ fn show_file(dry_run: bool, result: &WriteResult, output: Output) -> Result<()> 
 fn show_files(dry_run: bool, result: &FilesResult, output: Output) -> Result<()> {
     output.result(result, |result| {
         result.files.iter().try_for_each(|file| output.diff(&file.diff))?;
-        conclude(dry_run, &result.notices, result.change, output);
+        let is_unchanged = result.files.iter().all(|file| file.diff.is_empty());
+        conclude(dry_run, &result.notices, result.change, is_unchanged, output);
         Ok(())
     })
 }
 
-fn conclude(dry_run: bool, notices: &[String], change: Option<u64>, output: Output) {
+fn conclude(
+    dry_run: bool,
+    notices: &[String],
+    change: Option<u64>,
+    is_unchanged: bool,
+    output: Output,
+) {
     notices.iter().for_each(|notice| output.note(notice));
     match change {
         _ if dry_run => output.hint("Dry run: nothing was changed."),
         Some(id) => output.hint(&format!("Done. `fileward undo {id}` takes it back.")),
+        None if is_unchanged => {}
         None => output.hint("Done."),
     }
 }

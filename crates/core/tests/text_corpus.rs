@@ -2,7 +2,7 @@
 
 mod text_support;
 
-use fileward_core::text::{self, Against, Edit, Refusal};
+use fileward_core::text::{self, Against, Edit, Options, Refusal};
 use text_support::{Form, check_change, real_sources};
 
 #[test]
@@ -25,7 +25,7 @@ fn real_files_take_random_edits_with_exact_results() {
         }
         for form in Form::ALL {
             let file = form.store(&source);
-            match (text::edit(&file, &edits, Against::Previous, None, usize::MAX), &expected) {
+            match (text::edit(&file, &edits, Against::Previous, Options::default()), &expected) {
                 (Ok(edited), Some(expected)) => {
                     assert!(edited.bytes == form.store(expected), "{form:?} {edits:?}");
                     check_change(&file, &edited.bytes, &edited.spans, None);

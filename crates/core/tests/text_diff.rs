@@ -7,7 +7,7 @@ use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{PermissionsExt, symlink};
 
-use fileward_core::text::{self, Against, DiffSide, Edit, Encoding, delta};
+use fileward_core::text::{self, Against, DiffSide, Edit, Encoding, Extent, Options, delta};
 use text_support::{Form, check_change, git_apply, side};
 
 const LINK: u32 = 0o120000;
@@ -103,7 +103,7 @@ fn git_understands_odd_names() {
         names.push(b"\xFF");
     }
     for path in names {
-        let odd = |bytes| Some(DiffSide { path, bytes, mode: 0o100644 });
+        let odd = |bytes| Some(DiffSide { path, bytes, mode: 0o100644, from_top: false });
         check_with_git(&[(odd(b"a\n"), odd(b"b\n"))]);
         check_with_git(&[(None, odd(b""))]);
         check_with_git(&[(odd(b"a\n"), None)]);
@@ -157,7 +157,7 @@ fn scattered_changes_to_a_large_file_stay_small() {
 fn very_many_replacements_are_described_by_few_spans() {
     let old = "x, ".repeat(300_000).into_bytes();
     let edited =
-        text::edit(&old, &[Edit::all("x", "yy")], Against::Previous, None, usize::MAX).unwrap();
+        text::edit(&old, &[Edit::all("x", "yy")], Against::Previous, Options::default()).unwrap();
     assert_eq!(edited.bytes, "yy, ".repeat(300_000).as_bytes());
     assert!(edited.spans.len() < 150_000);
     check_change(&old, &edited.bytes, &edited.spans, None);
@@ -165,7 +165,7 @@ fn very_many_replacements_are_described_by_few_spans() {
 
 fn record(old: &str, new: &str) -> Vec<u8> {
     let (old, new) = (old.as_bytes(), new.as_bytes());
-    delta::encode(old, new, &text::spans(old, new))
+    delta::encode(old, new, &text::spans(old, new), &[])
 }
 
 fn revert(old: &str, new: &str, current: &str) -> Option<String> {
@@ -175,9 +175,26 @@ fn revert(old: &str, new: &str, current: &str) -> Option<String> {
 
 #[test]
 fn the_delta_format_is_stable() {
-    let record = record("a\nb\nc\n", "a\nXY\nc\n");
-    let body = b"\x01\x01\x06\x02\x01b\x02XY\x02a\n\x03\nc\n";
-    assert_eq!(record, [&body[..], &blake3::hash(body).as_bytes()[..4]].concat());
+    let (old, new) = (b"a\nb\nc\n", b"a\nXY\nc\n");
+    let sealed = |body: &[u8]| [body, &blake3::hash(body).as_bytes()[..4]].concat();
+    let matched = [Extent { old: 1..3, new: 1..3 }];
+    let record = delta::encode(old, new, &text::spans(old, new), &matched);
+    let body = b"\x02\x01\x06\x01\x01\x02\x01\x02\x02\x01b\x02XY\x02a\n\x03\nc\n\x04";
+    assert_eq!(record, sealed(&[body, &blake3::hash(b"a").as_bytes()[..4]].concat()));
+    assert_eq!(delta::matched(&record), matched);
+
+    let first_version = sealed(b"\x01\x01\x06\x02\x01b\x02XY\x02a\n\x03\nc\n");
+    assert_eq!(delta::forward(&first_version, old).unwrap(), new);
+    assert_eq!(delta::revert_within(&first_version, b"0\na\nXY\nc\n").unwrap(), b"0\na\nb\nc\n");
+}
+
+#[test]
+fn a_change_is_not_taken_back_in_another_function_that_has_come_to_look_the_same() {
+    let function =
+        |name: &str, value: u8| format!("def {name}():\n  a\n  b\n  x = {value}\n  c\n  d\n");
+    let (old, new) = (function("f", 1) + "end\n", function("f", 2) + "end\n");
+    assert_eq!(revert(&old, &new, &(function("g", 2) + "end\n" + &function("f", 3))), None);
+    assert_eq!(revert(&old, &new, &(function("g", 3) + &new)), Some(function("g", 3) + &old));
 }
 
 #[test]

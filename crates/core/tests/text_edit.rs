@@ -1,11 +1,9 @@
 //! The rules of `edit` and `write`, one by one.
 
-use fileward_core::text::{self, Against, Edit, Edited, Encoding, Refusal};
-
-const NO_LIMIT: usize = usize::MAX;
+use fileward_core::text::{self, Against, Edit, Edited, Encoding, Options, Refusal};
 
 fn run(file: impl AsRef<[u8]>, edits: &[Edit], against: Against) -> Result<Edited, Refusal> {
-    text::edit(file.as_ref(), edits, against, None, NO_LIMIT)
+    text::edit(file.as_ref(), edits, against, Options::default())
 }
 
 fn try_one(file: impl AsRef<[u8]>, old: &str, new: &str) -> Result<Edited, Refusal> {
@@ -26,11 +24,12 @@ fn all(file: &str, old: &str, new: &str) -> String {
 
 fn named(file: &[u8], label: &str, old: &str, new: &str) -> Result<Vec<u8>, Refusal> {
     let (edits, encoding) = ([Edit::new(old, new)], Encoding::for_label(label));
-    text::edit(file, &edits, Against::Previous, encoding, NO_LIMIT).map(|it| it.bytes)
+    text::edit(file, &edits, Against::Previous, Options { encoding, ..Options::default() })
+        .map(|it| it.bytes)
 }
 
 fn write(file: impl AsRef<[u8]>, content: &str) -> Result<Edited, Refusal> {
-    text::write(file.as_ref(), content, None, NO_LIMIT)
+    text::write(file.as_ref(), content, Options::default())
 }
 
 macro_rules! assert_refused {
@@ -251,11 +250,14 @@ fn binary_files_are_replaced_but_not_edited() {
 fn a_result_over_the_limit_is_refused_with_its_size() {
     let edits = [Edit::all("x", "y".repeat(1 << 20))];
     assert_refused!(
-        text::edit(&vec![b'x'; 1 << 15], &edits, Against::Previous, None, 1 << 20),
+        text::edit(&vec![b'x'; 1 << 15], &edits, Against::Previous, Options { max_len: 1 << 20, ..Options::default() }),
         Refusal::TooLarge { size } if size == 1 << 35
     );
-    assert!(text::write(b"a\r\n", "b\nc\n", None, 6).is_ok());
-    assert_refused!(text::write(b"a\r\n", "b\nc\n", None, 5), Refusal::TooLarge { size: 6 });
+    assert!(text::write(b"a\r\n", "b\nc\n", Options { max_len: 6, ..Options::default() }).is_ok());
+    assert_refused!(
+        text::write(b"a\r\n", "b\nc\n", Options { max_len: 5, ..Options::default() }),
+        Refusal::TooLarge { size: 6 }
+    );
 }
 
 #[test]
@@ -291,4 +293,94 @@ fn notices_stay_few() {
     let edits: Vec<_> = (0..50).map(|n| Edit::new(format!("<{n}>\n"), "")).collect();
     let notices = run(file, &edits, Against::Original).unwrap().notices;
     assert!(notices.len() == 11 && notices[10].starts_with("40 more"));
+}
+
+#[test]
+fn a_loose_match_changes_only_what_differs() {
+    assert_eq!(
+        one("a = 1  \nb\u{A0}= 2\n", "a = 1\nb = 2", "a = 5\nb = 2"),
+        "a = 5  \nb\u{A0}= 2\n"
+    );
+    assert_eq!(
+        one("\tif “a”:\n\t\tb\n", "if \"a\":\n    b\n", "if \"a\":\n    c\n    b\n"),
+        "\tif “a”:\n\t\tc\n\t\tb\n"
+    );
+    assert_eq!(one("x – y z – w\n", "x - y z - w", "x - y\nz - w"), "x – y\nz – w\n");
+    assert_eq!(one("it’s a\n", "it's a", "new\nit's b"), "new\nit’s b\n");
+    assert_eq!(one("f(  \n  x);\n", "f(\n  x)", "f(x)"), "f(x);\n");
+}
+
+#[test]
+fn a_pair_of_quotes_is_kept_or_replaced_together() {
+    assert_eq!(one("f(“a”)\n", "f(\"a\")", "f(\"b\")"), "f(“b”)\n");
+    assert_eq!(one("f(“a”, 1)\n", "f(\"a\", 1)", "f(\"b\", 2)"), "f(\"b\", 2)\n");
+    assert_eq!(one("f(“a”)\n", "f(\"a\")", "f(\"x\", \"a\")"), "f(\"x\", \"a\")\n");
+    assert_eq!(one("– ‘a’ b\n", "- 'a' b", "- 'c' d"), "– 'c' d\n");
+    assert_eq!(one("said “go home”\n", "said \"go", "cried \"run"), "cried “run home”\n");
+}
+
+#[test]
+fn equivalent_unicode_matches_whole_characters_and_keeps_its_form() {
+    assert_eq!(one("cafe\u{301} au lait\n", "café au lait", "café noir"), "cafe\u{301} noir\n");
+    assert_eq!(one("é = 1\n", "e\u{301} = 1", "e\u{301} = 2"), "é = 2\n");
+    assert_eq!(one("\u{1112}\u{1161}\u{11AB} x\n", "한 x", "y"), "y\n");
+    assert_refused!(try_one("ü é\n", "u\u{308} e", "x"), Refusal::NoMatch { .. });
+    assert_refused!(try_one("한\n", "하", "x"), Refusal::NoMatch { .. });
+}
+
+#[test]
+fn a_line_keeps_its_ending_when_the_one_after_it_goes() {
+    assert_eq!(one("a\r\nb\nc\n", "a\nb", "a"), "a\r\nc\n");
+}
+
+#[test]
+fn cr_is_the_line_ending_of_a_file_that_has_no_other() {
+    assert_eq!(one("a\rb\r", "a\nb", "a\nx\nb"), "a\rx\rb\r");
+    assert_eq!(one("a\rb\r", "a\rb", "b\ra"), "b\ra\r");
+    assert_eq!(string(write("a\rb\r", "a\nc\n")), "a\rc\r");
+    assert_eq!(string(write("a\rb\r", "a\r\nb\r\n")), "a\r\nb\r\n");
+    assert_eq!(one("a\rb\n", "b", "b\nc"), "a\rb\nc\n");
+}
+
+#[test]
+fn a_line_number_picks_a_match_only_if_it_is_clear() {
+    let (file, x) = ("x\na\nx\nb\nx\n", || Edit::new("x", "y"));
+    assert_eq!(string(run(file, &[x().line(5)], Against::Previous)), "x\na\nx\nb\ny\n");
+    for line in [0, 2, 99, usize::MAX] {
+        assert_refused!(run(file, &[x().line(line)], Against::Previous), Refusal::Ambiguous { .. });
+    }
+    let after = |added: &str| run(file, &[Edit::new("a\n", added), x().line(3)], Against::Previous);
+    assert_eq!(string(after("a\nc\n")), "x\na\nc\ny\nb\nx\n");
+    // Line 3 is one match as the file was, and another after the first edit.
+    assert_refused!(after("a\nx\n"), Refusal::Ambiguous { .. });
+}
+
+#[test]
+fn verbatim_stores_what_is_otherwise_refused_or_kept() {
+    let verbatim = |file: &str, old: &str, new: &str| {
+        let options = Options { verbatim: true, ..Options::default() };
+        string(text::edit(file.as_bytes(), &[Edit::new(old, new)], Against::Previous, options))
+    };
+    let stub = "// ... existing code ...\n";
+    assert_refused!(try_one("a\nb\n", "a\nb\n", stub), Refusal::Invalid(_));
+    assert_eq!(verbatim("a\nb\n", "a\nb\n", stub), stub);
+    assert_eq!(one("a\n", "a\n", &format!("a\n{stub}")), format!("a\n{stub}"));
+    assert_refused!(write("", "\0"), Refusal::Nul);
+    assert_eq!(verbatim("a", "a", "\0"), "\0");
+    assert_eq!(verbatim("a\r\nb\r\n", "a\r\n", "a\n"), "a\nb\r\n");
+    assert_eq!(verbatim("a\r\n", "a", "a\nb"), "a\r\nb\r\n");
+    assert_eq!(verbatim("“a”", "\"a\"", "\"a\""), "\"a\"");
+    assert!(try_one("“a”", "\"a\"", "\"a\"").unwrap().notices.concat().contains("`verbatim`"));
+}
+
+#[test]
+fn invisible_causes_are_named() {
+    let miss = |file: &str, old: &str| try_one(file, old, "x").unwrap_err().to_string();
+    assert!(
+        miss("let a = 1;\n", "let\u{FEFF} a = 1;")
+            .contains("old text has an invisible character that the file lacks: U+FEFF")
+    );
+    assert!(miss("a = 1\r\nb = 2\r\n", "a = 1\\nb = 2").contains("backslash"));
+    assert!(!miss("s = 'a\\nb'\n", "s = 'a\\nc'").contains("backslash"));
+    assert!(write("a\nb\nc\n", "a\\nb\\nc\\n").unwrap().notices[0].contains("backslash"));
 }

@@ -1,19 +1,21 @@
-//! Three-way merges: the rules, and a comparison with `git merge-file`.
+//! The rules of merging.
 
 mod text_support;
 
-use std::fs;
-
-use fastrand::Rng;
-use fileward_core::text;
+use fileward_core::text::merge::{Cause, Change, Conflict, Unmerged};
+use fileward_core::text::patch::{self, Action};
+use fileward_core::text::{Against, Edit, Options};
 use proptest::prelude::*;
-use text_support::{Form, git, real_sources, seeded};
+use text_support::{Form, seeded};
 
-/// Merges texts written as one character a line, and checks that the sides can swap.
+fn merge_bytes(base: &[u8], ours: &[u8], theirs: &[u8]) -> Result<Vec<u8>, Conflict> {
+    fileward_core::text::merge::merge(base, ours, &[], theirs, None).map(|merged| merged.bytes)
+}
+
+/// Merges texts written as one character a line.
 fn merge(base: &str, ours: &str, theirs: &str) -> Option<String> {
     let file = |text: &str| text.bytes().flat_map(|line| [line, b'\n']).collect::<Vec<_>>();
-    let merged = text::merge(&file(base), &file(ours), &file(theirs)).ok();
-    assert_eq!(merged, text::merge(&file(base), &file(theirs), &file(ours)).ok());
+    let merged = merge_bytes(&file(base), &file(ours), &file(theirs)).ok();
     merged.map(|bytes| String::from_utf8(bytes).unwrap().replace('\n', ""))
 }
 
@@ -28,19 +30,16 @@ fn changes_to_different_lines_survive_even_when_adjacent() {
 }
 
 #[test]
-fn changes_to_the_same_line_or_place_conflict_even_when_equal() {
+fn changes_to_the_same_line_conflict_even_when_equal() {
     assert_eq!(merge("abc", "aXc", "aYc"), None);
     assert_eq!(merge("abc", "aXc", "aXc"), None);
     assert_eq!(merge("abc", "ac", "aBc"), None);
-    assert_eq!(merge("ab", "axb", "ayb"), None);
-    assert_eq!(merge("", "x", "y"), None);
     assert_eq!(merge("abcd", "ad", "abxcd"), None);
 }
 
 #[test]
 fn a_change_whose_place_is_uncertain_conflicts() {
     assert_eq!(merge("axxxb", "axxb", "aYxxb"), None);
-    assert_eq!(merge("axxb", "axxxb", "ayxxb"), None);
     assert_eq!(merge("axyxyb", "axyb", "aXyxyb"), None);
     assert_eq!(merge("axxb", "Axb", "axYb"), None);
     assert_eq!(merge("axxxb", "axxb", "AxxxB").unwrap(), "AxxB");
@@ -48,29 +47,158 @@ fn a_change_whose_place_is_uncertain_conflicts() {
 
 #[test]
 fn a_conflict_names_the_line_in_their_text() {
-    let conflict = text::merge(b"a\nb\n", b"a\nX\n", b"1\n2\na\nY\n").unwrap_err();
-    assert_eq!(conflict.line, 4);
+    let conflict = merge_bytes(b"a\nb\n", b"a\nX\n", b"1\n2\na\nY\n").unwrap_err();
+    assert_eq!(conflict.collisions[0].lines, 4..5);
 }
 
 #[test]
 fn the_final_newline_is_merged_apart_from_the_last_line() {
-    assert_eq!(text::merge(b"a\nb", b"a\nb\nc", b"a\nB").unwrap(), b"a\nB\nc");
-    assert_eq!(text::merge(b"a\nb\n", b"a\nb", b"a\nb\nc\n").unwrap(), b"a\nb\nc");
-    assert_eq!(text::merge(b"a\nb", b"a\nb\n", b"A\r\nb").unwrap(), b"A\r\nb\r\n");
+    assert_eq!(merge_bytes(b"a\nb", b"a\nb\nc", b"a\nB").unwrap(), b"a\nB\nc");
+    assert_eq!(merge_bytes(b"a\nb\n", b"a\nb", b"a\nb\nc\n").unwrap(), b"a\nb\nc");
+    assert_eq!(merge_bytes(b"a\nb", b"a\nb\n", b"A\r\nb").unwrap(), b"A\r\nb\r\n");
 }
 
 #[test]
 fn mixed_line_endings_stay_mixed() {
-    let merged = text::merge(b"a\r\nb\nc\r\n", b"A\r\nB\nc\r\n", b"a\r\nb\nC\r\n");
+    let merged = merge_bytes(b"a\r\nb\nc\r\n", b"A\r\nB\nc\r\n", b"a\r\nb\nC\r\n");
     assert_eq!(merged.unwrap(), b"A\r\nB\nC\r\n");
 }
 
 #[test]
 fn what_cannot_be_kept_conflicts() {
-    assert!(text::merge(b"a\nb\n\0", b"A\nb\n\0", b"a\nB\n\0").is_err());
-    assert!(text::merge(b"a\nb\n", b"a\r\nb\r\n", b"a\nB\n").is_err());
-    assert!(text::merge(b"a\nb\n", "é\nb\n".as_bytes(), b"a\n\xE9\n").is_err());
-    assert_eq!(text::merge(b"a\nb\n", b"\xE9\nb\n", b"a\nB\n").unwrap(), b"\xE9\nB\n");
+    assert!(merge_bytes(b"a\nb\n\0", b"A\nb\n\0", b"a\nB\n\0").is_err());
+    assert!(merge_bytes(b"a\nb\n", b"a\r\nb\r\n", b"a\rB\r").is_err());
+    assert!(merge_bytes(b"a\nb\n", "é\nb\n".as_bytes(), b"a\n\xE9\n").is_err());
+    assert_eq!(merge_bytes(b"a\nb\n", b"\xE9\nb\n", b"a\nB\n").unwrap(), b"\xE9\nB\n");
+}
+
+#[test]
+fn a_change_of_line_endings_or_encoding_is_merged_with_the_lines() {
+    assert_eq!(merge_bytes(b"a\nb\n", b"A\r\nb\r\n", b"a\nB\n").unwrap(), b"A\r\nB\r\n");
+    assert_eq!(merge_bytes(b"a\nb\nc\n", b"a\r\nb\nc\n", b"a\nb\nC\n").unwrap(), b"a\r\nb\nC\n");
+    assert_eq!(merge_bytes(b"a\rb\r", b"A\rb\r", b"a\rB\r").unwrap(), b"A\rB\r");
+    assert_eq!(
+        merge_bytes(b"a\nb", b"\xFF\xFEa\0\n\0b\0", b"a\nB").unwrap(),
+        b"\xFF\xFEa\0\n\0B\0"
+    );
+    assert_eq!(merge_bytes(b"\xEF\xBB\xBFa\nb", b"A\nb", b"\xEF\xBB\xBFa\nB").unwrap(), b"A\nB");
+}
+
+fn merge_text(base: &str, ours: &str, theirs: &str) -> Result<String, Cause> {
+    match merge_bytes(base.as_bytes(), ours.as_bytes(), theirs.as_bytes()) {
+        Ok(merged) => Ok(String::from_utf8(merged).unwrap()),
+        Err(conflict) => Err(conflict.collisions[0].cause),
+    }
+}
+
+#[test]
+fn two_insertions_at_one_place_survive_unless_they_clash() {
+    let both = |ours: &str, theirs: &str| {
+        let [ours, theirs] = [ours, theirs].map(|it| format!("def f():\n  a\n{it}def g():\n  b\n"));
+        merge_text("def f():\n  a\ndef g():\n  b\n", &ours, &theirs)
+    };
+    assert_eq!(both("  x\n", "  y\n").unwrap(), "def f():\n  a\n  y\n  x\ndef g():\n  b\n");
+    for (ours, theirs) in [
+        ("  x\n  y\n", "  x\n  z\n"),
+        ("  y\n", "  x\n  y\n"),
+        ("  x\n", "def h():\n  y\n"),
+        ("def h():\n  y\n", "@checked(\n  1,\n)\n"),
+        ("else:\n  y\n", "x\n"),
+    ] {
+        assert_eq!(both(ours, theirs), Err(Cause::Inserted), "{ours:?} {theirs:?}");
+    }
+    assert_eq!(merge("", "x", "y").unwrap(), "yx");
+    assert!(merge_text("[a]\nx\n", "[a]\nx\ny\n", "[a]\nx\n[b]\nz\n").is_err());
+}
+
+#[test]
+fn their_change_stays_in_its_function_when_our_write_moves_or_removes_that() {
+    let [f, g] = ["def f():\n  return 0\n", "def g():\n  return 0\n"];
+    let (base, changed) = (format!("{f}{g}"), format!("def f():\n  return 1\n{g}"));
+    assert!(merge_text(&base, &format!("{g}{f}"), &changed).is_err());
+    assert!(merge_text(&base, g, &format!("{f}  more()\n{g}")).is_err());
+    assert!(merge_text(&base, f, &format!("{f}@checked\n{g}")).is_err());
+    assert_eq!(
+        merge_text(&base, &base.replace("def f", "def e"), &changed).unwrap(),
+        changed.replace("def f", "def e")
+    );
+}
+
+#[test]
+fn a_value_does_not_land_in_another_section() {
+    let flipped = "[a]\non = false\n[b]\non = true\n";
+    assert!(
+        merge_text("[a]\non = true\n[b]\non = false\n", "[a]\non = 1\n[b]\non = false\n", flipped)
+            .is_err()
+    );
+}
+
+fn rebase(change: Change, seen: &str, now: &str) -> Result<String, Option<Vec<Cause>>> {
+    match change.rebase(seen.as_bytes(), now.as_bytes(), Options::default()) {
+        Ok(rebased) => Ok(String::from_utf8(rebased.edited.bytes).unwrap()),
+        Err(Unmerged::Conflict(it)) => Err(Some(it.collisions.iter().map(|it| it.cause).collect())),
+        Err(Unmerged::Unseen) => Err(None),
+        Err(Unmerged::Refused(refusal)) => panic!("{refusal}"),
+    }
+}
+
+fn edit(edits: &[Edit], seen: &str, now: &str) -> Result<String, Option<Vec<Cause>>> {
+    rebase(Change::Edits(edits, Against::Previous), seen, now)
+}
+
+fn hunk(hunks: &str, seen: &str, now: &str) -> Result<String, Option<Vec<Cause>>> {
+    match &patch::parse(&format!("--- a/f\n+++ b/f\n{hunks}")).unwrap().sections[0].action {
+        Action::Update { hunks, .. } => rebase(Change::Hunks(hunks), seen, now),
+        other => panic!("not an update: {other:?}"),
+    }
+}
+
+#[test]
+fn a_line_number_has_to_mean_the_same_place_in_both_texts() {
+    let (seen, renumbered) = ("a\nx\nb\nx\nc\n", Err(Some(vec![Cause::Renumbered])));
+    let fourth = [Edit::new("x", "y").line(4)];
+    assert_eq!(edit(&fourth, seen, "A\nx\nb\nx\nc\n").unwrap(), "A\nx\nb\ny\nc\n");
+    assert_eq!(edit(&fourth, seen, &format!("1\n2\n{seen}")), renumbered);
+    assert_eq!(hunk("@@ -4 +4 @@\n-x\n+y\n", seen, &format!("1\n2\n{seen}")), renumbered);
+    assert_eq!(hunk("@@ -3,0 +4 @@\n+y\n", seen, &format!("1\n{seen}")), renumbered);
+    // The number is of no account until it names another match.
+    assert_eq!(
+        hunk("@@ -3 +3 @@\n-b\n+B\n", seen, &format!("1\n{seen}")).unwrap(),
+        "1\na\nx\nB\nx\nc\n"
+    );
+    assert_eq!(edit(&[Edit::new("a", "A").line(6)], seen, &format!("{seen}a\n")), renumbered);
+}
+
+#[test]
+fn text_from_a_notice_applies_only_where_it_is_exact_and_alone() {
+    let edits = [Edit::new("a", "A"), Edit::new("new", "newer"), Edit::new("newer", "newest")];
+    assert_eq!(edit(&edits, "a\nb\n", "a\nb\nnew\n").unwrap(), "A\nb\nnewest\n");
+    assert_eq!(
+        hunk("@@\n-a\n+A\n@@\n new\n+x\n", "a\nb\n", "a\nb\nnew\n").unwrap(),
+        "A\nb\nnew\nx\n"
+    );
+    assert_eq!(edit(&[Edit::new("\"new\"", "x")], "a\n", "a\n“new”\n"), Err(None));
+}
+
+#[test]
+fn replace_all_takes_new_matches_only_as_whole_words() {
+    let (seen, all) = ("x1 = x\nend\n", [Edit::all("x", "self.x")]);
+    let now = "end\nx1 = x\nx + max + self.x\n";
+    assert_eq!(edit(&all, seen, now).unwrap(), "end\nself.x1 = self.x\nself.x + max + self.x\n");
+    assert_eq!(edit(&all, seen, "x1 = x + 1\nend\n"), Err(Some(vec![Cause::Changed])));
+    let swap = [Edit::all("a", "b"), Edit::all("b", "a")];
+    assert_eq!(
+        rebase(Change::Edits(&swap, Against::Original), "a\nb\n", "a\nb\nb a\n").unwrap(),
+        "b\na\na b\n"
+    );
+}
+
+#[test]
+fn a_conflict_lists_every_collision_of_the_call() {
+    let edits =
+        [Edit::new("a", "1"), Edit::all("c", "2"), Edit::new("e", "3"), Edit::new("g", "4")];
+    let collisions = edit(&edits, "a\nb\nc\nd\ne\nf\ng\n", "A\nb\nC\nd\ne\nf\nG\n");
+    assert_eq!(collisions, Err(Some(vec![Cause::Changed; 3])));
 }
 
 proptest! {
@@ -104,90 +232,11 @@ proptest! {
         let (base, both) = (base_form.store(&text(&[])), their_form.store(&text(&[1, 2])));
         for (we, they) in [(1, 2), (2, 1)] {
             let (ours, theirs) = (base_form.store(&text(&[we])), their_form.store(&text(&[they])));
-            prop_assert_eq!(&text::merge(&base, &ours, &theirs).unwrap(), &both);
+            prop_assert_eq!(&merge_bytes(&base, &ours, &theirs).unwrap(), &both);
             // Next to a deletion, the other side's change no longer has a certain place.
             if plan.iter().all(|line| line.1 > 0) {
-                prop_assert_eq!(text::merge(&ours, &base, &both).unwrap(), theirs);
+                prop_assert_eq!(merge_bytes(&ours, &base, &both).unwrap(), theirs);
             }
         }
     }
-}
-
-/// A change to some lines: where it starts, how many lines go, and what comes.
-type Change = (usize, usize, String);
-
-/// One to three changes near `focus`, which replace, delete, insert or copy lines.
-fn random_changes(rng: &mut Rng, lines: &[&str], focus: usize, tag: &str) -> Vec<Change> {
-    let mut changes = Vec::new();
-    let mut at = focus;
-    for _ in 0..rng.usize(1..=3) {
-        at += rng.usize(..25);
-        let count = rng.usize(1..=4);
-        if at + count > lines.len() {
-            break;
-        }
-        let fresh = (0..rng.usize(1..=3)).map(|n| format!("{tag}({at}, {n});\n")).collect();
-        let (removed, added) = match rng.usize(..4) {
-            0 => (count, fresh),
-            1 => (count, String::new()),
-            2 => (0, fresh),
-            _ => (0, lines[rng.usize(..=lines.len() - count)..][..count].concat()),
-        };
-        changes.push((at, removed, added));
-        at += removed + 1;
-    }
-    changes
-}
-
-/// The text with `changes` made, or `None` if two of them overlap.
-fn changed(lines: &[&str], mut changes: Vec<Change>) -> Option<String> {
-    changes.sort();
-    let (mut text, mut done) = (String::new(), 0);
-    for (at, removed, added) in changes {
-        text.extend([lines.get(done..at)?.concat(), added]);
-        done = at + removed;
-    }
-    Some(text + &lines[done..].concat())
-}
-
-/// Each case is made from known changes, so where the two mergers differ, the text with both
-/// sets of changes made tells which is right.
-#[test]
-fn merges_of_real_files_agree_with_git() {
-    let dir = tempfile::tempdir().unwrap();
-    let mut rng = Rng::with_seed(5);
-    let (mut equal, mut neither, mut only_here, mut only_git, mut git_misplaced) = (0, 0, 0, 0, 0);
-    let mut not_as_made = 0;
-    for base in real_sources(200).iter().cycle().take(2000) {
-        let lines: Vec<_> = base.split_inclusive('\n').collect();
-        let focus = rng.usize(..lines.len() - 30);
-        let changes = ["ours", "theirs"].map(|tag| random_changes(&mut rng, &lines, focus, tag));
-        let as_made = changed(&lines, changes.concat()).map(String::into_bytes);
-        let [ours, theirs] = changes.map(|changes| changed(&lines, changes).unwrap());
-        for (name, text) in [("base", base), ("ours", &ours), ("theirs", &theirs)] {
-            fs::write(dir.path().join(name), text).unwrap();
-        }
-        let output = git(dir.path(), &["merge-file", "-p", "ours", "base", "theirs"]);
-        assert!(matches!(output.status.code(), Some(0..=127)), "git failed");
-        let by_git = output.status.success().then_some(output.stdout);
-        let here = text::merge(base.as_bytes(), ours.as_bytes(), theirs.as_bytes()).ok();
-        match (&here, &by_git) {
-            (None, None) => neither += 1,
-            (None, Some(_)) => only_git += 1,
-
-            (Some(_), None) => only_here += 1,
-            _ if here == by_git => equal += 1,
-            _ if here == as_made => git_misplaced += 1,
-            _ => panic!("unexplained difference, files kept in {:?}", dir.keep()),
-        }
-        if here.is_some() && here != by_git && here != as_made {
-            not_as_made += 1;
-        }
-    }
-    println!(
-        "equal: {equal}, both conflict: {neither}, only fileward merges: {only_here}, only git \
-         merges: {only_git}, differ because git misplaced a change: {git_misplaced}"
-    );
-    assert_eq!(not_as_made, 0, "merges that are neither git's nor the changes as made");
-    assert!(equal > 1000 && only_git < 60);
 }

@@ -68,7 +68,8 @@ proptest! {
         limit in prop::option::of(0..6u64), max_bytes in prop::option::of(0..24usize),
     ) {
         let text = words.concat();
-        let lines: Vec<_> = text.split_inclusive('\n').collect();
+        let as_read = if text.contains('\n') { text.clone() } else { text.replace('\r', "\n") };
+        let lines: Vec<_> = as_read.split_inclusive('\n').collect();
         let skipped = first.index(lines.len());
         let asked = &lines[skipped..][..(limit.unwrap_or(99) as usize).min(lines.len() - skipped)];
         let cap = max_bytes.unwrap_or(usize::MAX);

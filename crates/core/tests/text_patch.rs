@@ -1,12 +1,14 @@
 //! Reading and applying patches.
 
-use fileward_core::text::patch::{self, Section};
-use fileward_core::text::{Edited, Refusal};
+use fileward_core::text::patch::{self, Action, Section};
+use fileward_core::text::{Edited, Options, Refusal};
 
 fn try_apply(file: impl AsRef<[u8]>, hunks: &str) -> Result<Edited, Refusal> {
     let patch = format!("*** Begin Patch\n*** Update File: f\n{hunks}\n*** End Patch\n");
-    match &patch::parse(&patch)?[..] {
-        [Section::Update { hunks, .. }] => patch::apply(file.as_ref(), hunks, usize::MAX),
+    match &patch::parse(&patch)?.sections[..] {
+        [Section { action: Action::Update { hunks, .. }, .. }] => {
+            patch::apply(file.as_ref(), hunks, Options::default())
+        }
         other => panic!("not one update: {other:?}"),
     }
 }
@@ -21,13 +23,16 @@ const EVERY_KIND: &str = "*** Begin Patch\n*** Add File: d/a b\n+new\n+\n*** Add
 
 #[test]
 fn every_kind_of_section_is_read() {
-    let sections = patch::parse(EVERY_KIND).unwrap();
-    let add =
-        |path: &str, content: &str| Section::Add { path: path.into(), content: content.into() };
-    let bare_move = Section::Update { path: "m".into(), move_to: Some("n".into()), hunks: vec![] };
-    let delete = Section::Delete { path: "g".into() };
-    assert_eq!(sections[..4], [add("d/a b", "new\n\n"), add("empty", ""), delete, bare_move]);
-    assert!(matches!(&sections[4], Section::Update { hunks, .. } if hunks.len() == 1));
+    let sections = patch::parse(EVERY_KIND).unwrap().sections;
+    let section = |path: &str, action| Section { path: path.into(), action, executable: None };
+    let expected = [
+        section("d/a b", Action::Add("new\n\n".into())),
+        section("empty", Action::Add(String::new())),
+        section("g", Action::Delete(None)),
+        section("m", Action::Update { hunks: vec![], move_to: Some("n".into()) }),
+    ];
+    assert_eq!(sections[..4], expected);
+    assert!(matches!(&sections[4].action, Action::Update { hunks, .. } if hunks.len() == 1));
 }
 
 #[test]
@@ -45,7 +50,7 @@ fn crlf_a_bom_and_a_heredoc_change_nothing() {
 fn a_malformed_patch_names_its_line() {
     for (patch, line) in [
         ("", 1),
-        ("--- a/f\n+++ b/f", 1),
+        ("--- a/f\n+++ b/f", 2),
         ("*** Begin Patch\n*** End Patch", 2),
         ("*** Begin Patch\n*** Add File:\n*** End Patch", 2),
         ("*** Begin Patch\n*** Add File: f\n+a\nb\n*** End Patch", 4),
@@ -130,4 +135,74 @@ fn encodings_are_not_mixed() {
     assert_eq!(try_apply(b"\xFC\na\n", "-a\n+b").unwrap().bytes, b"\xFC\nb\n");
     assert!(matches!(try_apply(b"\xFC\na\n", "-a\n+é"), Err(Refusal::Encoding(_))));
     assert_eq!(try_apply(b"\xFF\xFEa\0", "-a\n+é").unwrap().bytes, b"\xFF\xFE\xE9\0");
+}
+
+#[test]
+fn a_refusal_names_every_hunk_that_fails() {
+    let refusal =
+        try_apply("a\nb\nb\n", "@@\n-x\n+X\n@@\n-a\n+A\n@@\n-b\n+B").unwrap_err().to_string();
+    assert!(
+        refusal.contains("hunk 1") && !refusal.contains("hunk 2") && refusal.contains("hunk 3")
+    );
+}
+
+#[test]
+fn line_numbers_settle_ties_and_nothing_else() {
+    let file = format!("x\n{}x\n", "-\n".repeat(30));
+    let second = format!("x\n{}y\n", "-\n".repeat(30));
+    assert_eq!(apply(&file, "@@ -32 +32 @@\n-x\n+y"), second);
+    assert_eq!(apply(&file, "@@ -30,7 +30,9 @@\n-x\n+y"), second);
+    assert!(matches!(try_apply(&file, "@@ -16 +16 @@\n-x\n+y"), Err(Refusal::Ambiguous { .. })));
+    assert_eq!(apply("a\nb\n", "@@ -90 +90 @@ def gone():\n-a\n+A"), "A\nb\n");
+    assert_eq!(apply("a\nb\n", "@@ -1,0 +2 @@\n+x\n@@ -2,0 +4 @@\n+y"), "a\nx\nb\ny\n");
+    assert!(matches!(try_apply("a\n", "@@ -5,0 +6 @@\n+x"), Err(Refusal::NoMatch { .. })));
+}
+
+#[test]
+fn the_start_of_several_lines_is_no_anchor() {
+    let refusal = try_apply("class A:\n  x\nclass AB:\n  x\n", "@@ class A\n-  x\n+  y");
+    assert!(matches!(refusal, Err(Refusal::Ambiguous { lines, .. }) if lines == [1, 3]));
+}
+
+#[test]
+fn wrappers_and_indented_markers_change_nothing() {
+    let indented: String = EVERY_KIND.lines().map(|line| format!("    {line}\n")).collect();
+    for wrapped in [
+        format!("apply_patch \"$(cat <<'X'\n{EVERY_KIND}X\n)\"\n"),
+        format!("```diff\n{EVERY_KIND}```"),
+        EVERY_KIND.replacen('\n', "\n*** Environment ID: remote\n", 1),
+        EVERY_KIND.replace("*** ", "  *** "),
+        indented,
+    ] {
+        assert_eq!(patch::parse(&wrapped).unwrap(), patch::parse(EVERY_KIND).unwrap(), "{wrapped}");
+    }
+    let entered = patch::parse(&format!("cd 'a b' && apply_patch <<EOF\n{EVERY_KIND}EOF")).unwrap();
+    assert_eq!(entered.sections[1].path, b"a b/empty");
+}
+
+#[test]
+fn a_unified_diff_with_wrong_counts_loses_no_line() {
+    let diff = "--- a/f\n+++ b/f\n@@ -1 +1 @@\n a\n-b\n+B\n--- a/g\n+++ b/g\n@@ -1,9 +1,9 @@\n--- x\n+++ y\n";
+    let changed = |section: &Section, file: &str| match &section.action {
+        Action::Update { hunks, .. } => patch::apply(file.as_bytes(), hunks, Options::default()),
+        other => panic!("not an update: {other:?}"),
+    };
+    let sections = patch::parse(diff).unwrap().sections;
+    assert_eq!(changed(&sections[0], "a\nb\n").unwrap().bytes, b"a\nB\n");
+    assert_eq!(changed(&sections[1], "-- x\n").unwrap().bytes, b"++ y\n");
+}
+
+#[test]
+fn what_a_diff_cannot_carry_is_refused_by_name() {
+    for (diff, says) in [
+        ("diff --git a/f b/f\nindex 1..2 100644\nBinary files a/f and b/f differ\n", "binary"),
+        (
+            "diff --git a/l b/l\nnew file mode 120000\n--- /dev/null\n+++ b/l\n@@ -0,0 +1 @@\n+f\n",
+            "link",
+        ),
+        ("diff --git a/f b/g\ncopy from f\ncopy to g\n", "copy"),
+        ("--- a/f\n+++ b/f\n@@ -1,3 +1,3 @@\n a\nb\n-c\n+C\n", "Line 5"),
+    ] {
+        assert!(patch::parse(diff).unwrap_err().to_string().contains(says), "{diff}");
+    }
 }

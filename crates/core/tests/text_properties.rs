@@ -2,13 +2,12 @@
 
 mod text_support;
 
-use fileward_core::text::patch::{self, Section};
-use fileward_core::text::{self, Against, Edit, Edited, Encoding, Refusal};
+use fileward_core::text::patch::{self, Action, Section};
+use fileward_core::text::{self, Against, Edit, Edited, Encoding, Options, Refusal};
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use text_support::{Form, check_change, seeded};
 
-const NO_LIMIT: usize = usize::MAX;
 /// Few enough that texts repeat themselves, with something for each matching tier.
 const PLAIN: &[&str] =
     &["a", "b", "ab", "\n", "\n", "\n", " ", "  ", "\t", "é", "è", "“", "\"", "\u{A0}", "😀"];
@@ -37,7 +36,7 @@ fn occurrences(text: &str, old: &str) -> usize {
 }
 
 fn run(file: &[u8], edits: &[Edit], against: Against) -> Result<Edited, Refusal> {
-    let edited = text::edit(file, edits, against, None, NO_LIMIT)?;
+    let edited = text::edit(file, edits, against, Options::default())?;
     check_change(file, &edited.bytes, &edited.spans, None);
     Ok(edited)
 }
@@ -116,8 +115,8 @@ edits.push(Edit { replace_all, ..Edit::new(old, new) });
     ) {
         let body: String = lines.iter().map(|(marker, line)| format!("{marker}{line}\n")).collect();
         let sections = patch::parse(&format!("*** Begin Patch\n*** Update File: f\n{body}*** End Patch"));
-        if let Ok([Section::Update { hunks, .. }]) = sections.as_deref()
-            && let Ok(edited) = patch::apply(text.as_bytes(), hunks, NO_LIMIT)
+        if let Ok([Section { action: Action::Update { hunks, .. }, .. }]) = sections.as_ref().map(|it| &it.sections[..])
+            && let Ok(edited) = patch::apply(text.as_bytes(), hunks, Options::default())
         {
             check_change(text.as_bytes(), &edited.bytes, &edited.spans, None);
         }
@@ -131,7 +130,7 @@ edits.push(Edit { replace_all, ..Edit::new(old, new) });
         let encoding = Encoding::for_label(label);
         let (file, old) = (text::encode(&text, encoding).unwrap(), piece(&text, at, 3));
         let edits = [Edit::all(&old, &new)];
-        let edited = text::edit(&file, &edits, Against::Previous, encoding, NO_LIMIT).unwrap();
+        let edited = text::edit(&file, &edits, Against::Previous, Options { encoding, ..Options::default() }).unwrap();
         prop_assert_eq!(text::decode(&edited.bytes, encoding).unwrap(), text.replace(&old, &new));
         check_change(&file, &edited.bytes, &edited.spans, encoding);
     }
@@ -141,7 +140,7 @@ edits.push(Edit { replace_all, ..Edit::new(old, new) });
         old in words(PLAIN, 0..80), new in words(PLAIN, 0..80), form in form(),
     ) {
         let file = form.store(&format!("{old}\n"));
-        let written = text::write(&file, &new, None, NO_LIMIT).unwrap();
+        let written = text::write(&file, &new, Options::default()).unwrap();
         prop_assert_eq!(&written.bytes, &form.store(&new));
         prop_assert_eq!(text::decode(&written.bytes, None).unwrap(), new);
         check_change(&file, &written.bytes, &written.spans, None);
@@ -150,7 +149,7 @@ edits.push(Edit { replace_all, ..Edit::new(old, new) });
     #[test]
     fn writing_back_what_was_read_changes_nothing(file in words(&["a", "b", "\n", "\r\n"], 0..60)) {
         let content = text::decode(file.as_bytes(), None).unwrap();
-        let written = text::write(file.as_bytes(), &content, None, NO_LIMIT).unwrap();
+        let written = text::write(file.as_bytes(), &content, Options::default()).unwrap();
         prop_assert_eq!(written.bytes, file.as_bytes());
         prop_assert!(written.spans.is_empty());
     }

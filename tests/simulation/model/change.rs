@@ -1,10 +1,12 @@
 //! The rules of freshness, and what a change does to files and stamps.
 
+use std::collections::BTreeSet;
+
 use fileward::OnStale;
 
 use super::{Done, Expected, Model, Refusal, Stamp, Transition};
 use crate::call::{Deed, File, Meaning, Part, Section, Who};
-use crate::text::Text;
+use crate::text::{Line, Matched, Splice, Text};
 
 /// What the caller knows of a file after its own change.
 pub(super) enum Knows {
@@ -74,7 +76,10 @@ impl Model {
         let out_of_date = |code| {
             let whole = basis.as_ref().is_some_and(|basis| basis.whole_version);
             let offer = now.clone().map(|text| Meaning { text, whole, refused: content.cloned() });
-            Refusal { code, offer: offer.map(|offer| (file, offer)) }
+            let [seen, now] = [basis.as_ref().map(|it| &it.text), now.as_ref()]
+                .map(|text| BTreeSet::from_iter(text.into_iter().flatten().copied()));
+            let unseen = seen.symmetric_difference(&now).copied().filter(|_| code == "conflict");
+            Refusal { code, offer: offer.map(|offer| (file, offer)), unseen: unseen.collect() }
         };
         let refused = part.version.as_ref().and_then(|it| it.meaning.refused.as_ref());
         let repeats_refused = content.is_some() && content == refused && content != now.as_ref();
@@ -86,30 +91,72 @@ impl Model {
             return Err(out_of_date("stale"));
         }
 
-        let mut new = match outcome(deed, old_view.or(now.as_ref())) {
-            // The missing text came with the other change, which the caller has to be shown.
-            Err("no_match") if outcome(deed, now.as_ref()).is_ok() => Err(out_of_date("stale")),
-            new => new.map_err(Refusal::from),
-        }?;
+        let (new, view) = match old_view.zip(now.as_ref()) {
+            None => (outcome(deed, now.as_ref())?, None),
+            Some((seen, now)) => match self.rebase(deed, seen, now) {
+                Ok((merged, view)) => (Some(merged), Some(view)),
+                Err(code @ ("stale" | "conflict")) => return Err(out_of_date(code)),
+                Err(code) => return Err(code.into()),
+            },
+        };
         if destination != file && self.text(destination).is_some() {
             return Err("exists".into());
         }
         let wrote_all = content.is_some() || now.is_none() && need != Need::Nothing;
-        let (knows, whole_version) = match (&basis, old_view, &now, &mut new) {
-            (Some(basis), Some(base), Some(now), Some(new)) => {
-                let merged = self.merge(base, new, now).ok_or_else(|| out_of_date("conflict"))?;
-                let text = std::mem::replace(new, merged);
-                (Knows::View { text, whole: basis.whole_stamp }, false)
-            }
+        let (knows, whole_version) = match (&basis, view) {
+            (Some(basis), Some(text)) => (Knows::View { text, whole: basis.whole_stamp }, false),
             _ if wrote_all => (Knows::Current { whole: true }, true),
-            (Some(basis), ..) => (Knows::Current { whole: basis.whole_stamp }, basis.whole_version),
-            (None, ..) => (Knows::NothingNew, false),
+            (Some(basis), _) => (Knows::Current { whole: basis.whole_stamp }, basis.whole_version),
+            (None, _) => (Knows::NothingNew, false),
         };
         let transition = Transition {
             before: now.map(|text| (file, text)),
             after: new.map(|text| (destination, text)),
+            named: splices(deed)
+                .iter()
+                .flat_map(|it| it.new.iter().chain([&it.old]))
+                .copied()
+                .collect(),
         };
         Ok(Effect { transition, knows, whole_version })
+    }
+
+    /// Carries a deed over from the text that was `seen`. Gives the file and the caller's view.
+    fn rebase(
+        &mut self,
+        deed: &Deed,
+        seen: &Text,
+        now: &Text,
+    ) -> Result<(Text, Text), &'static str> {
+        let mut rest = splices(deed);
+        if rest.is_empty() {
+            let view = outcome(deed, Some(seen))?.unwrap_or_default();
+            let merged = self.merge(seen, &view, now, Matched::These(&[])).ok_or("conflict")?;
+            return Ok((merged, view));
+        }
+        let (mut view, mut file, mut collided) = (seen.clone(), now.clone(), false);
+        while let [first, later @ ..] = rest {
+            // Old text that the caller has from a notice applies to the file as it is.
+            let is_for_file = |it: &Splice| !view.contains(&it.old) && it.apply(&file).is_ok();
+            if is_for_file(first) {
+                (file, rest) = (first.apply(&file)?, later);
+                continue;
+            }
+            let group;
+            (group, rest) = rest.split_at(rest.iter().take_while(|it| !is_for_file(it)).count());
+            let ours = match group.iter().try_fold(view.clone(), |text, it| it.apply(&text)) {
+                Err("no_match") if outcome(deed, Some(now)).is_ok() => return Err("stale"),
+                Err(code) => return Err(if collided { "conflict" } else { code }),
+                Ok(ours) => ours,
+            };
+            let matched: Vec<Line> = group.iter().map(|it| it.old).collect();
+            match self.merge(&view, &ours, &file, Matched::These(&matched)) {
+                Some(merged) => file = merged,
+                None => collided = true,
+            }
+            view = ours;
+        }
+        if collided { Err("conflict") } else { Ok((file, view)) }
     }
 
     fn basis(&self, who: Who, part: &Part, need: Need) -> Option<Basis> {
@@ -146,7 +193,7 @@ impl Model {
         if dry_run {
             return done;
         }
-        for Effect { transition: Transition { before, after }, knows, .. } in &effects {
+        for Effect { transition: Transition { before, after, .. }, knows, .. } in &effects {
             let place = |side: &Option<(File, Text)>| side.as_ref().map(|side| side.0);
             if let Some(left) = place(before).filter(|from| Some(*from) != place(after)) {
                 self.put(left, None, who.label());
@@ -167,6 +214,14 @@ impl Model {
             self.record(who, effects.into_iter().map(|it| it.transition).collect(), undoes);
         }
         done
+    }
+}
+
+fn splices(deed: &Deed) -> &[Splice] {
+    match deed {
+        Deed::Edit(splices) => splices,
+        Deed::Section(Section::Update { hunk, .. }) => hunk.as_slice(),
+        _ => &[],
     }
 }
 

@@ -9,7 +9,7 @@ use fileward::NamedSessions;
 
 pub use self::undo::Change;
 use crate::call::{FILES, File, Inner, Meaning, Request, Setup, Turn, Who};
-use crate::text::{self, Line, Text, Unmerged};
+use crate::text::{self, Line, Matched, Text, Unmerged};
 
 /// What a call must answer. When it has several reasons to be refused, any of them will do.
 pub type Expected = Result<Done, Vec<Refusal>>;
@@ -32,11 +32,13 @@ pub struct Refusal {
     pub code: &'static str,
     /// The version that it offers for a retry.
     pub offer: Option<(File, Meaning)>,
+    /// For a conflict, the lines that its diff has to show for the offer to hold in full.
+    pub unseen: Text,
 }
 
 impl From<&'static str> for Refusal {
     fn from(code: &'static str) -> Self {
-        Self { code, offer: None }
+        Self { code, offer: None, unseen: Text::new() }
     }
 }
 
@@ -54,6 +56,8 @@ pub struct Changed {
 pub struct Transition {
     pub before: Option<(File, Text)>,
     pub after: Option<(File, Text)>,
+    /// The lines in the old and new text of its edits or hunks.
+    pub named: Text,
 }
 
 impl Transition {
@@ -202,7 +206,7 @@ impl Model {
             let after = self.text(file).cloned();
             self.set_stamp(holder, file, self.stamp(holder, file));
             let [before, after] = [before, after].map(|text| Some((file, text?)));
-            transitions.push(Transition { before, after });
+            transitions.push(Transition { before, after, named: Text::new() });
         }
         self.turn = None;
         self.record(holder, transitions, None);
@@ -260,8 +264,14 @@ impl Model {
         self.timelines.entry(file).or_default().push(State { text, by });
     }
 
-    fn merge(&mut self, base: &[Line], ours: &[Line], theirs: &[Line]) -> Option<Text> {
-        let merged = text::merge(base, ours, theirs);
+    fn merge(
+        &mut self,
+        base: &[Line],
+        ours: &[Line],
+        theirs: &[Line],
+        matched: Matched,
+    ) -> Option<Text> {
+        let merged = text::merge(base, ours, theirs, matched);
         self.undecided |= matches!(merged, Err(Unmerged::Undecided));
         merged.ok()
     }

@@ -3,6 +3,7 @@
 use super::change::{Effect, Knows};
 use super::{Expected, Model, Transition};
 use crate::call::Who;
+use crate::text::Matched;
 
 #[derive(Clone, Debug)]
 pub struct Change {
@@ -53,7 +54,11 @@ impl Model {
     }
 
     /// `None` for a conflict.
-    fn reverse(&mut self, who: Who, Transition { before, after }: Transition) -> Option<Effect> {
+    fn reverse(
+        &mut self,
+        who: Who,
+        Transition { before, after, named }: Transition,
+    ) -> Option<Effect> {
         let place = after.as_ref().map(|after| after.0);
         let now = match place {
             Some(file) => Some((file, self.text(file)?.clone())),
@@ -64,14 +69,14 @@ impl Model {
                 return None;
             }
             (Some((home, original)), Some((_, changed)), Some((_, now))) => {
-                Some((home, self.merge(changed, &original, now)?))
+                Some((home, self.merge(changed, &original, now, Matched::Perhaps(&named))?))
             }
             (None, ..) if now != after => return None,
             (before, ..) => before,
         };
         let whole = place.and_then(|file| self.fresh_stamp(who, file)).map(|stamp| stamp.whole);
         Some(Effect {
-            transition: Transition { before: now, after: restored },
+            transition: Transition { before: now, after: restored, named },
             knows: whole.map_or(Knows::NothingNew, |whole| Knows::Current { whole }),
             whole_version: whole == Some(true) && who.is_named(),
         })

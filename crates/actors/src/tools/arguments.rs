@@ -17,10 +17,24 @@ const EDIT: &Spellings = &[
     ("old_string", &["oldString", "oldText", "old_str"]),
     ("new_string", &["newString", "newText", "new_str"]),
     ("replace_all", &["replaceAll"]),
+    ("line", &[]),
 ];
 /// The arguments that are not strings, though models at times put them in quotes.
-const QUOTED: [&str; 8] =
-    ["dry_run", "verbatim", "replace_all", "offset", "limit", "change", "edits", "versions"];
+const QUOTED: [&str; 9] = [
+    "dry_run",
+    "verbatim",
+    "replace_all",
+    "offset",
+    "limit",
+    "line",
+    "change",
+    "edits",
+    "versions",
+];
+/// The arguments in which `""` is a value. In any other it is a model's way to leave it out.
+const TEXTS: [&str; 4] = ["old_string", "new_string", "content", "patch"];
+/// Gemini CLI adds this to every tool, and handles it itself.
+const IGNORED: &str = "wait_for_previous";
 
 /// `status` takes nothing but the session.
 #[derive(Deserialize, JsonSchema)]
@@ -73,11 +87,15 @@ pub fn parse_edit(arguments: Value) -> Result<Call<EditRequest>> {
         }
     }
     arguments.insert("edits".into(), edits.into());
-    typed(arguments)
+    let mut call: Call<EditRequest> = typed(arguments)?;
+    call.request.checks_spelling = true;
+    Ok(call)
 }
 
 pub(super) fn parse_patch(arguments: Value) -> Result<Call<PatchRequest>> {
-    typed(normalise(arguments, PATCH)?)
+    let mut call: Call<PatchRequest> = typed(normalise(arguments, PATCH)?)?;
+    call.request.versions.retain(|_, version| !version.is_empty());
+    Ok(call)
 }
 
 pub(super) fn parse<R: DeserializeOwned>(arguments: Value) -> Result<Call<R>> {
@@ -98,9 +116,15 @@ fn normalise(mut arguments: Value, spellings: &Spellings) -> Result<Object> {
     Ok(arguments)
 }
 
-/// Drops nulls, gives each argument our name, and takes quoted values out of their quotes.
+/// Drops what is left out, gives each argument our name, and takes quoted values out of their quotes.
 fn respell(object: &mut Object, spellings: &Spellings) -> Result<()> {
-    object.retain(|_, value| !value.is_null());
+    let is_text = |name: &str| {
+        let ours = spellings.iter().find(|(_, others)| others.contains(&name));
+        TEXTS.contains(&ours.map_or(name, |(ours, _)| ours))
+    };
+    object.retain(|name, value| {
+        !value.is_null() && name != IGNORED && (*value != "" || is_text(name))
+    });
     for (name, others) in COMMON.iter().chain(spellings) {
         for other in *others {
             let Some(value) = object.remove(*other) else { continue };

@@ -21,7 +21,7 @@ const READ: &str = "Read a text file. Read a file before you change it. Returns 
 
 const EDIT: &str = "Replace text in a file that you have read. All edits land, or none. Each \
     `old_string` must occur exactly once unless `replace_all` is set, so include enough \
-    surrounding lines. `new_string` is literal. An empty `old_string` creates a missing file. \
+    surrounding lines, or its `line`. `new_string` is literal. An empty `old_string` creates a missing file. \
     Parallel calls are safe and apply in order; leave `version` out of them. If someone else \
     changed the file, the error shows the diff and a `version` to retry with. On a stateless \
     connection, give `session` (as in your read) or `version`.";
@@ -32,7 +32,7 @@ const WRITE: &str = "Create a file, or replace all of its text. To change a part
 
 const APPLY_PATCH: &str = "Add, update, move and delete files in one step: all changes land, or \
     none. Read the files that you update or delete first. On a stateless connection, give \
-    `session` (as in your reads) or `versions`. Format:\n\
+    `session` (as in your reads) or `versions`. Give a unified diff, or this format:\n\
     *** Begin Patch\n\
     *** Add File: new.txt\n\
     +every line starts with a plus\n\

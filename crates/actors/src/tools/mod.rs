@@ -71,7 +71,7 @@ fn start(
             let (ward, request) = open::<ReadRequest>(ward, arguments)?;
             // The cap goes into the request, so that the stamp covers only what the model is shown.
             let limit = request.limit.unwrap_or(u64::MAX).min(MAX_LINES as u64);
-            let first_line = request.offset.unwrap_or(1);
+            let first_line = request.offset.unwrap_or(1).max(1);
             let pending = ward.read(request.limit(limit).max_bytes(MAX_BYTES));
             async move { Ok(reply::read(pending.await?, first_line)) }.boxed()
         }
@@ -81,7 +81,7 @@ fn start(
         }
         "write" => {
             let (ward, request) = open::<WriteRequest>(ward, arguments)?;
-            answer(request.dry_run, ward.write(request), reply::file)
+            answer(request.dry_run, ward.write(request.checks_spelling(true)), reply::file)
         }
         "apply_patch" => {
             let (ward, request): (_, PatchRequest) = parse_patch(arguments)?.on(ward)?;

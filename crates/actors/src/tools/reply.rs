@@ -49,7 +49,7 @@ impl From<Error> for Reply {
         detail.lines.truncate(MAX_LINES);
         if detail.diff.as_mut().is_some_and(|diff| budget.cut(diff)) {
             // The version would let the caller overwrite changes that it was not shown.
-            detail.version = None;
+            (detail.version, detail.versions) = Default::default();
             // The last sentence is the next step, which was to retry with that version.
             let facts =
                 detail.message.rsplit_once(". ").map_or(&*detail.message, |(facts, _)| facts);
@@ -70,7 +70,10 @@ pub fn error_text(error: &Error) -> String {
     let parts = [
         Some(detail.message.clone()),
         by.map(|by| format!("Changed by: {by}")),
-        detail.version.as_ref().map(|version| format!("Current version: {version}")),
+        match detail.versions.is_empty() {
+            true => detail.version.as_ref().map(|version| format!("Current version: {version}")),
+            false => Some(format!("Current versions: {}", json!(detail.versions))),
+        },
         detail.diff.clone(),
     ];
     lines(parts.iter().flatten())
@@ -93,14 +96,15 @@ pub(super) fn read(mut result: ReadResult, first_line: u64) -> Reply {
 }
 
 pub(super) fn file(mut result: WriteResult, dry_run: bool) -> Reply {
+    let outcome = outcome(dry_run, result.change, result.diff.is_empty());
     fit(Budget::new(), &mut result.notices, [&mut result.diff], dry_run);
-    let heading =
-        format!("{} {}: version {}", outcome(dry_run, result.change), result.path, result.version);
+    let heading = format!("{outcome} {}: version {}", result.path, result.version);
     let text = lines([&heading].into_iter().chain(&result.notices).chain([&result.diff]));
     Reply::done(&result, text)
 }
 
 pub(super) fn files(mut result: FilesResult, dry_run: bool) -> Reply {
+    let heading = outcome(dry_run, result.change, result.files.iter().all(|it| it.diff.is_empty()));
     let mut budget = Budget::new();
     let unlisted = budget.cut_list(&mut result.files, |file| file_line(file).len() + 1);
     let diffs = result.files.iter_mut().map(|file| &mut file.diff);
@@ -111,7 +115,6 @@ pub(super) fn files(mut result: FilesResult, dry_run: bool) -> Reply {
         ));
     }
     let list = lines(result.files.iter().map(file_line));
-    let heading = outcome(dry_run, result.change);
     let diffs = result.files.iter().map(|file| &file.diff);
     let text = lines([&heading, &list].into_iter().chain(&result.notices).chain(diffs));
     Reply::done(&result, text)
@@ -183,9 +186,10 @@ fn fit<'a>(
     }
 }
 
-fn outcome(dry_run: bool, change: Option<u64>) -> String {
+fn outcome(dry_run: bool, change: Option<u64>, is_unchanged: bool) -> String {
     match change {
         _ if dry_run => "Dry run, nothing changed.".into(),
+        None if is_unchanged => "Nothing changed.".into(),
         Some(id) => format!("Done (change {id})."),
         None => "Done.".into(),
     }

@@ -3,6 +3,7 @@
 //! A client waits for ever on a request that is dropped, so the answer has the request's id
 //! whenever that can be found.
 
+use fileward::Error;
 use fileward::tools::Reply;
 use rmcp::model::{
     CallToolRequest, ClientJsonRpcMessage, ErrorData, JsonRpcRequest, RequestId,
@@ -32,12 +33,18 @@ pub fn parse(line: &[u8]) -> Parsed {
     }
     let mut json: Value = match serde_json::from_slice(line) {
         Ok(json) => json,
+        // JSON's grammar allows this, so the model should hear of it and not the client.
+        Err(_) if has_lone_surrogate(line) => {
+            let error = Error::invalid(
+                "An argument holds half of a surrogate pair, such as a cut emoji, which is not \
+                 text. Send the whole character.",
+            );
+            return Parsed::Refusal(refuse(&Envelope::of(line), error));
+        }
         Err(cause) => {
             let error = ErrorData::parse_error(format!("The line is not JSON: {cause}"), None);
-            return Parsed::Refusal(ServerJsonRpcMessage::error(
-                error,
-                Envelope::of(line).head().id,
-            ));
+            let id = Envelope::of(line).head().id;
+            return Parsed::Refusal(ServerJsonRpcMessage::error(error, id));
         }
     };
     if let Some(call) = tool_call(&mut json) {
@@ -55,6 +62,24 @@ pub fn parse(line: &[u8]) -> Parsed {
             Parsed::Refusal(ServerJsonRpcMessage::error(error, id))
         }
     }
+}
+
+fn has_lone_surrogate(json: &[u8]) -> bool {
+    let mut rest = json;
+    // Anything but a `\u` escape stands as a 0, since only the surrogates and their order matter.
+    let units = std::iter::from_fn(|| {
+        let (unit, len) = match rest {
+            [] => return None,
+            [b'\\', b'u', digits @ ..] if digits.len() >= 4 => {
+                (u16::from_str_radix(str::from_utf8(&digits[..4]).ok()?, 16).ok()?, 6)
+            }
+            [b'\\', _, ..] => (0, 2),
+            _ => (0, 1),
+        };
+        rest = &rest[len..];
+        Some(unit)
+    });
+    char::decode_utf16(units).any(|character| character.is_err())
 }
 
 /// rmcp finds a request's kind by trying each in turn on copies of the message. Tool calls are
@@ -75,9 +100,13 @@ fn tool_call(json: &mut Value) -> Option<ClientJsonRpcMessage> {
     Some(ClientJsonRpcMessage::request(call.request.into(), call.id))
 }
 
-/// The answer to a line past the limit. A tool call gets a tool's error, which its model sees.
+/// The answer to a line past the limit.
 pub fn refuse_too_long(envelope: &Envelope, limit: usize) -> ServerJsonRpcMessage {
-    let error = input::too_large("this request", limit);
+    refuse(envelope, input::too_large("this request", limit))
+}
+
+/// A tool call gets a tool's error, which its model sees.
+fn refuse(envelope: &Envelope, error: Error) -> ServerJsonRpcMessage {
     match envelope.head() {
         Head { id: Some(id), method } if method == CALL => {
             let result = rmcp::model::ServerResult::CallToolResult(tool_result(Reply::from(error)));

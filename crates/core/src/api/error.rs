@@ -1,5 +1,6 @@
 //! Why a call was refused, in a form that serde can carry.
 
+use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::io;
 
@@ -27,10 +28,13 @@ pub struct Detail {
     /// The file's current version, to retry with.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub version: Option<String>,
+    /// Where several files of a call were refused: by path, the versions to retry with.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub versions: BTreeMap<String, String>,
     /// Which edit or hunk failed, from 1.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub edit: Option<usize>,
-    /// The lines of the matches, or of the closest text.
+    /// The lines of the matches, of the closest text, or of the collisions.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub lines: Vec<u64>,
 }
@@ -136,6 +140,19 @@ impl Error {
             .map(String::as_str)
             .or(payload.downcast_ref::<&str>().copied());
         Self::Io(Detail::new(format!("The call's job panicked: {}.", text.unwrap_or("no message"))))
+    }
+
+    /// This error, telling also of `other`, which is about another file of the same call.
+    pub(crate) fn and(mut self, other: Error) -> Self {
+        let (first, other) = (self.detail_mut(), other.detail());
+        first.message += &format!("\n{}", other.message);
+        if let Some(diff) = &other.diff {
+            first.diff.get_or_insert_default().push_str(diff);
+        }
+        for (path, version) in [(&first.path, &first.version), (&other.path, &other.version)] {
+            first.versions.extend(path.clone().zip(version.clone()));
+        }
+        self
     }
 
     pub(crate) fn not_found(path: impl Display) -> Self {

@@ -85,11 +85,17 @@ pub struct EditRequest {
     /// The version this change rests on, checked in place of the last read. Leave it out of
     /// parallel edits to one file.
     pub version: Option<String>,
+    /// Store the new text exactly as given, even a NUL or a comment like "rest unchanged".
+    #[serde(default)]
+    pub verbatim: bool,
     /// The encoding of a file that is neither UTF-8 nor has a BOM, such as windows-1252.
     pub encoding: Option<String>,
     /// Return the diff and change nothing.
     #[serde(default)]
     pub dry_run: bool,
+    /// The path is a model's, so one that it hardly means, such as `~/notes.txt`, is not created.
+    #[serde(skip)]
+    pub checks_spelling: bool,
     /// Overrides the instance's choice for this call.
     #[serde(skip)]
     pub on_stale: Option<OnStale>,
@@ -108,6 +114,18 @@ impl EditRequest {
         self
     }
 
+    /// Adds the replacement of the occurrence that covers `line`, counted from 1.
+    #[must_use]
+    pub fn replace_at(
+        mut self,
+        line: usize,
+        old: impl Into<String>,
+        new: impl Into<String>,
+    ) -> Self {
+        self.edits.push(Edit::new(old, new).line(line));
+        self
+    }
+
     /// Adds the replacement of every occurrence.
     #[must_use]
     pub fn replace_all(mut self, old: impl Into<String>, new: impl Into<String>) -> Self {
@@ -117,6 +135,8 @@ impl EditRequest {
 
     setters! {
         against: Against => against,
+        verbatim: bool => verbatim,
+        checks_spelling: bool => checks_spelling,
         version: impl Into<String> => Some(version.into()),
         encoding: impl Into<String> => Some(encoding.into()),
         dry_run: bool => dry_run,
@@ -146,6 +166,9 @@ pub struct WriteRequest {
     /// Replace whatever the file holds, read or not.
     #[serde(skip)]
     pub force: bool,
+    /// The path is a model's, so one that it hardly means, such as `~/notes.txt`, is not created.
+    #[serde(skip)]
+    pub checks_spelling: bool,
     /// Overrides the instance's choice for this call.
     #[serde(skip)]
     pub on_stale: Option<OnStale>,
@@ -163,6 +186,7 @@ impl WriteRequest {
         encoding: impl Into<String> => Some(encoding.into()),
         dry_run: bool => dry_run,
         force: bool => force,
+        checks_spelling: bool => checks_spelling,
         on_stale: OnStale => Some(on_stale),
     }
 }
@@ -172,11 +196,14 @@ impl WriteRequest {
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct PatchRequest {
-    /// The patch, from `*** Begin Patch` to `*** End Patch`.
+    /// The patch, from `*** Begin Patch` to `*** End Patch`, or a unified diff.
     pub patch: String,
     /// By path, the version that a file's change rests on, checked in place of the last read.
     #[serde(default)]
     pub versions: BTreeMap<String, String>,
+    /// Store the added lines exactly as given, even a NUL or a comment like "rest unchanged".
+    #[serde(default)]
+    pub verbatim: bool,
     /// Return the diffs and change nothing.
     #[serde(default)]
     pub dry_run: bool,
@@ -199,6 +226,7 @@ impl PatchRequest {
     }
 
     setters! {
+        verbatim: bool => verbatim,
         dry_run: bool => dry_run,
         on_stale: OnStale => Some(on_stale),
     }

@@ -1,12 +1,15 @@
 //! A change to several files, put together step by step.
 
 use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::fmt;
+use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 
 use super::request::setters;
-use super::{EditRequest, Error, OnStale, PatchRequest, Result, WriteRequest};
-use crate::text::patch::{self, Hunk, Section};
+use super::{Detail, EditRequest, Error, OnStale, PatchRequest, Result, WriteRequest};
+use crate::text::Refusal;
+use crate::text::patch::{self, Action, Hunk, Section};
 
 /// Maps a file's bytes, or `None` for a missing file, to its new bytes.
 pub(crate) type Updater = Box<dyn FnMut(Option<&[u8]>) -> Result<Vec<u8>> + Send>;
@@ -15,7 +18,8 @@ pub(crate) type Updater = Box<dyn FnMut(Option<&[u8]>) -> Result<Vec<u8>> + Send
 pub(crate) enum Operation {
     Edit(EditRequest),
     Write(WriteRequest),
-    Hunks(PathBuf, Vec<Hunk>),
+    Hunks { path: PathBuf, hunks: Vec<Hunk>, verbatim: bool },
+    SetExecutable(PathBuf, bool),
     Create(PathBuf, Vec<u8>),
     Append(PathBuf, Vec<u8>),
     Update(PathBuf, Updater),
@@ -23,11 +27,33 @@ pub(crate) enum Operation {
     Rename(PathBuf, PathBuf),
 }
 
+impl Operation {
+    /// Its path, and then the destination of a move.
+    pub fn paths(&mut self) -> impl Iterator<Item = &mut PathBuf> {
+        let (path, destination) = match self {
+            Self::Edit(EditRequest { path, .. })
+            | Self::Write(WriteRequest { path, .. })
+            | Self::Hunks { path, .. }
+            | Self::SetExecutable(path, _)
+            | Self::Create(path, _)
+            | Self::Append(path, _)
+            | Self::Update(path, _)
+            | Self::Remove(path) => (path, None),
+            Self::Rename(from, to) => (from, Some(to)),
+        };
+        std::iter::once(path).chain(destination)
+    }
+}
+
 /// Steps that land together or not at all. Each step sees the outcome of those before it, and
 /// every file's freshness is checked before any of them runs.
 #[derive(Default)]
 pub struct Transaction {
     pub(crate) operations: Vec<Operation>,
+    /// How many of them, from the first, come from a patch.
+    pub(crate) patch_steps: usize,
+    /// That patch's paths start at the top of the work tree.
+    pub(crate) has_git_headers: bool,
     pub(crate) versions: BTreeMap<PathBuf, String>,
     pub(crate) dry_run: bool,
     pub(crate) on_stale: Option<OnStale>,
@@ -114,27 +140,42 @@ impl TryFrom<PatchRequest> for Transaction {
     type Error = Error;
 
     fn try_from(request: PatchRequest) -> Result<Self> {
-        let sections = patch::parse(&request.patch)
+        let patch = patch::parse(&request.patch)
             .map_err(|refusal| Error::invalid(format!("Cannot read the patch: {refusal}")))?;
         let mut transaction = Self::new().with_options(request.dry_run, request.on_stale);
         for (path, version) in request.versions {
             transaction = transaction.version(path, version);
         }
-        for section in sections {
-            transaction = match section {
-                Section::Add { path, content } => transaction.create(path, content),
-                Section::Delete { path } => transaction.remove(path),
-                Section::Update { path, move_to, hunks } => {
-                    if !hunks.is_empty() {
-                        transaction = transaction.then(Operation::Hunks((&path).into(), hunks));
-                    }
-                    match move_to {
-                        Some(to) => transaction.rename(path, to),
-                        None => transaction,
+        let (verbatim, to_path) =
+            (request.verbatim, |name| PathBuf::from(OsString::from_vec(name)));
+        for Section { path, action, executable } in patch.sections {
+            let mut path = to_path(path);
+            let with_hunks = |steps: Self, path: &Path, hunks: Vec<Hunk>| match hunks.is_empty() {
+                true => steps,
+                false => steps.then(Operation::Hunks { path: path.into(), hunks, verbatim }),
+            };
+            match action {
+                Action::Add(content) if !verbatim && content.contains('\0') => {
+                    let message = format!("Cannot add {}: {}", path.display(), Refusal::Nul);
+                    return Err(Error::Binary(Detail::about(path.display(), message)));
+                }
+                Action::Add(content) => transaction = transaction.create(&path, content),
+                Action::Delete(listing) => {
+                    transaction =
+                        with_hunks(transaction, &path, Vec::from_iter(listing)).remove(&path);
+                }
+                Action::Update { hunks, move_to } => {
+                    transaction = with_hunks(transaction, &path, hunks);
+                    if let Some(to) = move_to.map(to_path) {
+                        transaction = transaction.rename(&path, &to);
+                        path = to;
                     }
                 }
-            };
+            }
+            transaction.operations.extend(executable.map(|it| Operation::SetExecutable(path, it)));
         }
+        transaction.patch_steps = transaction.operations.len();
+        transaction.has_git_headers = patch.has_git_headers;
         Ok(transaction)
     }
 }

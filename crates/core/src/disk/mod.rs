@@ -11,6 +11,7 @@ mod io;
 mod journal;
 mod load;
 mod lockfile;
+mod lookalike;
 mod marker;
 mod name;
 mod parallel;
@@ -21,6 +22,7 @@ mod single;
 mod state;
 mod sys;
 mod transaction;
+mod work_tree;
 
 use std::sync::Arc;
 
@@ -29,6 +31,7 @@ pub use io::{Probe, Step};
 pub(crate) use journal::StoredPath;
 pub use journal::parse_for_fuzzing as parse_journal;
 pub(crate) use load::{Loaded, Opened};
+pub(crate) use lookalike::misspelling;
 pub(crate) use name::{NameClaim, NameLock, claim_name};
 pub(crate) use place::Sibling;
 pub use roots::Key;
@@ -89,6 +92,8 @@ pub(crate) struct Visit {
 pub(crate) struct Wanted {
     pub bytes: Arc<Vec<u8>>,
     pub identity: Identity,
+    /// Set where the file is to gain or lose its execute bits.
+    pub executable: Option<bool>,
 }
 
 /// Which file a path's new bytes belong to, and so whose attributes they get.
@@ -123,4 +128,13 @@ impl Committed {
 /// Whether an `st_mode` is a symbolic link's.
 pub(crate) fn is_link(mode: u32) -> bool {
     mode & 0o170_000 == 0o120_000
+}
+
+pub(crate) fn is_executable(mode: u32) -> bool {
+    mode & 0o100 != 0
+}
+
+/// `mode` with an execute bit for everyone who may read, or with none.
+pub(crate) fn with_executable(mode: u32, executable: bool) -> u32 {
+    if executable { mode | 0o100 | (mode & 0o444) >> 2 } else { mode & !0o111 }
 }

@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
-use super::{place, state, sys};
+use super::{place, state, sys, work_tree};
 use crate::api::{Detail, Error, Result};
 
 const MAX_PATH_BYTES: usize = 4096;
@@ -38,6 +38,8 @@ pub(crate) enum Intent {
 pub(crate) struct Roots {
     all: Vec<PathBuf>,
     working_dir: PathBuf,
+    /// The top of the git work tree around the first root, or else that root.
+    top: PathBuf,
 }
 
 impl Roots {
@@ -55,7 +57,29 @@ impl Roots {
             Some(path) => folder(path, "the working folder")?,
             None => first.clone(),
         };
-        Ok(Self { all, working_dir })
+        let top = work_tree::top_of(first).unwrap_or(first).into();
+        Ok(Self { all, working_dir, top })
+    }
+
+    pub fn working_dir(&self) -> &Path {
+        &self.working_dir
+    }
+
+    pub fn has_linked_worktrees(&self) -> bool {
+        work_tree::has_linked_worktrees(&self.top)
+    }
+
+    /// `path` as a diff has it, if that is not where a reader of the diff would start.
+    pub fn seen_from_top(&self, path: &Path) -> Option<PathBuf> {
+        let differs = self.top != self.first() || self.top != self.working_dir;
+        differs.then(|| pathdiff::diff_paths(path, &self.top))?
+    }
+
+    /// Where a path under a `diff --git` line leads. git starts those at the top of the work
+    /// tree, while a model that knows only the first root starts them there.
+    pub fn git_path(&self, path: &Path) -> PathBuf {
+        let from_top = self.top.join(path);
+        if self.split(&from_top).is_some() { from_top } else { self.first().join(path) }
     }
 
     pub fn first(&self) -> &Path {

@@ -19,6 +19,7 @@ use super::journal::{self, Entry, Header, Member, Phase, Planned, Pointer, Store
 use super::place::{Place, Sibling};
 use super::{
     Committed, Halt, Identity, Loaded, Visit, Wanted, attributes, is_link, lockfile, parallel,
+    with_executable,
 };
 use crate::api::{Detail, Error};
 use crate::hash::Hash;
@@ -196,6 +197,14 @@ impl Hold {
                     .make_sibling(place, Sibling::New, wanted, same_file.is_some())
                     .map_err(&failed)?;
             if let (false, Some(loaded)) = (renamable, same_file) {
+                if wanted.executable.is_some() {
+                    let message = format!(
+                        "The mode of {} cannot be changed by a patch, because that file can only be \
+                         written in place. Leave the mode out, and use chmod.",
+                        place.shown
+                    );
+                    return Err(Error::InvalidRequest(Detail::about(&place.shown, message)).into());
+                }
                 // Found out now, a refusal costs no recovery.
                 place.folder.open_to_write(place.name()).map_err(&failed)?;
                 entry.in_place = Some((loaded.bytes.len(), wanted.bytes.len()));
@@ -203,7 +212,11 @@ impl Hold {
             }
         }
         if let Some(loaded) = &held.loaded {
-            let old = Wanted { bytes: loaded.bytes.clone(), identity: Identity::Loaded(*index) };
+            let old = Wanted {
+                bytes: loaded.bytes.clone(),
+                identity: Identity::Loaded(*index),
+                executable: None,
+            };
             self.make_sibling(place, Sibling::Old, &old, false).map_err(&failed)?;
         }
         Ok(Staged { entry, in_place: None })
@@ -226,6 +239,7 @@ impl Hold {
                 let Held { place, loaded, .. } = &self.files[index];
                 let loaded = loaded.as_ref().ok_or(ErrorKind::NotFound)?;
                 if loaded.bytes == wanted.bytes
+                    && wanted.executable.is_none()
                     && folder.may_remove(&loaded.status)?
                     && folder.link(&name, &place.folder, place.name())?
                 {
@@ -249,8 +263,11 @@ impl Hold {
             return folder.remove(&name).map(|()| false);
         }
         // Under another owner, the set-user and set-group bits would mean something else.
-        let mode = mode.map(|mode| if adopted { mode } else { mode & 0o777 });
-        if let (false, Some(mode)) = (adopted, mode) {
+        let mut mode = mode.map(|mode| if adopted { mode } else { mode & 0o777 });
+        if let Some(executable) = wanted.executable {
+            mode = Some(with_executable(mode.unwrap_or(io.status(&file)?.mode), executable));
+        }
+        if let Some(mode) = mode.filter(|_| !adopted || wanted.executable.is_some()) {
             attributes::set_mode(io, &file, mode)?;
         }
         attributes::fill(io, &file, &wanted.bytes, mode).map(|()| true)

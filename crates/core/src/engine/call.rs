@@ -8,7 +8,7 @@ use super::turn::{HeldTurn, TurnPass};
 use super::{Caller, Engine};
 use crate::api::{Detail, Error, FilesResult, ReadRequest, ReadResult, Result};
 use crate::disk::{Intent, Key};
-use crate::store::ChangeRecord;
+use crate::store::{ChangeRecord, Side};
 use crate::text::{Encoding, PageRequest};
 
 /// What a call answers.
@@ -32,6 +32,16 @@ pub(super) struct Target {
     pub direct: bool,
     /// False for a link's target whose queue is only joined to keep calls through it in order.
     pub locked: bool,
+    /// Why no file may be created under this spelling.
+    pub misspelling: Option<String>,
+    /// The existing entry of which a new file here would be a twin.
+    pub twin: Option<PathBuf>,
+}
+
+impl Target {
+    pub fn new(spelled: PathBuf, intent: Intent, (key, direct): (Key, bool)) -> Self {
+        Self { spelled, intent, key, direct, locked: true, misspelling: None, twin: None }
+    }
 }
 
 pub(super) enum Op {
@@ -79,6 +89,25 @@ pub(super) fn within(size: usize, limit: usize, what: &str) -> Result<()> {
     Ok(())
 }
 
+impl Engine {
+    /// Refuses a relative path from an agent that may have moved to another worktree.
+    pub(super) fn require_unambiguous(&self, path: &Path) -> Result<()> {
+        if self.options.guards_worktrees
+            && path.is_relative()
+            && self.disk.roots.has_linked_worktrees()
+        {
+            let message = format!(
+                "The path {} is relative, and this repository has several worktrees, so it could \
+                 mean a file in any of them. Give an absolute path. This server works in {}.",
+                path.display(),
+                self.disk.roots.first().display()
+            );
+            return Err(Error::InvalidRequest(Detail::about(path.display(), message)));
+        }
+        Ok(())
+    }
+}
+
 impl Call {
     pub(super) fn new(caller: &Arc<Caller>, op: Op) -> Self {
         Self {
@@ -98,8 +127,9 @@ impl Call {
         path: PathBuf,
         intent: Intent,
     ) -> Result<usize> {
-        let (key, direct) = engine.disk.roots.resolve(&path, intent)?;
-        self.targets.push(Target { spelled: path, intent, key, direct, locked: true });
+        engine.require_unambiguous(&path)?;
+        let resolved = engine.disk.roots.resolve(&path, intent)?;
+        self.targets.push(Target::new(path, intent, resolved));
         Ok(self.targets.len() - 1)
     }
 
@@ -112,17 +142,16 @@ impl Call {
     /// Reads a file or a page of it.
     pub fn read(engine: &Engine, caller: &Arc<Caller>, request: ReadRequest) -> Result<Self> {
         let ReadRequest { path, offset, limit, max_bytes, .. } = request;
-        for (name, value) in [("offset", offset), ("limit", limit)] {
-            if value == Some(0) {
-                return Err(Error::invalid(format!("The argument `{name}` must be 1 or more.")));
-            }
+        if limit == Some(0) {
+            return Err(Error::invalid("The argument `limit` must be 1 or more."));
         }
+        let offset = offset.unwrap_or(1).max(1);
         let encoding = encoding(request.encoding.as_deref())?;
         Self::on_one(
             engine,
             caller,
             path,
-            Op::Read(PageRequest { offset: offset.unwrap_or(1), limit, max_bytes, encoding }),
+            Op::Read(PageRequest { offset, limit, max_bytes, encoding }),
         )
     }
 
@@ -169,13 +198,8 @@ impl Call {
 
     /// Records what changed during a held turn, and ends it.
     pub fn end_turn(caller: &Arc<Caller>, turn: Box<HeldTurn>) -> Self {
-        let target = |key: &Key| Target {
-            spelled: key.path().into(),
-            intent: Intent::ChangeEntry,
-            key: key.clone(),
-            direct: true,
-            locked: true,
-        };
+        let target =
+            |key: &Key| Target::new(key.path().into(), Intent::ChangeEntry, (key.clone(), true));
         Self { targets: turn.keys().map(target).collect(), ..Self::new(caller, Op::EndTurn(turn)) }
     }
 
@@ -223,6 +247,10 @@ impl Call {
             same &= key == target.key;
             (target.key, target.direct) = (key, direct);
         }
+        // Before the first lock, which makes the folders that a new file lacks.
+        if !all && matches!(self.op, Op::Change(_)) {
+            self.targets.iter_mut().for_each(|target| target.twin = engine.disk.twin(&target.key));
+        }
         Ok(same)
     }
 
@@ -243,7 +271,7 @@ impl Call {
     pub(super) fn may_create(&self) -> bool {
         let creates = |step: &Step| match &step.deed {
             Deed::Edit(edits, _) => edits.iter().any(|edit| edit.old_string.is_empty()),
-            deed => !matches!(deed, Deed::Hunks(_)),
+            deed => !matches!(deed, Deed::Hunks(_) | Deed::SetExecutable(_)),
         };
         self.writes() && !matches!(&self.op, Op::Change(plan) if !plan.steps.iter().any(creates))
     }
@@ -252,12 +280,12 @@ impl Call {
     pub(super) fn needs_journal(&self) -> bool {
         self.writes()
             && match &self.op {
-                Op::Change(plan) => plan
-                    .steps
-                    .iter()
-                    .any(|step| matches!(step.deed, Deed::Remove | Deed::Rename { .. })),
+                Op::Change(plan) => plan.steps.iter().any(|step| {
+                    matches!(step.deed, Deed::Remove | Deed::Rename { .. } | Deed::SetExecutable(_))
+                }),
                 Op::Undo(change) => {
-                    change.files.iter().any(|file| file.before.is_none() || file.after.is_none())
+                    let mode = |side: Option<Side>| side.map(|side| side.mode);
+                    change.files.iter().any(|file| mode(file.before) != mode(file.after))
                 }
                 _ => false,
             }

@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use super::caller::Kind;
 use super::freshness::Basis;
-use super::sheet::{Author, Node, Sheet, USUAL_MODE, diff_side};
+use super::sheet::{Author, Node, Sheet, USUAL_MODE};
 use crate::Stamp;
 use crate::api::{Action, FileResult, FilesResult};
-use crate::disk::Identity;
+use crate::disk::{Identity, with_executable};
 use crate::hash::Content;
 use crate::store::{ChangeRecord, FileRecord, Text};
-use crate::text::{self, Encoding, Span, delta};
+use crate::text::{self, Encoding, Extent, Span, delta};
 use crate::version::Version;
 
 /// Up to this size a file's text is kept beside its deltas, so that undo can still merge after
@@ -43,7 +43,11 @@ pub(super) struct FileChange {
     pub to: Option<(usize, Arc<Vec<u8>>)>,
     /// What differs, if that is known already.
     pub spans: Option<Vec<Span>>,
+    /// The lines that its edits or hunks matched.
+    pub matched: Vec<Extent>,
     pub encoding: Option<Encoding>,
+    /// Set if the file gains or loses its execute bits.
+    pub executable: Option<bool>,
     /// The mode of a new file, if not the usual one.
     pub mode: Option<u32>,
     pub knowledge: Knowledge,
@@ -60,7 +64,9 @@ impl FileChange {
             from,
             to,
             spans: None,
+            matched: Vec::new(),
             encoding: None,
+            executable: None,
             mode: None,
             knowledge,
             rested_on_whole: false,
@@ -95,14 +101,20 @@ impl Sheet<'_> {
                     Some((_, node)) => (node.mode, node.identity),
                     None => (change.mode.unwrap_or(USUAL_MODE), Identity::New(change.mode)),
                 };
+                let mode = change.executable.map_or(mode, |it| with_executable(mode, it));
                 (slot, Node { content: Content::new(bytes), mode, identity })
             });
             let spans =
                 change.spans.take().unwrap_or_else(|| text::spans(bytes(&before), bytes(&after)));
             files.push(self.describe(author, change, &before, &after, &spans));
-            let state =
-                |side: &Placed| side.as_ref().map(|(slot, node)| (*slot, node.content.hash));
-            if state(&before) != state(&after) && !author.dry_run {
+            let state = |side: &Placed| side.as_ref().map(|(slot, node)| (*slot, node.side()));
+            if let Some((slot, _)) = state(&after).filter(|_| state(&before) == state(&after)) {
+                let shown = &self.slots[slot].shown;
+                notices.insert(
+                    0,
+                    format!("{shown} is unchanged: it already is as this call would leave it."),
+                );
+            } else if !author.dry_run {
                 let kept = match after {
                     None => keeps_removed,
                     Some(_) => {
@@ -111,7 +123,13 @@ impl Sheet<'_> {
                         self.engine.keeps(delta_bytes)
                     }
                 };
-                records.push(self.record(&before, &after, &spans, kept, &mut notices));
+                records.push(self.record(
+                    &before,
+                    &after,
+                    (&spans, &change.matched),
+                    kept,
+                    &mut notices,
+                ));
             }
             outcomes.push((before, after));
         }
@@ -181,10 +199,10 @@ impl Sheet<'_> {
     ) -> FileResult {
         let [old, new] = [before, after].map(|side| {
             side.as_ref().map(|(slot, node)| {
-                diff_side(&self.slots[*slot].path, &node.content.bytes, node.mode)
+                (&self.slots[*slot].path[..], &node.content.bytes[..], node.mode)
             })
         });
-        let diff = text::diff(old, new, spans, change.encoding);
+        let diff = self.engine.diff([old, new], spans, change.encoding);
         let shown = |slot: &usize| self.slots[*slot].shown.clone();
         let (path, action, from) = match (before, after) {
             (Some((from, _)), Some((to, _))) if from != to => {
@@ -214,14 +232,14 @@ impl Sheet<'_> {
         &self,
         before: &Placed,
         after: &Placed,
-        spans: &[Span],
+        (spans, matched): (&[Span], &[Extent]),
         kept: bool,
         notices: &mut Vec<String>,
     ) -> FileRecord {
         let slot = after.as_ref().or(before.as_ref()).map_or(0, |(slot, _)| *slot);
 
-        let delta =
-            (after.is_some() && kept).then(|| delta::encode(bytes(before), bytes(after), spans));
+        let delta = (after.is_some() && kept)
+            .then(|| delta::encode(bytes(before), bytes(after), spans, matched));
         // Taking back a creation needs none of its bytes.
         if !kept && before.is_some() && self.engine.history_store().is_some() {
             notices.push(format!(
@@ -261,6 +279,7 @@ impl Sheet<'_> {
                         &base.bytes,
                         &view.bytes,
                         &text::spans(&base.bytes, &view.bytes),
+                        &[],
                     );
                     self.entries.texts.push(Text::Believed {
                         hash: view.hash,

@@ -7,6 +7,7 @@ use super::stale::Cause;
 use crate::Stamp;
 use crate::api::{Detail, Error, OnStale, Result};
 use crate::hash::{Content, Hash};
+use crate::text::Encoding;
 use crate::version::Version;
 
 /// What a call must have seen of a file. A later one asks for more.
@@ -32,6 +33,7 @@ pub(super) struct Demand<'a> {
     pub content: Option<&'a str>,
     /// Whether the history has room for all that the call removes.
     pub kept: bool,
+    pub encoding: Option<Encoding>,
 }
 
 impl Demand<'_> {
@@ -85,7 +87,7 @@ impl Sheet<'_> {
         let is_repeated = refused.is_some() && refused == demand.digest() && !is_in_the_file();
         if seen_hash == now {
             if is_repeated {
-                return Err(self.repeated_write(author, slot, demand.version));
+                return Err(self.repeated_write(author, slot, demand));
             }
             return Ok(basis);
         }
@@ -113,14 +115,14 @@ impl Sheet<'_> {
         slot: usize,
         basis: &Basis,
         demand: Demand<'_>,
-        cause: Cause,
+        cause: Cause<'_>,
     ) -> Error {
         let offer = self.hash(slot).map(|hash| Version {
             hash,
             whole: basis.whole,
             refused: demand.digest(),
         });
-        self.explain(author, slot, basis.seen.as_ref(), offer, cause)
+        self.explain(author, slot, basis.seen.as_ref(), offer, cause, demand.encoding)
     }
 
     /// Answers whether the author's stamp is fresh, without changing it.
@@ -138,6 +140,7 @@ impl Sheet<'_> {
                     Some(&stamp),
                     offer,
                     if explain { Cause::Stale } else { Cause::Status },
+                    None,
                 ))
             }
         }
@@ -206,11 +209,11 @@ impl Sheet<'_> {
         &mut self,
         author: &Author<'_>,
         slot: usize,
-        version: Option<Version>,
+        Demand { version, encoding, .. }: Demand<'_>,
     ) -> Error {
         let shown = self.slots[slot].shown.clone();
         let stamp = self.stamp(author, slot).filter(|stamp| Some(stamp.hash) != self.hash(slot));
-        let mut error = self.explain(author, slot, stamp.as_ref(), version, Cause::Stale);
+        let mut error = self.explain(author, slot, stamp.as_ref(), version, Cause::Stale, encoding);
         let detail = error.detail_mut();
         detail.message = format!(
             "File {shown} has been modified since it was last read, and this is the very content \

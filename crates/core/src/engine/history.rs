@@ -2,7 +2,6 @@
 
 use std::path::{Path, PathBuf};
 
-use super::sheet::diff_side;
 use super::{Caller, Engine};
 use crate::api::{Change, ChangedFile, HistoryRequest, HistoryResult, Result};
 use crate::disk::{Halt, Intent};
@@ -84,11 +83,10 @@ impl Engine {
                 String::from_utf8_lossy(&file.path)
             );
         };
-        let old = file.before.map(|side| {
-            diff_side(file.source.as_ref().unwrap_or(&file.path), &before.bytes, side.mode)
-        });
-        let new = file.after.map(|side| diff_side(&file.path, &after.bytes, side.mode));
-        let diff = text::diff(old, new, &text::spans(&before.bytes, &after.bytes), None);
+        let source = file.source.as_ref().unwrap_or(&file.path);
+        let old = file.before.map(|side| (&source[..], &before.bytes[..], side.mode));
+        let new = file.after.map(|side| (&file.path[..], &after.bytes[..], side.mode));
+        let diff = self.diff([old, new], &text::spans(&before.bytes, &after.bytes), None);
         *last = Some(before);
         diff
     }

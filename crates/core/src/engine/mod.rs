@@ -10,6 +10,7 @@ mod call;
 mod caller;
 mod change;
 mod claims;
+mod collisions;
 mod conclude;
 mod freshness;
 mod history;
@@ -33,9 +34,10 @@ pub use turn::{HeldTurn, TurnPass};
 use self::cache::TextCache;
 use self::claims::Claims;
 use crate::api::{Limits, OnStale, Result};
-use crate::disk::{Disk, Key, Probe, Roots};
+use crate::disk::{Disk, Key, Probe, Roots, is_executable, is_link};
 use crate::hash::{Content, Hash};
 use crate::store::{self, Records};
+use crate::text::{self, DiffSide, Encoding, Span};
 
 /// What is kept in the root's `.fileward/` folder.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -59,6 +61,7 @@ pub type Transform = Arc<dyn Fn(&Path, &str) -> Result<String, String> + Send + 
 pub struct Options {
     pub roots: Vec<PathBuf>,
     pub working_dir: Option<PathBuf>,
+    pub guards_worktrees: bool,
     pub on_stale: OnStale,
     pub read_check: bool,
     pub sync: bool,
@@ -74,6 +77,7 @@ impl Options {
         Self {
             roots: vec![root],
             working_dir: None,
+            guards_worktrees: false,
             on_stale: OnStale::default(),
             read_check: true,
             sync: true,
@@ -84,6 +88,9 @@ impl Options {
         }
     }
 }
+
+/// A file's stored path, its bytes and its `st_mode`.
+type StoredSide<'a> = (&'a [u8], &'a [u8], u32);
 
 /// The files under a set of roots, with their store and the texts held for diffs and merges.
 pub struct Engine {
@@ -146,6 +153,28 @@ impl Engine {
             (root, rest) = (parent, below);
         }
         root.join(OsStr::from_bytes(rest))
+    }
+
+    /// A unified diff from the first side to the second.
+    fn diff(
+        &self,
+        sides: [Option<StoredSide<'_>>; 2],
+        spans: &[Span],
+        encoding: Option<Encoding>,
+    ) -> String {
+        let from_top =
+            sides.map(|side| self.disk.roots.seen_from_top(&self.absolute_path(side?.0)));
+        let [old, new] = [0, 1].map(|index| {
+            let ((path, bytes, mode), from_top) = (sides[index]?, from_top[index].as_ref());
+            let mode = match mode {
+                _ if is_link(mode) => 0o120_000,
+                _ if is_executable(mode) => 0o100_755,
+                _ => 0o100_644,
+            };
+            let path = from_top.map_or(path, |path| path.as_os_str().as_bytes());
+            Some(DiffSide { path, bytes, mode, from_top: from_top.is_some() })
+        });
+        text::diff(old, new, spans, encoding)
     }
 
     /// A text that the file at this stored path once held, if it can still be had.

@@ -7,7 +7,8 @@ use std::sync::Arc;
 use super::call::{Call, Op, Target, encoding, within};
 use super::{Caller, Engine};
 use crate::api::{Error, OnStale, Operation, PatchRequest, Result, Transaction, Updater};
-use crate::disk::{Intent, Key};
+use crate::disk::{Intent, Key, misspelling};
+use crate::text::merge::Change;
 use crate::text::patch::Hunk;
 use crate::text::{Against, Edit, Encoding};
 use crate::version::Version;
@@ -15,11 +16,12 @@ use crate::version::Version;
 /// What a step does. Numbers are indexes of targets.
 pub(super) enum Deed {
     Edit(Vec<Edit>, Against),
-    Write { content: String, verbatim: bool, force: bool },
+    Write { content: String, force: bool },
     Hunks(Vec<Hunk>),
     Create(Arc<Vec<u8>>),
     Append(Vec<u8>),
     Update(Updater),
+    SetExecutable(bool),
     Remove,
     Rename { to: usize },
 }
@@ -30,6 +32,23 @@ pub(super) struct Step {
     /// The link through which `target` was reached, which an earlier step may have taken away.
     pub link: Option<usize>,
     pub encoding: Option<Encoding>,
+    pub verbatim: bool,
+}
+
+impl Step {
+    fn new(deed: Deed, target: usize) -> Self {
+        Self { deed, target, link: None, encoding: None, verbatim: false }
+    }
+
+    /// What the step does to the file's text, if it is that kind of step.
+    pub fn change(&self) -> Option<Change<'_>> {
+        match &self.deed {
+            Deed::Edit(edits, against) => Some(Change::Edits(edits, *against)),
+            Deed::Hunks(hunks) => Some(Change::Hunks(hunks)),
+            Deed::Write { content, .. } => Some(Change::Write(content)),
+            _ => None,
+        }
+    }
 }
 
 pub(super) struct Plan {
@@ -49,7 +68,8 @@ impl Call {
 
     /// Changes one file or several.
     pub fn change(engine: &Engine, caller: &Arc<Caller>, transaction: Transaction) -> Result<Self> {
-        let Transaction { operations, versions, dry_run, on_stale } = transaction;
+        let Transaction { operations, patch_steps, has_git_headers, versions, dry_run, on_stale } =
+            transaction;
         let (parts, bytes) =
             operations.iter().map(measure).fold((0, 0), |sum, one| (sum.0 + one.0, sum.1 + one.1));
         within(parts, engine.limits().edits_per_call, "edits, hunks or files")?;
@@ -63,8 +83,26 @@ impl Call {
             versions: Vec::new(),
             on_stale: on_stale.unwrap_or(engine.options.on_stale),
         };
-        for operation in operations {
+        for (index, mut operation) in operations.into_iter().enumerate() {
+            let checks_spelling = match &operation {
+                Operation::Edit(request) => request.checks_spelling,
+                Operation::Write(request) => request.checks_spelling,
+                _ => index < patch_steps,
+            };
+            // The last path is the one that a step may create.
+            let (mut misspelled, roots) = (None, &engine.disk.roots);
+            for path in operation.paths() {
+                misspelled =
+                    checks_spelling.then(|| misspelling(path, roots.working_dir())).flatten();
+                if has_git_headers && index < patch_steps {
+                    engine.require_unambiguous(path)?;
+                    *path = roots.git_path(path);
+                }
+            }
             call.add_step(engine, &mut plan, operation)?;
+            if let Some(target) = call.targets.iter_mut().rfind(|target| target.locked) {
+                target.misspelling = misspelled;
+            }
         }
         call.refuse_paths_through_taken_links(engine, &plan)?;
         let locked = call
@@ -90,7 +128,7 @@ impl Call {
     }
 
     fn add_step(&mut self, engine: &Engine, plan: &mut Plan, operation: Operation) -> Result<()> {
-        let (mut version, mut label) = (None, None);
+        let (mut version, mut label, mut verbatim) = (None, None, false);
         let (path, deed) = match operation {
             Operation::Edit(request) if request.edits.is_empty() => {
                 return Err(Error::invalid(
@@ -98,21 +136,18 @@ impl Call {
                 ));
             }
             Operation::Edit(request) => {
-                (version, label) = (request.version, request.encoding);
+                (version, label, verbatim) = (request.version, request.encoding, request.verbatim);
                 (request.path, Deed::Edit(request.edits, request.against))
             }
             Operation::Write(request) => {
-                (version, label) = (request.version, request.encoding);
-                (
-                    request.path,
-                    Deed::Write {
-                        content: request.content,
-                        verbatim: request.verbatim,
-                        force: request.force,
-                    },
-                )
+                (version, label, verbatim) = (request.version, request.encoding, request.verbatim);
+                (request.path, Deed::Write { content: request.content, force: request.force })
             }
-            Operation::Hunks(path, hunks) => (path, Deed::Hunks(hunks)),
+            Operation::Hunks { path, hunks, verbatim: as_given } => {
+                verbatim = as_given;
+                (path, Deed::Hunks(hunks))
+            }
+            Operation::SetExecutable(path, executable) => (path, Deed::SetExecutable(executable)),
             Operation::Append(path, bytes) => (path, Deed::Append(bytes)),
             Operation::Update(path, update) => (path, Deed::Update(update)),
             Operation::Create(path, bytes) => {
@@ -125,12 +160,7 @@ impl Call {
                 let ((target, source), (to, destination)) =
                     (self.entry(engine, from)?, self.entry(engine, to)?);
                 let to = if source == destination { target } else { to };
-                plan.steps.push(Step {
-                    deed: Deed::Rename { to },
-                    target,
-                    link: None,
-                    encoding: None,
-                });
+                plan.steps.push(Step::new(Deed::Rename { to }, target));
                 return Ok(());
             }
         };
@@ -147,7 +177,13 @@ impl Call {
         if let Some(version) = version {
             plan.versions.push((target, Version::parse(&version)?));
         }
-        plan.steps.push(Step { deed, target, link, encoding: encoding(label.as_deref())? });
+        plan.steps.push(Step {
+            deed,
+            target,
+            link,
+            encoding: encoding(label.as_deref())?,
+            verbatim,
+        });
         Ok(())
     }
 
@@ -188,7 +224,7 @@ impl Call {
         deed: Deed,
     ) -> Result<()> {
         let (target, _) = self.entry(engine, path)?;
-        plan.steps.push(Step { deed, target, link: None, encoding: None });
+        plan.steps.push(Step::new(deed, target));
         Ok(())
     }
 
@@ -199,13 +235,8 @@ impl Call {
         let key = self.targets[entry].key.clone();
         match engine.disk.roots.resolve(&path, Intent::Read) {
             Ok((file, _)) if file != key => {
-                self.targets.push(Target {
-                    spelled: path,
-                    intent: Intent::Read,
-                    key: file.clone(),
-                    direct: true,
-                    locked: false,
-                });
+                let behind = Target::new(path, Intent::Read, (file.clone(), true));
+                self.targets.push(Target { locked: false, ..behind });
                 Ok((entry, file))
             }
             _ => Ok((entry, key)),
@@ -221,7 +252,8 @@ fn measure(operation: &Operation) -> (usize, usize) {
             request.edits.iter().map(|edit| edit.old_string.len() + edit.new_string.len()).sum(),
         ),
         Operation::Write(request) => (1, request.content.len()),
-        Operation::Hunks(_, hunks) => (hunks.len(), 0),
+        Operation::SetExecutable(..) => (0, 0),
+        Operation::Hunks { hunks, .. } => (hunks.len(), 0),
         Operation::Create(_, bytes) | Operation::Append(_, bytes) => (1, bytes.len()),
         Operation::Update(..) | Operation::Remove(_) | Operation::Rename(..) => (1, 0),
     }

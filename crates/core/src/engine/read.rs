@@ -25,7 +25,7 @@ impl Sheet<'_> {
             if self.stamp(author, slot).is_some() || author.pass.is_some() {
                 self.set_stamp(author, slot, None);
             }
-            return Err(Error::not_found(shown));
+            return Err(self.engine.disk.not_found(&self.slots[slot].key));
         };
         let page = match pager.finish() {
             Ok(page) => page,

@@ -8,10 +8,9 @@ use super::caller::Kind;
 use super::{Caller, Engine, NamedSessions, Reply};
 use crate::Stamp;
 use crate::api::{Error, Result};
-use crate::disk::{Identity, Key, Loaded, Opened, Rewrite, Wanted, is_link};
+use crate::disk::{Identity, Key, Loaded, Opened, Rewrite, Wanted, is_executable, is_link};
 use crate::hash::{Content, Hash};
 use crate::store::{Entries, Side};
-use crate::text::DiffSide;
 
 /// The mode that a new file is taken to have until it is made.
 pub(super) const USUAL_MODE: u32 = 0o100_644;
@@ -35,15 +34,6 @@ impl Node {
     pub fn is_link(&self) -> bool {
         is_link(self.mode)
     }
-}
-
-pub(super) fn diff_side<'a>(path: &'a [u8], bytes: &'a [u8], mode: u32) -> DiffSide<'a> {
-    let mode = match mode {
-        _ if is_link(mode) => 0o120_000,
-        _ if mode & 0o100 != 0 => 0o100_755,
-        _ => 0o100_644,
-    };
-    DiffSide { path, bytes, mode }
 }
 
 /// One path of the batch.
@@ -132,7 +122,7 @@ impl<'a> Sheet<'a> {
                 Ok(Reply::Done)
             }
             Op::Check { explain } => self.check(&author, slots[0], *explain).map(|()| Reply::Done),
-            Op::Change(plan) => self.change(&author, plan, &slots).map(Reply::Files),
+            Op::Change(plan) => self.change(&author, plan, &slots, &call.targets).map(Reply::Files),
             Op::Undo(change) => self.undo(&author, change, &slots).map(Reply::Files),
             Op::BeginTurn => Ok(Reply::Turn(self.begin_turn(&author))),
             Op::EndTurn(turn) => self.end_turn(&author, turn).map(Reply::Files),
@@ -204,15 +194,21 @@ impl<'a> Sheet<'a> {
 
     /// What the disk must change to hold the calls' outcome.
     pub fn rewrites(&self) -> Vec<Rewrite> {
-        let state =
-            |node: &Option<Node>| node.as_ref().map(|node| (node.content.hash, node.identity));
+        let state = |node: &Option<Node>| node.as_ref().map(|it| (it.side(), it.identity));
         let changed = self
             .slots
             .iter()
             .enumerate()
             .filter(|(_, slot)| state(&slot.now) != state(&slot.loaded));
-        let wanted =
-            |node: &Node| Wanted { bytes: node.content.bytes.clone(), identity: node.identity };
+        let wanted = |node: &Node| {
+            let inherited = match node.identity {
+                Identity::Loaded(index) => self.slots[index].loaded.as_ref().map(|it| it.mode),
+                Identity::New(mode) => mode,
+            };
+            let executable = Some(is_executable(node.mode))
+                .filter(|wanted| *wanted != inherited.is_some_and(is_executable));
+            Wanted { bytes: node.content.bytes.clone(), identity: node.identity, executable }
+        };
         changed.map(|(index, slot)| (index, slot.now.as_ref().map(wanted))).collect()
     }
 }

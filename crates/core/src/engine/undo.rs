@@ -9,10 +9,11 @@ use super::freshness::Demand;
 use super::sheet::{Author, Node, Sheet};
 use super::{Caller, Engine, NamedSessions};
 use crate::api::{Detail, Error, FilesResult, OnStale, Result, UndoRequest};
-use crate::disk::{Intent, is_link};
-use crate::hash::Content;
+use crate::disk::{Intent, is_executable, is_link};
+use crate::hash::{Content, Hash};
 use crate::store::{ChangeRecord, FileRecord, Filter, Side};
-use crate::text::{self, delta};
+use crate::text::merge::{self, Conflict};
+use crate::text::{Extent, delta};
 
 impl Call {
     /// Finds the change to take back. Unlike other calls, making this one reads the store.
@@ -67,6 +68,15 @@ fn already_undone(id: u64) -> Error {
     ))
 }
 
+/// Why a change cannot be taken out of a file's text.
+enum NotReverted {
+    /// The history lacks the bytes.
+    NotKept,
+    /// The text after the change is not held, and its lines are not certain to be found.
+    NotFound,
+    Conflict(Conflict),
+}
+
 impl Sheet<'_> {
     pub fn undo(
         &mut self,
@@ -89,77 +99,85 @@ impl Sheet<'_> {
         }
 
         let mut targets = targets.iter().copied();
-        let mut changes = Vec::new();
+        let (mut changes, mut refusals) = (Vec::new(), Vec::new());
         let mut vacated = vec![false; self.slots.len()];
         for file in &change.files {
             let slot = targets.next().unwrap_or_default();
             let home = file.source.as_ref().and_then(|_| targets.next()).unwrap_or(slot);
-            let conflict =
-                |sheet: &Self, why: &str| sheet.undo_conflict(author, change.id, file, slot, why);
-            let mut reversal = FileChange::new(None, None, Knowledge::Unchanged);
-            let now = match file.after {
-                Some(after) => {
-                    let now = self.slots[slot]
-                        .now
-                        .clone()
-                        .filter(|now| now.is_link() == is_link(after.mode));
-                    let now = now.ok_or_else(|| conflict(self, "is gone"))?;
-                    self.require_writable(slot)?;
-                    let basis = self.assess(author, slot, Demand::default(), OnStale::Reject)?;
-                    (reversal.from, reversal.knowledge, reversal.rested_on_whole) =
-                        (Some(slot), Knowledge::from(&basis), basis.whole);
-                    vacated[slot] = true;
-                    Some((after, now))
-                }
-                None => None,
-            };
-            reversal.to = match (file.before, now) {
-                (None, Some((after, now))) if now.content.hash != after.hash => {
-                    return Err(conflict(
-                        self,
-                        "was changed since it was created, and would be removed",
-                    ));
-                }
-                (None, _) => None,
-                (Some(before), None) => {
-                    reversal.mode = Some(before.mode);
-                    Some((
-                        home,
-                        self.recall(slot, before.hash)
-                            .ok_or_else(|| self.not_kept(change.id, slot))?
-                            .bytes,
-                    ))
-                }
-                (Some(before), Some((after, now))) => {
-                    let bytes =
-                        self.revert(file, slot, before, after, &now).map_err(|why| match why {
-                            Some(why) => conflict(self, &why),
-                            None => self.not_kept(change.id, slot),
-                        })?;
-                    Some((home, bytes))
-                }
-            };
-            changes.push(reversal);
-        }
-        for (file, reversal) in change.files.iter().zip(&changes) {
-            if let Some((home, _)) = reversal.to
-                && self.slots[home].now.is_some()
-                && !vacated[home]
-            {
-                return Err(self.undo_conflict(
-                    author,
-                    change.id,
-                    &FileRecord { after: None, ..file.clone() },
-                    home,
-                    "exists again",
-                ));
+            vacated[slot] |= file.after.is_some();
+            match self.reverse(author, change.id, file, (slot, home)) {
+                Ok(reversal) => changes.push(reversal),
+                Err(refusal) => refusals.push(refusal),
             }
         }
-        Ok(self.conclude(author, changes, Some(change.id), Vec::new()))
+        let homes = changes.iter().filter_map(|reversal| Some(reversal.to.as_ref()?.0));
+        let taken = homes.filter(|home| self.slots[*home].now.is_some() && !vacated[*home]);
+        refusals.extend(
+            taken.map(|home| self.undo_conflict(author, change.id, None, home, "exists again")),
+        );
+        match refusals.into_iter().reduce(Error::and) {
+            Some(refusal) => Err(refusal),
+            None => Ok(self.conclude(author, changes, Some(change.id), Vec::new())),
+        }
     }
 
-    /// The file's bytes without the change. Fails with what collides, or with `None` if the
-    /// history lacks the bytes.
+    /// Takes back one file's part of change `id`. The file is in `slot`, and goes back `home`.
+    fn reverse(
+        &mut self,
+        author: &Author<'_>,
+        id: u64,
+        file: &FileRecord,
+        (slot, home): (usize, usize),
+    ) -> Result<FileChange> {
+        let mut reversal = FileChange::new(None, None, Knowledge::Unchanged);
+        let Some(after) = file.after else {
+            let before =
+                file.before.and_then(|before| Some((before, self.recall(slot, before.hash)?)));
+            let (before, content) = before.ok_or_else(|| self.not_kept(id, slot))?;
+            return Ok(FileChange {
+                to: Some((home, content.bytes)),
+                mode: Some(before.mode),
+                ..reversal
+            });
+        };
+        let conflict =
+            |sheet: &Self, why| sheet.undo_conflict(author, id, Some(after.hash), slot, why);
+        let now = self.slots[slot].now.clone().filter(|now| now.is_link() == is_link(after.mode));
+        let now = now.ok_or_else(|| conflict(self, "is gone"))?;
+        self.require_writable(slot)?;
+        let basis = self.assess(author, slot, Demand::default(), OnStale::Reject)?;
+        (reversal.from, reversal.knowledge, reversal.rested_on_whole) =
+            (Some(slot), Knowledge::from(&basis), basis.whole);
+        let Some(before) = file.before else {
+            return match now.content.hash == after.hash {
+                true => Ok(reversal),
+                false => {
+                    Err(conflict(self, "was changed since it was created, and would be removed"))
+                }
+            };
+        };
+        let (bytes, matched) = self.revert(file, slot, before, after, &now).map_err(|why| match why {
+            NotReverted::NotKept => self.not_kept(id, slot),
+            NotReverted::NotFound => conflict(self, "was changed since, at or near the same lines"),
+            NotReverted::Conflict(conflict) => {
+                let report = self.report(slot, &conflict, (after.hash, id), None);
+                let shown = &self.slots[slot].shown;
+                let message = format!(
+                    "Cannot undo change {id}: {shown} was changed since at the same place:{}\nUndo \
+                     the later change first, or edit the file.",
+                    report.list
+                );
+                let mut detail = Detail::about(shown, message);
+                (detail.by, detail.diff, detail.lines) = (report.by, report.diff, report.lines);
+                Error::Conflict(detail)
+            }
+        })?;
+        let executable =
+            Some(is_executable(before.mode)).filter(|it| *it != is_executable(after.mode));
+        Ok(FileChange { to: Some((home, bytes)), matched, executable, ..reversal })
+    }
+
+    /// The file's bytes without the change, and the lines that taking it back rests on.
     fn revert(
         &self,
         file: &FileRecord,
@@ -167,48 +185,43 @@ impl Sheet<'_> {
         before: Side,
         after: Side,
         now: &Node,
-    ) -> Result<Arc<Vec<u8>>, Option<String>> {
+    ) -> Result<(Arc<Vec<u8>>, Vec<Extent>), NotReverted> {
         if before.hash == after.hash {
-            return Ok(now.content.bytes.clone());
+            return Ok((now.content.bytes.clone(), Vec::new()));
         }
         let untouched = now.content.hash == after.hash;
         let Some(delta) = &file.delta else {
             // A file that was deleted and added again has its old text kept whole.
-            return self
-                .recall(slot, before.hash)
-                .filter(|_| untouched)
-                .map(|old| old.bytes)
-                .ok_or(None);
+            let old = self.recall(slot, before.hash).filter(|_| untouched);
+            return Ok((old.ok_or(NotReverted::NotKept)?.bytes, Vec::new()));
         };
         let Some(changed) =
             (if untouched { Some(now.content.clone()) } else { self.recall(slot, after.hash) })
         else {
             let reverted = delta::revert_within(delta, &now.content.bytes);
-            return reverted
-                .map(Arc::new)
-                .ok_or(Some("was changed since, at or near the same lines".into()));
+            return Ok((reverted.ok_or(NotReverted::NotFound)?.into(), Vec::new()));
         };
         let original = delta::backward(delta, &changed.bytes)
             .and_then(|bytes| Content::checked(bytes, before.hash))
-            .ok_or(None)?;
+            .ok_or(NotReverted::NotKept)?;
+        let matched: Vec<_> = delta::matched(delta).iter().map(Extent::reversed).collect();
         if untouched {
-            return Ok(original.bytes);
+            return Ok((original.bytes, matched));
         }
-        let merged = text::merge(&changed.bytes, &original.bytes, &now.content.bytes);
-        merged.map(Arc::new).map_err(|conflict| {
-            Some(format!("was changed since at the same place (line {})", conflict.line))
-        })
+        let merged =
+            merge::merge(&changed.bytes, &original.bytes, &matched, &now.content.bytes, None);
+        merged.map(|it| (it.bytes.into(), it.extents)).map_err(NotReverted::Conflict)
     }
 
     fn undo_conflict(
         &self,
         author: &Author<'_>,
         id: u64,
-        file: &FileRecord,
+        after: Option<Hash>,
         slot: usize,
         why: &str,
     ) -> Error {
-        let (shown, after) = (&self.slots[slot].shown, file.after.map(|side| side.hash));
+        let shown = &self.slots[slot].shown;
         let blame = self.blame(author, slot, after, id);
         let message = format!(
             "Cannot undo change {id}: {shown} {why}{}. Undo the later change first, or edit the file.",
@@ -218,7 +231,7 @@ impl Sheet<'_> {
         detail.by = blame.by();
         detail.diff = after
             .and_then(|hash| self.recall(slot, hash))
-            .map(|changed| self.diff_since(slot, &changed));
+            .map(|changed| self.diff_since(slot, &changed, None));
         Error::Conflict(detail)
     }
 

@@ -52,9 +52,13 @@ pub(crate) struct ChangeRecord {
 
 /// What a change did to one path.
 pub(crate) struct Transition {
+    /// `None` for a change that is not stored yet.
+    pub id: Option<u64>,
     pub by: Option<String>,
     pub before: Option<Hash>,
     pub after: Option<Hash>,
+    /// If it was asked for, and is held.
+    pub delta: Option<Vec<u8>>,
 }
 
 /// A text to keep for later diffs and merges.
@@ -106,6 +110,7 @@ pub(crate) trait Records: Send + Sync {
         &self,
         path: &[u8],
         since: u64,
+        with_deltas: bool,
         visit: &mut dyn FnMut(Transition) -> bool,
     ) -> Result<()>;
 

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::fmt::Write;
 
 use super::refusal::{EXCERPT_LEN, Subject, excerpt};
-use super::{Refusal, lines};
+use super::{Refusal, invisible, lines};
 
 const SHOWN_LINES: usize = 12;
 /// How many lines that agree are shown before the first one that differs, in a long text.
@@ -12,13 +12,15 @@ const LEAD_IN: usize = 3;
 
 /// Refuses `old`, which is not in `text`. `problem` is the first sentence of the message.
 pub(super) fn no_match(subject: Subject, problem: &str, text: &[u8], old: &[u8]) -> Refusal {
-    let mut message = problem.to_owned();
+    let mut message = [problem, invisible::escaped_newline(old, text)].concat();
     let mut numbers = Vec::new();
     match most_alike(text, old) {
         None => message.push_str(" Nothing in the file is like it. Read the file again."),
         Some(start) => {
-            message.push_str(" Copy the text exactly as the file has it. The closest lines are:");
             let height = lines::count(old);
+            let end = lines::forward(text, start, height).min(start + old.len() + EXCERPT_LEN);
+            message.push_str(&invisible::characters(old, &text[start..end]));
+            message.push_str(" Copy the text exactly as the file has it. The closest lines are:");
             let agreeing = lines::split(&text[start..])
                 .zip(lines::split(old))
                 .take_while(|(a, b)| a.trim_ascii() == b.trim_ascii());

@@ -7,9 +7,11 @@
 //!
 //! | field | type | meaning |
 //! | --- | --- | --- |
-//! | version | byte | 1 |
+//! | version | byte | 2. Version 1 lacks the extents and each piece's `block` |
 //! | locatable | byte | 1 if each piece's window occurs exactly once in the new bytes, else 0 |
 //! | old length | number | the size of the old bytes |
+//! | extents | number | how many follow: the lines that the change's edits or hunks matched |
+//! | each extent | 4 numbers | its first old line and their count, and the same for the new lines |
 //! | pieces | | any number of them, in the order of the file |
 //! | checksum | 4 bytes | the start of the BLAKE3 hash of everything before it |
 //!
@@ -19,6 +21,7 @@
 //! | removed | string | the old bytes |
 //! | added | string | the new bytes |
 //! | before, after | strings | only if locatable: the bytes around `added` in the new bytes |
+//! | block | string | only if locatable: a digest of the lines that head the blocks around it |
 //!
 //! A piece's window is `before`, `added` and `after` together.
 
@@ -27,9 +30,9 @@ use std::ops::Range;
 use memchr::memmem::Finder;
 
 use super::compare::find_only;
-use super::{Span, lines};
+use super::{Extent, Span, lines, outline};
 
-const VERSION: u8 = 1;
+const VERSION: u8 = 2;
 const CHECKSUM_LEN: usize = 4;
 /// Whole lines of context on each side, besides the rest of the changed line.
 const CONTEXT_LINES: usize = 2;
@@ -38,12 +41,17 @@ const MAX_WINDOWS: usize = 64;
 /// How many bytes may be searched to show that the windows are unique.
 const SEARCH_BUDGET: usize = 8 << 20;
 
-/// Records the change from `old` to `new`, which differ in `spans`.
-pub fn encode(old: &[u8], new: &[u8], spans: &[Span]) -> Vec<u8> {
+/// Records the change from `old` to `new`, which differ in `spans`, and what it `matched`.
+pub fn encode(old: &[u8], new: &[u8], spans: &[Span], matched: &[Extent]) -> Vec<u8> {
     let windows = unique_windows(new, spans);
     let mut out = Vec::with_capacity(512);
     out.extend([VERSION, u8::from(windows.is_some())]);
     put_number(&mut out, old.len());
+    put_number(&mut out, matched.len());
+    for lines in matched.iter().flat_map(|extent| [&extent.old, &extent.new]) {
+        put_number(&mut out, lines.start);
+        put_number(&mut out, lines.len());
+    }
     let mut done = 0;
     let mut put_piece = |span: &Span, context: &[&[u8]]| {
         put_number(&mut out, span.old.start - done);
@@ -57,7 +65,8 @@ pub fn encode(old: &[u8], new: &[u8], spans: &[Span]) -> Vec<u8> {
     match windows {
         Some(windows) => windows.iter().for_each(|(span, window)| {
             let before = &new[window.start..span.new.start];
-            put_piece(span, &[before, &new[span.new.end..window.end]]);
+            let block = outline::digest(new, span.new.start);
+            put_piece(span, &[before, &new[span.new.end..window.end], &block]);
         }),
         None => spans.iter().for_each(|span| put_piece(span, &[])),
     }
@@ -79,10 +88,15 @@ pub fn backward(delta: &[u8], new: &[u8]) -> Option<Vec<u8>> {
         .filter(|old| old.len() == delta.old_len)
 }
 
+/// The lines that the change matched, if they were recorded.
+pub fn matched(delta: &[u8]) -> Vec<Extent> {
+    Delta::parse(delta).map(|delta| delta.matched).unwrap_or_default()
+}
+
 /// Takes the change back inside `current`, which has changed in other ways since.
 ///
 /// Each piece is found by the lines around it. The answer is `None` unless those were unique
-/// right after the change and are unique, unchanged and in the same order now.
+/// right after the change and are unique, unchanged, in the same order and in the same blocks now.
 pub fn revert_within(delta: &[u8], current: &[u8]) -> Option<Vec<u8>> {
     let delta = Delta::parse(delta).filter(|delta| delta.locatable)?;
     let mut located = Vec::new();
@@ -99,10 +113,11 @@ pub fn revert_within(delta: &[u8], current: &[u8]) -> Option<Vec<u8>> {
         let end_holds = old_end.checked_add(piece.after.len())? < delta.old_len
             || start + window.len() == current.len()
             || piece.after.ends_with(b"\n");
-        if !start_holds || !end_holds {
+        let at = start + piece.before.len();
+        let block_holds = piece.block.is_empty() || piece.block == outline::digest(current, at);
+        if !start_holds || !end_holds || !block_holds {
             return None;
         }
-        let at = start + piece.before.len();
         located.push((at.checked_sub(done)?, piece.added, piece.removed));
         done = at + piece.added.len();
     }
@@ -158,6 +173,7 @@ fn replace<'a>(
 struct Delta<'a> {
     locatable: bool,
     old_len: usize,
+    matched: Vec<Extent>,
     pieces: Vec<Piece<'a>>,
 }
 
@@ -167,12 +183,13 @@ struct Piece<'a> {
     added: &'a [u8],
     before: &'a [u8],
     after: &'a [u8],
+    block: &'a [u8],
 }
 
 impl<'a> Delta<'a> {
     fn parse(delta: &'a [u8]) -> Option<Self> {
         let (body, stored) = delta.split_last_chunk()?;
-        let [VERSION, locatable @ (0 | 1), rest @ ..] = body else {
+        let [version @ 1..=VERSION, locatable @ (0 | 1), rest @ ..] = body else {
             return None;
         };
         if checksum(body) != *stored {
@@ -184,6 +201,10 @@ impl<'a> Delta<'a> {
             false => Some(&[][..]),
         };
         let old_len = take_number(rest)?;
+        let mut matched = Vec::new();
+        for _ in 0..if *version == 1 { 0 } else { take_number(rest)? } {
+            matched.push(Extent { old: take_lines(rest)?, new: take_lines(rest)? });
+        }
         let mut pieces = Vec::new();
         while !rest.is_empty() {
             pieces.push(Piece {
@@ -192,9 +213,10 @@ impl<'a> Delta<'a> {
                 added: take_string(rest)?,
                 before: context(rest)?,
                 after: context(rest)?,
+                block: if *version == 1 { &[] } else { context(rest)? },
             });
         }
-        Some(Delta { locatable, old_len, pieces })
+        Some(Delta { locatable, old_len, matched, pieces })
     }
 }
 
@@ -221,6 +243,11 @@ fn take_number(rest: &mut &[u8]) -> Option<usize> {
         }
     }
     None
+}
+
+fn take_lines(rest: &mut &[u8]) -> Option<Range<usize>> {
+    let start = take_number(rest)?;
+    Some(start..start.checked_add(take_number(rest)?)?)
 }
 
 fn take_string<'a>(rest: &mut &'a [u8]) -> Option<&'a [u8]> {

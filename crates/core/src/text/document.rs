@@ -8,10 +8,38 @@ use memchr::memchr;
 
 use super::encoding::{Encoding, Offsets};
 use super::splice::{Spliced, splice};
-use super::{Refusal, Span, compare, endings, lines};
+use super::{Extent, Refusal, Span, compare, endings, lines};
+
+/// How a change is made.
+#[derive(Clone, Copy, Debug)]
+pub struct Options {
+    /// The file's encoding, if it has no BOM and is not UTF-8.
+    pub encoding: Option<Encoding>,
+    /// Take the new text as it is given, even with a NUL or a placeholder comment.
+    pub verbatim: bool,
+    /// A larger result is refused before it is allocated.
+    pub max_len: usize,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Options { encoding: None, verbatim: false, max_len: usize::MAX }
+    }
+}
+
+/// A line number that came with an edit or a hunk. A merge has to check what it means now.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct GivenLine {
+    pub number: usize,
+    /// The line on which the old text was found.
+    pub found_at: usize,
+    /// Whether it was the number that chose the place.
+    pub decided: bool,
+    pub old: Vec<u8>,
+}
 
 /// The outcome of a change to a file's bytes.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Edited {
     /// The new bytes.
     pub bytes: Vec<u8>,
@@ -19,9 +47,17 @@ pub struct Edited {
     pub spans: Vec<Span>,
     /// What the caller should know about how the change was made.
     pub notices: Vec<String>,
+    /// The lines that the edits or hunks matched, in order. A write has none.
+    pub extents: Vec<Extent>,
+    pub(super) given_lines: Vec<GivenLine>,
 }
 
 impl Edited {
+    /// The change from `old` to `bytes`, of which no more is known.
+    pub(super) fn between(old: &[u8], bytes: Vec<u8>) -> Edited {
+        Edited { spans: compare::spans(old, &bytes), bytes, ..Edited::default() }
+    }
+
     /// Sets the notices, summing up all but the first few.
     pub(super) fn with_notices(self, mut notices: Vec<String>) -> Edited {
         const LISTED: usize = 10;
@@ -55,16 +91,49 @@ pub(super) struct Document<'a> {
     /// From the BOM or the caller. Without one the text is UTF-8 if it is valid as that.
     encoding: Option<Encoding>,
     decoded: Option<Cow<'a, str>>,
+    /// For a file whose only line ending is CR: its text with LF in the place of each.
+    cr_as_lf: Option<Vec<u8>>,
     /// Checked on demand, because most changes do not depend on it.
     is_utf8: OnceCell<bool>,
 }
 
 impl<'a> Document<'a> {
     pub fn open(bytes: &'a [u8], named: Option<Encoding>) -> Result<Self, Refusal> {
+        let mut document = Self::open_keeping_cr(bytes, named)?;
+        let text = document.text();
+        if memchr(b'\n', text).is_none() && memchr(b'\r', text).is_some() {
+            document.cr_as_lf = Some(endings::swapped(text.to_vec(), b'\r', b'\n'));
+        }
+        Ok(document)
+    }
+
+    /// Opens a file in which a lone CR is no line ending.
+    pub fn open_keeping_cr(bytes: &'a [u8], named: Option<Encoding>) -> Result<Self, Refusal> {
         let (encoding, bom_len) = Encoding::of_file(bytes, named);
+        Self::open_as(bytes, encoding, bom_len)
+    }
+
+    /// Opens a file as git sees it, where a UTF-8 BOM and a lone CR are part of the text.
+    pub fn open_like_git(bytes: &'a [u8], named: Option<Encoding>) -> Result<Self, Refusal> {
+        let (encoding, bom_len) = Encoding::of_file(bytes, named);
+        Self::open_as(bytes, encoding, if encoding == Some(Encoding::UTF_8) { 0 } else { bom_len })
+    }
+
+    fn open_as(
+        bytes: &'a [u8],
+        encoding: Option<Encoding>,
+        bom_len: usize,
+    ) -> Result<Self, Refusal> {
         let foreign = encoding.filter(|&encoding| encoding != Encoding::UTF_8);
         let (decoded, lossy) = foreign.map(|it| it.decode(&bytes[bom_len..])).unzip();
-        let document = Document { bytes, bom_len, encoding, decoded, is_utf8: OnceCell::new() };
+        let document = Document {
+            bytes,
+            bom_len,
+            encoding,
+            decoded,
+            cr_as_lf: None,
+            is_utf8: OnceCell::new(),
+        };
         if memchr(0, document.text()).is_some() {
             return Err(Refusal::Binary);
         }
@@ -74,12 +143,46 @@ impl<'a> Document<'a> {
         }
     }
 
-    /// The text with its own line endings and no BOM. It may hold bytes that are not UTF-8.
+    /// The text with no BOM, and with its own line endings unless those are CR. It may hold bytes
+    /// that are not UTF-8.
     pub fn text(&self) -> &[u8] {
-        match &self.decoded {
-            Some(text) => text.as_bytes(),
-            None => &self.bytes[self.bom_len..],
+        match (&self.cr_as_lf, &self.decoded) {
+            (Some(text), _) => text,
+            (_, Some(text)) => text.as_bytes(),
+            _ => &self.bytes[self.bom_len..],
         }
+    }
+
+    /// The text with LF after every line, the last one too.
+    pub fn lines_with_lf(&self) -> Cow<'_, [u8]> {
+        endings::ended(endings::to_lf(self.text()))
+    }
+
+    /// The ending of the first line, if it has one.
+    pub fn line_ending(&self) -> Option<&'static [u8]> {
+        let first = &self.text()[..memchr(b'\n', self.text())?];
+        Some(match () {
+            () if self.ends_lines_with_cr() => b"\r",
+            () if first.ends_with(b"\r") => b"\r\n",
+            () => b"\n",
+        })
+    }
+
+    pub fn ends_lines_with_cr(&self) -> bool {
+        self.cr_as_lf.is_some()
+    }
+
+    /// The caller's text with LF for each line ending that this file may have.
+    pub fn as_lf<'t>(&self, given: &'t str) -> Cow<'t, [u8]> {
+        let text = endings::to_lf(given.as_bytes());
+        match self.ends_lines_with_cr() {
+            true => Cow::Owned(endings::swapped(text.into_owned(), b'\r', b'\n')),
+            false => text,
+        }
+    }
+
+    pub fn bom(&self) -> &[u8] {
+        &self.bytes[..self.bom_len]
     }
 
     pub fn has_bom(&self) -> bool {
@@ -133,18 +236,21 @@ impl<'a> Document<'a> {
 
     /// Stores a changed text with this file's BOM and encoding. Only the spans are encoded, as
     /// some encodings have several forms of one character and the rest must keep its bytes.
-    pub fn store(&self, changed: Spliced, max_len: usize) -> Result<Edited, Refusal> {
+    pub fn store(&self, mut changed: Spliced, max_len: usize) -> Result<Edited, Refusal> {
+        if self.ends_lines_with_cr() {
+            changed.text = endings::swapped(changed.text, b'\n', b'\r');
+        }
         let stored = match self.encoding {
             Some(encoding) if self.decoded.is_some() => self.encode(encoding, &changed, max_len)?,
             _ => self.with_bom(changed),
         };
         Refusal::check_size(stored.text.len(), max_len)?;
-        Ok(Edited { bytes: stored.text, spans: stored.spans, notices: Vec::new() })
+        Ok(Edited { bytes: stored.text, spans: stored.spans, ..Edited::default() })
     }
 
     fn with_bom(&self, mut changed: Spliced) -> Spliced {
         if self.has_bom() {
-            let bom = &self.bytes[..self.bom_len];
+            let bom = self.bom();
             let shift = |range: &Range<usize>| range.start + bom.len()..range.end + bom.len();
             changed.text.reserve_exact(bom.len());
             changed.text.splice(..0, bom.iter().copied());
@@ -188,8 +294,7 @@ impl<'a> Document<'a> {
             )));
         }
         let text = encoding.encode(as_str(&changed.text)?)?.into_owned();
-        let spans = compare::spans(self.bytes, &text);
-        Ok(Spliced { text, spans })
+        Ok(Spliced::between(self.bytes, text))
     }
 }
 

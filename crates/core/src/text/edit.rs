@@ -8,14 +8,13 @@ use std::ops::Range;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::document::{Document, Edited};
-use super::endings::{Endings, to_lf};
+use super::document::{Document, Edited, GivenLine, Options};
+use super::endings::{Endings, are_mixed};
 use super::fold::Tier;
-use super::indent::Style;
 use super::refusal::Subject;
 use super::search::{self, Found, LISTED_MATCHES, Shape};
 use super::splice::{Sink, Spliced, splice};
-use super::{Encoding, Refusal, closest, lines, span};
+use super::{Refusal, Span, closest, extent, lines, placeholder, span};
 
 /// One replacement of text.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -28,17 +27,26 @@ pub struct Edit {
     /// Replace every occurrence.
     #[serde(default)]
     pub replace_all: bool,
+    /// If the text occurs several times: a line, from 1, of the occurrence that is meant.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub line: Option<usize>,
 }
 
 impl Edit {
     /// Replaces the only occurrence of `old`.
     pub fn new(old: impl Into<String>, new: impl Into<String>) -> Edit {
-        Edit { old_string: old.into(), new_string: new.into(), replace_all: false }
+        Edit { old_string: old.into(), new_string: new.into(), replace_all: false, line: None }
     }
 
     /// Replaces every occurrence of `old`.
     pub fn all(old: impl Into<String>, new: impl Into<String>) -> Edit {
         Edit { replace_all: true, ..Edit::new(old, new) }
+    }
+
+    /// Among several occurrences, picks the one that covers `line`, counted from 1.
+    #[must_use]
+    pub fn line(self, line: usize) -> Edit {
+        Edit { line: Some(line), ..self }
     }
 }
 
@@ -54,34 +62,59 @@ pub enum Against {
 }
 
 /// Applies all of `edits` to a file's bytes, or none. A missing file is passed as empty.
-///
-/// A result of more than `max_len` bytes is refused before it is allocated.
 pub fn edit(
     old: &[u8],
     edits: &[Edit],
     against: Against,
-    encoding: Option<Encoding>,
-    max_len: usize,
+    options: Options,
 ) -> Result<Edited, Refusal> {
-    let document = Document::open(old, encoding)?;
+    let numbered: Vec<_> = (1..).zip(edits).collect();
+    edit_where(old, &numbered, against, options, &|_, _| true)
+}
+
+/// An edit with its number in the call.
+pub(super) type Numbered<'a> = (usize, &'a Edit);
+
+/// Says whether the edit with this number replaces the match that starts at this position.
+pub(super) type Filter<'a> = &'a dyn Fn(usize, usize) -> bool;
+
+/// As [`edit`] for some edits of a call, and only the matches that `filter` accepts.
+pub(super) fn edit_where(
+    old: &[u8],
+    edits: &[Numbered],
+    against: Against,
+    options: Options,
+    filter: Filter,
+) -> Result<Edited, Refusal> {
+    // With `verbatim`, an edit that spells out a CR means the line endings as it gives them.
+    let spells_cr =
+        |(_, it): &Numbered| it.old_string.contains('\r') || it.new_string.contains('\r');
+    let exact_endings = options.verbatim && edits.iter().any(spells_cr);
+    let open = if exact_endings { Document::open_keeping_cr } else { Document::open };
+    let document = open(old, options.encoding)?;
     let round_len = match against {
         Against::Previous => 1,
         Against::Original => edits.len().max(1),
     };
-    let max_text_len = document.max_text_len(max_len);
-    let mut notices = Vec::new();
+    let max_text_len = document.max_text_len(options.max_len);
+    let (mut notices, mut given_lines) = (Vec::new(), Vec::new());
     let mut changed: Option<Spliced> = None;
-    for (index, edits) in edits.chunks(round_len).enumerate() {
+    for edits in edits.chunks(round_len) {
         let round = Round {
             document: &document,
             text: changed.as_ref().map_or(document.text(), |it| &it.text),
-            earlier: index * round_len,
+            earlier: changed.as_ref().map(|it| &it.spans[..]),
+            verbatim: options.verbatim,
+            exact_endings,
+            filter,
         };
-        let olds: Vec<_> = edits.iter().map(|it| to_lf(it.old_string.as_bytes())).collect();
-        let located = round.locate_all(edits, &olds)?;
-        notices.extend(located.iter().filter_map(Located::notice));
+        let olds: Vec<_> = edits.iter().map(|(_, it)| document.as_lf(&it.old_string)).collect();
+        let located = edits.iter().zip(&olds).map(|(edit, old)| round.locate(*edit, old));
+        let mut located = located.collect::<Result<Vec<_>, _>>()?;
+        notices.extend(located.iter().filter_map(|it| it.found.as_ref()?.notice(it.subject)));
+        given_lines.extend(located.iter_mut().filter_map(|it| it.given_line.take()));
         if changed.is_some()
-            && let [Edit { replace_all: false, .. }] = edits
+            && let [(_, Edit { replace_all: false, .. })] = edits
         {
             let mut only = None;
             round.replace(&located, &mut |range, new| only = Some((range, new.to_vec())))?;
@@ -89,109 +122,114 @@ pub fn edit(
                 changed.replace(range, &new, max_text_len)?;
             }
         } else {
-            let mut next = splice(round.text, max_text_len, |sink| round.replace(&located, sink))?;
-            if let Some(before) = &changed {
-                next.spans = span::compose(&before.spans, &next.spans);
-            }
-            changed = Some(next);
+            let next = splice(round.text, max_text_len, |sink| round.replace(&located, sink))?;
+            changed = Some(match &changed {
+                Some(first) => next.after(first),
+                None => next,
+            });
         }
     }
     let no_edits = || Refusal::Invalid("`edits` is empty. Give at least one edit.".into());
-    let edited = document.store(changed.ok_or_else(no_edits)?, max_len)?;
-    Ok(edited.with_notices(notices))
+    let (before, changed) = (document.text(), changed.ok_or_else(no_edits)?);
+    if !options.verbatim {
+        placeholder::refuse(before, &changed.text, &changed.spans)?;
+        if changed.text == before && (!notices.is_empty() || edits.iter().any(spells_cr)) {
+            notices.push(
+                "Where an edit repeats its old text, the file keeps its own quotes, spaces and line \
+                 endings. Set `verbatim` to store the new text as it is."
+                    .into(),
+            );
+        }
+    }
+    let extents = extent::around(before, &changed.text, changed.replaced.as_deref().unwrap_or(&[]));
+    let edited = document.store(changed, options.max_len)?;
+    Ok(Edited { extents, given_lines, ..edited.with_notices(notices) })
 }
 
 /// A text in which one or more edits are matched together.
 struct Round<'a> {
     document: &'a Document<'a>,
     text: &'a [u8],
-    /// How many edits of the call made this text.
-    earlier: usize,
+    /// Where earlier edits of the call have changed the document's text into this one.
+    earlier: Option<&'a [Span]>,
+    verbatim: bool,
+    exact_endings: bool,
+    filter: Filter<'a>,
 }
 
 /// An edit whose old text was found.
 struct Located<'a> {
     subject: Subject,
-    old: &'a [u8],
     new: Cow<'a, [u8]>,
     /// Absent for empty old text.
     found: Option<Found<'a>>,
-    /// Present if the new text must take the file's indentation.
-    style: Option<Style>,
-}
-
-impl Located<'_> {
-    fn notice(&self) -> Option<String> {
-        self.found.as_ref()?.notice(self.subject)
-    }
-
-    fn places<'p>(&'p self, text: &'p [u8]) -> Box<dyn Iterator<Item = Range<usize>> + 'p> {
-        match &self.found {
-            None => Box::new(std::iter::once(0..0)),
-            Some(found) if found.first.len() == 1 => Box::new(found.first.iter().cloned()),
-            Some(found) => Box::new(found.pattern.matches(text, false)),
-        }
-    }
+    given_line: Option<GivenLine>,
 }
 
 impl Round<'_> {
-    /// Finds `edits`, whose old texts with LF ends are `olds`.
-    fn locate_all<'e>(
-        &self,
-        edits: &'e [Edit],
-        olds: &'e [Cow<[u8]>],
-    ) -> Result<Vec<Located<'e>>, Refusal> {
-        let numbered = edits.iter().zip(olds).zip(self.earlier + 1..);
-        numbered
-            .map(|((edit, old), number)| self.locate(Subject::Edit(number), edit, old))
-            .collect()
-    }
-
+    /// Finds an edit, whose old text with LF ends is `old`.
     fn locate<'e>(
         &self,
-        subject: Subject,
-        edit: &'e Edit,
+        (number, edit): Numbered<'e>,
         old: &'e [u8],
     ) -> Result<Located<'e>, Refusal> {
+        let subject = Subject::Edit(number);
         self.document.admit(&edit.old_string)?;
         self.document.admit(&edit.new_string)?;
-        let mut located = Located {
-            subject,
-            old,
-            new: Cow::Borrowed(edit.new_string.as_bytes()),
-            found: None,
-            style: None,
-        };
-        // A text with no line ending has none to pass on, so the caller's own are kept.
-        if edit.new_string.contains('\r') && self.text.contains(&b'\n') {
-            located.new = to_lf(edit.new_string.as_bytes());
+        if !self.verbatim {
+            Refusal::check_no_nul(&edit.new_string)?;
         }
+        // A text with no line ending has none to pass on, so the caller's own are kept.
+        let new = match edit.new_string.contains('\r') && self.text.contains(&b'\n') {
+            true if !self.exact_endings => self.document.as_lf(&edit.new_string),
+            _ => Cow::Borrowed(edit.new_string.as_bytes()),
+        };
         if old.is_empty() && self.text.is_empty() {
-            return Ok(located);
+            return Ok(Located { subject, new, found: None, given_line: None });
         } else if old.is_empty() {
             return Err(Refusal::Invalid(format!(
                 "`old_string` of {subject} is empty, but the file is not. Give the text to \
                  replace, or use `write` to replace the whole file."
             )));
         }
-        let found =
+        let mut found =
             search::find(self.document, self.text, old, Shape::Anywhere, LISTED_MATCHES + 1)
                 .filter(|found| !edit.replace_all || found.can_list_all(self.text))
                 .ok_or_else(|| self.no_match(subject, old))?;
+        let line = edit.line.filter(|_| !edit.replace_all);
+        let given_line = line.map(|line| self.choose_by_line(&mut found, line, old));
         if !edit.replace_all {
             found.require_one(subject, self.text, 0)?;
         }
-        if found.pattern.tier() == Tier::Indentation {
-            located.style = Some(Style::around(self.text, &found.first[0]));
+        Ok(Located { subject, new, found: Some(found), given_line })
+    }
+
+    /// Keeps only the match that covers line `number`, if exactly one does. The number may count
+    /// the lines before or after the call's earlier edits, so both readings have to agree.
+    fn choose_by_line(&self, found: &mut Found, number: usize, old: &[u8]) -> GivenLine {
+        let (original, earlier) = (self.document.text(), self.earlier.unwrap_or(&[]));
+        let decided = found.first.len() > 1;
+        if decided {
+            let moved = |at| span::map(earlier.iter().cloned(), at);
+            let as_read =
+                lines::numbered(original, number).map(|it| moved(it.start)..moved(it.end));
+            let readings = [lines::numbered(self.text, number), as_read].into_iter().flatten();
+            let mut covering: Vec<_> =
+                readings.flat_map(|it| found.covering(self.text, &it)).collect();
+            covering.dedup();
+            if covering.len() == 1 {
+                found.first = covering;
+            }
         }
-        located.found = Some(found);
-        Ok(located)
+        let start = span::map(earlier.iter().map(Span::reversed), found.first[0].start);
+        let found_at = lines::number_at(original, start) as usize;
+        GivenLine { number, found_at, decided, old: old.to_vec() }
     }
 
     fn no_match(&self, subject: Subject, old: &[u8]) -> Refusal {
         let place = match self.earlier {
-            0 => "the file",
-            _ => "the text that the edits before it leave (none was applied)",
+            None => "the file",
+            Some(_) => "the text that the edits before it leave (none was applied)",
         };
         let mut problem = format!("The old text of {subject} is not in {place}.");
         if old.ends_with(b"\n") && !lines::is_boundary(self.text, self.text.len()) {
@@ -200,9 +238,18 @@ impl Round<'_> {
         closest::no_match(subject, &problem, self.text, old)
     }
 
+    fn places<'p>(&'p self, edit: &'p Located) -> impl Iterator<Item = Range<usize>> + 'p {
+        let all: Box<dyn Iterator<Item = _>> = match &edit.found {
+            None => Box::new(std::iter::once(0..0)),
+            Some(found) if found.first.len() == 1 => Box::new(found.first.iter().cloned()),
+            Some(found) => Box::new(found.pattern.matches(self.text, false)),
+        };
+        all.filter(|place| (self.filter)(edit.subject.number(), place.start))
+    }
+
     /// Passes on the replacements of all edits in the order of the text.
     fn replace(&self, edits: &[Located], sink: Sink) -> Result<(), Refusal> {
-        let mut places: Vec<_> = edits.iter().map(|edit| edit.places(self.text)).collect();
+        let mut places: Vec<_> = edits.iter().map(|edit| self.places(edit)).collect();
         let mut next_of = |index: usize| {
             let place = places[index].next()?;
             Some(Reverse((place.start, place.end, index)))
@@ -216,16 +263,34 @@ impl Round<'_> {
                 return Err(overlap(other, edit.subject, lines::number_at(self.text, start)));
             }
             previous = Some((end, edit.subject));
-            self.document.admit_match(self.text, start)?;
-            let new = match &edit.style {
-                Some(style) => {
-                    let texts = (edit.old, &*edit.new);
-                    Cow::Owned(style.reindent(edit.subject, texts, self.text, start..end)?)
-                }
-                None => Cow::Borrowed(&*edit.new),
-            };
-            sink(start..end, &endings.adapt(start..end, &new));
             queue.extend(next_of(index));
+            self.document.admit_match(self.text, start)?;
+            let new = match &edit.found {
+                Some(found) if found.pattern.tier() != Tier::Exact => {
+                    let place = (self.text, start..end);
+                    Cow::Owned(found.fit(edit.subject, &edit.new, place, self.verbatim)?)
+                }
+                _ => Cow::Borrowed(&*edit.new),
+            };
+            if self.exact_endings {
+                sink(start..end, &new);
+                continue;
+            }
+            // Where endings are mixed, the match's last line has to take its own along.
+            let free_until = queue.peek().map_or(self.text.len(), |Reverse(next)| next.0);
+            let line_end = match &self.text[end..free_until.max(end)] {
+                [b'\r', b'\n', ..] => end + 2,
+                [b'\n', ..] => end + 1,
+                _ => end,
+            };
+            if line_end > end && are_mixed(&self.text[start..line_end]) {
+                sink(
+                    start..line_end,
+                    &endings.adapt(start..line_end, &[&new, &b"\n"[..]].concat()),
+                );
+            } else {
+                sink(start..end, &endings.adapt(start..end, &new));
+            }
         }
         Ok(())
     }

@@ -35,6 +35,31 @@ pub(super) fn to_lf(text: &[u8]) -> Cow<'_, [u8]> {
     Cow::Owned(plain)
 }
 
+/// `text` with an ending on its last line.
+pub(super) fn ended(mut text: Cow<'_, [u8]>) -> Cow<'_, [u8]> {
+    if !lines::is_boundary(&text, text.len()) {
+        text.to_mut().push(b'\n');
+    }
+    text
+}
+
+pub(super) fn swapped(mut text: Vec<u8>, from: u8, to: u8) -> Vec<u8> {
+    text.iter_mut().for_each(|byte| *byte = if *byte == from { to } else { *byte });
+    text
+}
+
+/// Whether `text` has lines that end in CRLF and lines that end in LF alone.
+pub(super) fn are_mixed(text: &[u8]) -> bool {
+    has_crlf(text) && crlf_positions(text).count() != lines::newlines(text)
+}
+
+/// `text`, which has LF ends, with `ending` in the place of each.
+pub(super) fn with_ending(text: &[u8], ending: &[u8]) -> Vec<u8> {
+    let mut adapted = Vec::with_capacity(text.len() + lines::newlines(text));
+    lines::split(text).for_each(|line| push_line(&mut adapted, line, ending));
+    adapted
+}
+
 /// Chooses the endings of new lines for replacements in one text, taken in order.
 pub(super) struct Endings<'a> {
     text: &'a [u8],
@@ -60,12 +85,7 @@ impl<'a> Endings<'a> {
             crlfs if crlfs == lines::newlines(old) => CRLF,
             _ => return Cow::Owned(follow_mixed(old, new)),
         };
-        if ending == LF {
-            return Cow::Borrowed(new);
-        }
-        let mut adapted = Vec::with_capacity(new.len() + lines::newlines(new));
-        lines::split(new).for_each(|line| push_line(&mut adapted, line, ending));
-        Cow::Owned(adapted)
+        if ending == LF { Cow::Borrowed(new) } else { Cow::Owned(with_ending(new, ending)) }
     }
 
     /// The ending of the line that holds `at`, or of the line before if it has none.

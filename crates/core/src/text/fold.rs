@@ -3,7 +3,9 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use super::lines;
+use unicode_normalization::UnicodeNormalization;
+
+use super::{lines, unicode};
 
 /// How loosely text is matched. Each tier also ignores what the ones before it ignore.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -12,12 +14,14 @@ pub(super) enum Tier {
     Exact,
     TrailingSpace,
     Typography,
+    /// Canonically equivalent text is equal, such as `é` as one character and as two.
+    Unicode,
     Indentation,
 }
 
 impl Tier {
-    pub const ALL: [Tier; 4] =
-        [Tier::Exact, Tier::TrailingSpace, Tier::Typography, Tier::Indentation];
+    pub const ALL: [Tier; 5] =
+        [Tier::Exact, Tier::TrailingSpace, Tier::Typography, Tier::Unicode, Tier::Indentation];
 
     /// How a match in this tier differs from an exact one, to follow the word "matched".
     pub fn allowance(self) -> Option<&'static str> {
@@ -25,6 +29,7 @@ impl Tier {
             Tier::Exact => None,
             Tier::TrailingSpace => Some("with trailing whitespace ignored"),
             Tier::Typography => Some("with typographic quotes, dashes and spaces read as ASCII"),
+            Tier::Unicode => Some("in another Unicode form"),
             Tier::Indentation => Some("with other indentation"),
         }
     }
@@ -47,12 +52,22 @@ fn ascii_twin(text: &[u8]) -> Option<(u8, usize)> {
     Some((twin, len))
 }
 
+/// `text` without what sets look-alike names apart: Unicode form, quote style and letter case.
+pub fn loosely(text: &str) -> Vec<u8> {
+    let mut folded = Folded::default();
+    let folding = Folding { tier: Tier::Unicode, typography: true, decomposes: true };
+    folded.push(folding, text.to_lowercase().as_bytes(), 0);
+    folded.bytes
+}
+
 /// Rewrites text for one tier.
 #[derive(Clone, Copy)]
 pub(super) struct Folding {
     pub tier: Tier,
     /// Off where the encoding is unknown, since bytes outside ASCII may be anything there.
     pub typography: bool,
+    /// Whether text is put into Unicode's decomposed form, which ASCII old text does not need.
+    pub decomposes: bool,
 }
 
 impl Folding {
@@ -69,6 +84,10 @@ impl Folding {
     pub fn twins_in(self, text: &[u8]) -> BTreeSet<u8> {
         let mut twins = BTreeSet::new();
         twins.extend(self.typographic(text).map(|(_, twin)| twin));
+        if self.decomposes {
+            // The Kelvin sign, the Greek question mark and the Greek varia decompose to these.
+            twins.extend(b"K;`");
+        }
         twins
     }
 
@@ -130,6 +149,12 @@ impl Folded {
 
     /// Appends part of a line that starts at `at` in the source.
     pub fn push(&mut self, folding: Folding, text: &[u8], at: usize) {
+        if folding.decomposes
+            && !text.is_ascii()
+            && let Ok(text) = str::from_utf8(text)
+        {
+            return self.push_decomposed(text, at);
+        }
         let mut copied = 0;
         for (place, twin) in folding.typographic(text) {
             self.bytes.extend_from_slice(&text[copied..place.start]);
@@ -138,6 +163,21 @@ impl Folded {
             self.mark(at + copied);
         }
         self.bytes.extend_from_slice(&text[copied..]);
+    }
+
+    fn push_decomposed(&mut self, text: &str, mut at: usize) {
+        for cluster in unicode::clusters(text) {
+            let start = self.bytes.len();
+            let twin = ascii_twin(cluster.as_bytes());
+            self.bytes.extend(twin.map(|(twin, _)| twin));
+            for character in cluster[twin.map_or(0, |(_, len)| len)..].nfd() {
+                self.bytes.extend_from_slice(character.encode_utf8(&mut [0; 4]).as_bytes());
+            }
+            at += cluster.len();
+            if self.bytes.len() - start != cluster.len() {
+                self.mark(at);
+            }
+        }
     }
 
     fn mark(&mut self, source: usize) {

@@ -1,5 +1,6 @@
-//! Finding lines in bytes without a table of them. Only LF ends a line; a CR before it is part
-//! of the ending.
+//! Finding lines in bytes. Only LF ends a line; a CR before it is part of the ending.
+
+use std::ops::Range;
 
 use memchr::{memchr, memchr_iter, memrchr_iter};
 
@@ -83,4 +84,59 @@ pub(super) fn splits_char(text: &[u8], at: usize) -> bool {
 pub(super) fn char_start(text: &[u8], at: usize) -> usize {
     let mut candidates = (at.saturating_sub(3)..=at).rev();
     candidates.find(|&i| !splits_char(text, i)).unwrap_or(at)
+}
+
+/// The bytes of line `number`, from 1, if the text has so many lines.
+pub(super) fn numbered(text: &[u8], number: usize) -> Option<Range<usize>> {
+    let start = forward(text, 0, number.checked_sub(1)?);
+    (start < text.len()).then(|| start..end_of(text, start))
+}
+
+/// A text with a table of its lines, which count from 1. Line 0 and the line after the last are
+/// empty, and stand for the start and the end of the text.
+pub(super) struct Table<'a> {
+    pub text: &'a [u8],
+    starts: Vec<usize>,
+}
+
+impl<'a> Table<'a> {
+    pub fn of(text: &'a [u8]) -> Self {
+        let mut starts = Vec::with_capacity(count(text) + 3);
+        starts.extend([0, 0]);
+        starts.extend(memchr_iter(b'\n', text).map(|at| at + 1).filter(|at| *at < text.len()));
+        starts.resize(starts.len() + 2 - usize::from(text.is_empty()), text.len());
+        Table { text, starts }
+    }
+
+    /// The number of the line after the last.
+    pub fn end(&self) -> usize {
+        self.starts.len() - 2
+    }
+
+    pub fn line(&self, number: usize) -> &'a [u8] {
+        self.slice(number..number + 1)
+    }
+
+    pub fn slice(&self, lines: Range<usize>) -> &'a [u8] {
+        &self.text[self.bytes(lines)]
+    }
+
+    /// Where `lines` are in the text. Lines past its end are left out.
+    pub fn bytes(&self, lines: Range<usize>) -> Range<usize> {
+        let start = |number: usize| self.starts.get(number).copied().unwrap_or(self.text.len());
+        start(lines.start)..start(lines.end)
+    }
+
+    pub fn is_blank(&self, number: usize) -> bool {
+        is_blank(self.line(number))
+    }
+
+    /// `lines` without the blank ones at both ends.
+    pub fn filled(&self, lines: Range<usize>) -> Range<usize> {
+        let mut filled = lines.clone().filter(|number| !self.is_blank(*number));
+        let first = filled.next();
+        first.map_or(lines.start..lines.start, |first| {
+            first..filled.next_back().unwrap_or(first) + 1
+        })
+    }
 }

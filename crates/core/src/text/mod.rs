@@ -7,10 +7,13 @@
 //! | --- | --- |
 //! | `encoding`, `document` | a file's bytes as text, and a changed text as bytes again |
 //! | `lines`, `endings` | finding lines; the endings that new lines take |
-//! | `fold`, `search`, `indent` | the four matching tiers |
-//! | `closest`, `refusal` | saying why a change cannot be made |
-//! | `span`, `splice` | where two texts differ; building one from the other |
-//! | `edit`, `write`, [`patch`], `merge` | the ways to change a file |
+//! | `fold`, `search`, `indent`, `unicode` | the matching tiers |
+//! | `keep` | the file's own bytes where a loosely matched text is only repeated |
+//! | `closest`, `invisible`, `placeholder`, `refusal` | saying why a change cannot be made |
+//! | `span`, [`extent`], `splice` | where two texts differ; building one from the other |
+//! | `outline` | the blocks of a text, by indentation |
+//! | `edit`, `write`, [`patch`] | the ways to change a file |
+//! | [`merge`] | making a change in a file that has changed since |
 //! | `compare`, `diff`, [`delta`] | finding, showing and storing differences |
 //! | `page` | reading part of a file as a stream |
 
@@ -22,24 +25,31 @@ mod document;
 mod edit;
 mod encoding;
 mod endings;
+pub mod extent;
 mod fold;
 mod indent;
+mod invisible;
+mod keep;
 mod lines;
-mod merge;
+pub mod merge;
+mod outline;
 mod page;
 pub mod patch;
+mod placeholder;
 mod refusal;
 mod search;
 mod span;
 mod splice;
+mod unicode;
 mod write;
 
 pub use compare::spans;
 pub use diff::{DiffSide, diff};
-pub use document::{Edited, decode};
+pub use document::{Edited, Options, decode};
 pub use edit::{Against, Edit, edit};
 pub use encoding::{Encoding, encode};
-pub use merge::{Conflict, merge};
+pub use extent::Extent;
+pub use fold::loosely;
 pub use page::{Page, PageRequest, Pager};
 pub use refusal::Refusal;
 pub use span::Span;

@@ -48,6 +48,8 @@ pub struct Pager {
     piece: String,
     lossy: bool,
     collector: Collector,
+    /// While there has been a CR and no LF: the page as it is if CR is the line ending.
+    by_cr: Option<Collector>,
 }
 
 impl Pager {
@@ -58,6 +60,7 @@ impl Pager {
             decoder: None,
             piece: String::new(),
             lossy: false,
+            by_cr: None,
             collector: Collector {
                 request,
                 content: String::new(),
@@ -85,7 +88,7 @@ impl Pager {
     pub fn finish(mut self) -> Result<Page, Refusal> {
         self.decode(&[], true);
         let encoding = self.encoding().0;
-        let mut page = self.collector.finish()?;
+        let mut page = self.by_cr.unwrap_or(self.collector).finish()?;
         if self.lossy {
             page.notices.push(format!(
                 "The file is not valid {}: U+FFFD stands for the bytes that could not be read. \
@@ -110,6 +113,12 @@ impl Pager {
             while !self.collector.binary {
                 let (result, read, lossy) = decoder.decode_to_string(rest, &mut self.piece, last);
                 self.lossy |= lossy;
+                if self.collector.newlines > 0 || self.piece.contains('\n') {
+                    self.by_cr = None;
+                } else if self.by_cr.is_some() || self.piece.contains('\r') {
+                    let by_cr = self.by_cr.get_or_insert_with(|| self.collector.clone());
+                    by_cr.take(&self.piece.replace('\r', "\n"));
+                }
                 self.collector.take(&self.piece);
                 self.piece.clear();
                 rest = &rest[read..];
@@ -122,6 +131,7 @@ impl Pager {
 }
 
 /// Counts the lines of decoded text and keeps those that were asked for.
+#[derive(Clone)]
 struct Collector {
     request: PageRequest,
     content: String,

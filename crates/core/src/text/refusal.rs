@@ -42,6 +42,12 @@ pub enum Refusal {
          If it is UTF-16 without a BOM, pass `encoding`."
     )]
     Binary,
+    /// The new text holds a NUL character.
+    #[error(
+        "The new text holds a NUL character, which would make this a binary file that cannot be \
+         read or edited. Write it as an escape, or set `verbatim` if the byte is really meant."
+    )]
+    Nul,
     /// The text cannot be stored in the file's encoding, or the file is not valid in it.
     #[error("{0}")]
     Encoding(String),
@@ -57,6 +63,19 @@ pub enum Refusal {
 }
 
 impl Refusal {
+    /// One refusal that also tells of `other`, where both are about a hunk's place.
+    pub(super) fn and(mut self, other: Refusal) -> Refusal {
+        if let Refusal::NoMatch { message, .. } | Refusal::Ambiguous { message, .. } = &mut self {
+            *message += &format!("\n{other}");
+        }
+        self
+    }
+
+    /// Refuses new text that would turn a text file into a binary one.
+    pub fn check_no_nul(text: &str) -> Result<(), Refusal> {
+        if text.contains('\0') { Err(Refusal::Nul) } else { Ok(()) }
+    }
+
     /// Refuses a result of `size` bytes if that is more than `max_len`.
     pub(super) fn check_size(size: usize, max_len: usize) -> Result<(), Refusal> {
         if size > max_len {

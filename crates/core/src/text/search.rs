@@ -4,6 +4,7 @@
 //! it is, the anchor, is searched for in the file's own bytes, and only the lines around its
 //! occurrences are folded and searched.
 
+use std::cell::OnceCell;
 use std::ops::Range;
 
 use memchr::memmem::Finder;
@@ -11,8 +12,10 @@ use memchr::{memchr, memchr2};
 
 use super::document::Document;
 use super::fold::{Folded, Folding, Tier};
+use super::indent::Style;
+use super::keep::LooseMatch;
 use super::refusal::Subject;
-use super::{Refusal, indent, lines};
+use super::{Refusal, indent, lines, unicode};
 
 /// How many matches an `Ambiguous` refusal lists.
 pub(super) const LISTED_MATCHES: usize = 10;
@@ -49,6 +52,8 @@ pub(super) struct Found<'a> {
     pub pattern: Pattern<'a>,
     /// The first matches, overlapping ones included. Never empty.
     pub first: Vec<Range<usize>>,
+    /// How the file is indented around the first match that needed to know.
+    style: OnceCell<Style>,
 }
 
 /// Looks for `old` in `text`, a part or a later state of `document`, until it has `wanted`
@@ -62,7 +67,13 @@ pub(super) fn find<'a>(
 ) -> Option<Found<'a>> {
     for tier in Tier::ALL {
         let typography = tier >= Tier::Typography && !document.has_unknown_encoding();
-        let Some(pattern) = Pattern::new(text, old, Folding { tier, typography }, shape) else {
+        let decomposes = typography
+            && tier >= Tier::Unicode
+            && !old.is_ascii()
+            && !unicode::starts_inside_cluster(old);
+        let pattern = (tier != Tier::Unicode || decomposes)
+            .then(|| Pattern::new(text, old, Folding { tier, typography, decomposes }, shape));
+        let Some(pattern) = pattern.flatten() else {
             continue;
         };
         let mut matches = pattern.matches(text, true);
@@ -70,7 +81,7 @@ pub(super) fn find<'a>(
         // A search that gave up does not show that a match is the only one.
         matches.patience?;
         if !first.is_empty() {
-            return Some(Found { pattern, first });
+            return Some(Found { pattern, first, style: OnceCell::new() });
         }
     }
     None
@@ -85,6 +96,39 @@ impl Found<'_> {
         let mut matches = self.pattern.matches(text, false);
         matches.by_ref().for_each(drop);
         matches.patience.is_some()
+    }
+
+    /// The first two matches that overlap `line`, which is a range of `text`.
+    pub fn covering(&self, text: &[u8], line: &Range<usize>) -> Vec<Range<usize>> {
+        let height = lines::newlines(self.pattern.old);
+        let from = lines::back(text, line.start, height);
+        let nearby = &text[from..lines::forward(text, line.end, height)];
+        let matches = self.pattern.matches(nearby, true).map(|it| from + it.start..from + it.end);
+        matches.filter(|it| it.start < line.end && line.start < it.end).take(2).collect()
+    }
+
+    /// What takes the place of the loose match `text[matched]`: `new` with the file's indentation
+    /// and, unless it is `verbatim`, with the file's own bytes where it repeats the old text.
+    pub fn fit(
+        &self,
+        subject: Subject,
+        new: &[u8],
+        (text, matched): (&[u8], Range<usize>),
+        verbatim: bool,
+    ) -> Result<Vec<u8>, Refusal> {
+        let Pattern { old, folding, .. } = self.pattern;
+        let indented = match folding.tier {
+            Tier::Indentation => {
+                let style = self.style.get_or_init(|| Style::around(text, &matched));
+                style.reindent(subject, (old, new), text, matched.clone())?
+            }
+            _ => new.to_vec(),
+        };
+        if verbatim {
+            return Ok(indented);
+        }
+        let matched = &text[matched];
+        Ok(LooseMatch { folding, old, new, indented: &indented, matched }.keep_repeated())
     }
 
     /// Tells the caller about a match that was not exact.
@@ -118,7 +162,10 @@ impl Found<'_> {
         let allowance = allowance.map_or(String::new(), |how| format!(" ({how})"));
         let list: Vec<_> = lines.iter().map(u64::to_string).collect();
         let advice = match subject {
-            Subject::Edit(_) => "Add surrounding lines to make it unique, or set `replace_all`.",
+            Subject::Edit(_) => {
+                "Add surrounding lines to make it unique, give the `line` of the right one, or set \
+                 `replace_all`."
+            }
             Subject::Hunk(_) => "Add context lines, or an `@@` line that precedes the right place.",
         };
         Err(Refusal::Ambiguous {
@@ -182,10 +229,16 @@ impl<'a> Pattern<'a> {
     /// Takes the longest piece of the folded old text that cannot have been folded in `text`.
     fn choose_anchor(&mut self, text: &[u8]) {
         let twins = self.folding.twins_in(text);
+        let needle = self.folded.needle();
+        let may_differ = |byte: &u8| self.folding.decomposes && !byte.is_ascii();
         let mut start = 0;
-        for piece in self.folded.needle().split(|byte| *byte == b'\n' || twins.contains(byte)) {
-            if piece.len() > self.anchor.len() {
-                self.anchor = start..start + piece.len();
+        for piece in needle.split(|byte| *byte == b'\n' || twins.contains(byte) || may_differ(byte))
+        {
+            // A letter before a mark may be one character with it in the file.
+            let is_marked = needle.get(start + piece.len()).is_some_and(may_differ);
+            let len = piece.len().saturating_sub(usize::from(is_marked));
+            if len > self.anchor.len() {
+                self.anchor = start..start + len;
             }
             start += piece.len() + 1;
         }
@@ -271,6 +324,9 @@ impl Matches<'_> {
             return indented_alike.then_some(end);
         }
         let rest = &window.bytes[end..];
+        if pattern.folding.decomposes && unicode::starts_inside_cluster(rest) {
+            return None;
+        }
         if rest.starts_with(&pattern.tail) {
             Some(window.before_dropped(end + pattern.tail.len()))
         } else {

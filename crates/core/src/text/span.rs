@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use memchr::memchr;
+
 use super::lines;
 
 /// A range of the old bytes and the range of the new bytes that took its place.
@@ -18,6 +20,10 @@ pub struct Span {
 impl Span {
     pub(super) fn whole(old: &[u8], new: &[u8]) -> Span {
         Span { old: 0..old.len(), new: 0..new.len() }
+    }
+
+    pub(super) fn reversed(&self) -> Span {
+        Span { old: self.new.clone(), new: self.old.clone() }
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -114,5 +120,39 @@ pub(super) fn compose(first: &[Span], second: &[Span]) -> Vec<Span> {
         }
         let span = Span { old: old_start..map(to_a, end), new: new_start..map(to_c, end) };
         push(&mut composed, span);
+    }
+}
+
+/// Widens spans to whole lines on both sides, joining those that share a line.
+pub(super) fn whole_lines(old: &[u8], new: &[u8], spans: &[Span]) -> impl Iterator<Item = Span> {
+    let mut spans = spans.iter().peekable();
+    std::iter::from_fn(move || {
+        let mut region = spans.next()?.clone();
+        let head = region.old.start - lines::start_of(old, region.old.start);
+        region.old.start -= head;
+        region.new.start -= head;
+        while !lines::is_boundary(old, region.old.end) || !lines::is_boundary(new, region.new.end) {
+            let equal_end = spans.peek().map_or(old.len(), |next| next.old.start);
+            let equal = &old[region.old.end..equal_end];
+            let newline = memchr(b'\n', equal);
+            if let Some(next) = spans.next_if(|_| newline.is_none()) {
+                region.extend_to(next);
+                continue;
+            }
+            let tail = newline.map_or(equal.len(), |at| at + 1);
+            region.old.end += tail;
+            region.new.end += tail;
+            break;
+        }
+        Some(region)
+    })
+}
+
+/// Where position `at` of the old text is in the new text. One inside a span goes to its start.
+pub(super) fn map(spans: impl IntoIterator<Item = Span>, at: usize) -> usize {
+    match spans.into_iter().take_while(|span| span.old.start <= at).last() {
+        Some(span) if at < span.old.end => span.new.start,
+        Some(span) => span.new.end + (at - span.old.end),
+        None => at,
     }
 }

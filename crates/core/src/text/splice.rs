@@ -3,17 +3,37 @@
 use std::ops::Range;
 
 use super::encoding::MAX_BOM_LEN;
-use super::endings::Endings;
+use super::endings::{Endings, to_lf};
 use super::span::{self, Span};
-use super::{Refusal, lines};
+use super::{Refusal, compare, lines};
+
+/// More than one call has edits. Only a `replace_all` passes it, and its matches are then told
+/// by their differences alone.
+const MAX_REPLACED: usize = 1 << 14;
 
 /// A changed text, and where it differs from the one it was made from.
 pub(super) struct Spliced {
     pub text: Vec<u8>,
     pub spans: Vec<Span>,
+    /// The replacements in full, with the bytes that they only repeat. `None` if they are many.
+    pub replaced: Option<Vec<Span>>,
 }
 
 impl Spliced {
+    pub fn between(old: &[u8], text: Vec<u8>) -> Spliced {
+        Spliced { spans: compare::spans(old, &text), text, replaced: None }
+    }
+
+    /// This change as a sequel to `first`.
+    pub fn after(self, first: &Spliced) -> Spliced {
+        let replaced = first.replaced.as_ref().zip(self.replaced);
+        Spliced {
+            text: self.text,
+            spans: span::compose(&first.spans, &self.spans),
+            replaced: replaced.map(|(first, second)| span::compose(first, &second)),
+        }
+    }
+
     /// Makes one more replacement in place, which saves copying the whole text.
     pub fn replace(
         &mut self,
@@ -26,6 +46,10 @@ impl Spliced {
         let mut span = whole.trimmed(&self.text, new);
         span.new = range.start + span.new.start..range.start + span.new.end;
         self.spans = span::compose(&self.spans, &[span]);
+        if let Some(replaced) = &mut self.replaced {
+            let whole = Span { old: range.clone(), new: range.start..range.start + new.len() };
+            *replaced = span::compose(replaced, &[whole]);
+        }
         self.text.reserve_exact(new.len().saturating_sub(range.len()));
         self.text.splice(range, new.iter().copied());
         Ok(())
@@ -50,7 +74,7 @@ pub(super) fn splice(
 
     // The spare room lets a BOM be put in front without a second allocation.
     let mut text = Vec::with_capacity(len + MAX_BOM_LEN);
-    let mut spans = Vec::new();
+    let (mut spans, mut replaced) = (Vec::new(), Some(Vec::new()));
     let mut copied = 0;
     replacements(&mut |range, new| {
         text.extend_from_slice(&old[copied..range.start]);
@@ -58,12 +82,25 @@ pub(super) fn splice(
         copied = range.end;
         let span = Span { old: range, new: text.len() - new.len()..text.len() };
         span::push(&mut spans, span.trimmed(old, &text));
+        replaced.take_if(|replaced| replaced.len() == MAX_REPLACED);
+        replaced.iter_mut().for_each(|replaced| replaced.push(span.clone()));
     })?;
     text.extend_from_slice(&old[copied..]);
-    Ok(Spliced { text, spans })
+    Ok(Spliced { text, spans, replaced })
 }
 
-/// Replacements of whole lines by whole lines with LF ends.
+/// How [`LineChanges`] end their lines.
+#[derive(Clone, Copy)]
+pub(super) struct LineEnds {
+    /// New lines keep the endings that they come with, instead of taking the file's.
+    pub as_given: bool,
+    /// The last line of the result has an ending.
+    pub final_newline: bool,
+    /// The last new line ends in a lone CR instead.
+    pub final_cr: bool,
+}
+
+/// Replacements of whole lines by whole lines.
 #[derive(Default)]
 pub(super) struct LineChanges(Vec<(Range<usize>, Vec<u8>)>);
 
@@ -79,27 +116,26 @@ impl LineChanges {
         }
     }
 
-    /// Applies the replacements with the line endings of `old`. The last line of the result
-    /// has an ending only if `final_newline` is set.
-    pub fn apply(
-        mut self,
-        old: &[u8],
-        final_newline: bool,
-        max_len: usize,
-    ) -> Result<Spliced, Refusal> {
+    pub fn apply(mut self, old: &[u8], ends: LineEnds, max_len: usize) -> Result<Spliced, Refusal> {
         self.push(old.len()..old.len(), b"");
         if let Some((range, new)) = self.0.last_mut() {
             if !lines::is_boundary(old, range.start) {
                 new.insert(0, b'\n');
             }
-            if !final_newline && new.pop().is_none() {
-                range.start = lines::body(&old[..range.start]).len();
+            match ends.final_newline {
+                true => {}
+                false if new.is_empty() => range.start = lines::body(&old[..range.start]).len(),
+                false => new.truncate(lines::body(new).len()),
             }
+            new.extend(ends.final_cr.then_some(b'\r'));
         }
         splice(old, max_len, |sink| {
             let mut endings = Endings::of(old);
             for (range, new) in &self.0 {
-                sink(range.clone(), &endings.adapt(range.clone(), new));
+                match ends.as_given {
+                    true => sink(range.clone(), new),
+                    false => sink(range.clone(), &endings.adapt(range.clone(), &to_lf(new))),
+                }
             }
             Ok(())
         })

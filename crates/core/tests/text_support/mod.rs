@@ -40,7 +40,7 @@ impl Form {
 }
 
 pub fn side<'a>(path: &'a str, bytes: &'a [u8]) -> Option<DiffSide<'a>> {
-    Some(DiffSide { path: path.as_bytes(), bytes, mode: 0o100644 })
+    Some(DiffSide { path: path.as_bytes(), bytes, mode: 0o100644, from_top: false })
 }
 
 /// Checks that the spans, the delta and the diff of a change all lead from `old` to `new`.
@@ -52,7 +52,7 @@ pub fn check_change(old: &[u8], new: &[u8], spans: &[Span], encoding: Option<Enc
     }
     assert_eq!(old[done.0..], new[done.1..]);
 
-    let record = delta::encode(old, new, spans);
+    let record = delta::encode(old, new, spans, &[]);
     assert_eq!(delta::forward(&record, old).as_deref(), Some(new));
     assert_eq!(delta::backward(&record, new).as_deref(), Some(old));
     assert!(delta::revert_within(&record, new).is_none_or(|reverted| reverted == old));

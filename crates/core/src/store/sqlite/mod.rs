@@ -116,9 +116,10 @@ impl Records for Store {
         &self,
         path: &[u8],
         since: u64,
+        with_deltas: bool,
         visit: &mut dyn FnMut(Transition) -> bool,
     ) -> Result<()> {
-        self.read(|db| query::transitions(db, path, since, visit))
+        self.read(|db| query::transitions(db, path, since, with_deltas, visit))
     }
 
     fn text(&self, path: &[u8], hash: Hash, known: Option<&Content>) -> Result<Option<Content>> {

@@ -86,15 +86,17 @@ pub(super) fn transitions(
     db: &Connection,
     path: &[u8],
     since: u64,
+    with_deltas: bool,
     visit: &mut dyn FnMut(Transition) -> bool,
 ) -> Result<()> {
     let mut statement = db.prepare_cached(
-        "SELECT session, CASE WHEN source IS NULL THEN before END, after
-         FROM changes WHERE path = ? AND id >= ? ORDER BY id DESC",
+        "SELECT session, CASE WHEN source IS NULL THEN before END, after, change,
+         CASE WHEN ?3 THEN delta END FROM changes WHERE path = ?1 AND id >= ?2 ORDER BY id DESC",
     )?;
-    let mut rows = statement.query(params![path, since])?;
+    let mut rows = statement.query(params![path, since, with_deltas])?;
     while let Some(row) = rows.next()? {
-        if !visit(Transition { by: row.get(0)?, before: row.get(1)?, after: row.get(2)? }) {
+        let (by, before, after) = (row.get(0)?, row.get(1)?, row.get(2)?);
+        if !visit(Transition { id: row.get(3)?, by, before, after, delta: row.get(4)? }) {
             break;
         }
     }

@@ -9,7 +9,7 @@ const ABSENT: &str = "/dev/null";
 pub(super) struct Header {
     old_name: String,
     new_name: String,
-    /// The `diff --git` line and what follows it. Empty for a plain update, which needs none.
+    /// The `diff --git` line and what follows it. Empty for an update that needs none.
     extended: String,
 }
 
@@ -30,7 +30,7 @@ impl Header {
             let (from, to) = (quoted("", from.path), quoted("", to.path));
             let _ = write!(extended, "rename from {from}\nrename to {to}\n");
         }
-        if !extended.is_empty() {
+        if !extended.is_empty() || (to.from_top && from.bytes != to.bytes) {
             extended.insert_str(0, &format!("diff --git {a} {b}\n"));
         }
         Some(Header {

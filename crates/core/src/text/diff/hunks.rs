@@ -2,16 +2,14 @@
 
 use std::io::Write;
 
-use memchr::memchr;
-
 use crate::text::compare::Comparer;
-use crate::text::{Span, lines};
+use crate::text::{Span, lines, span};
 
 const CONTEXT: usize = 3;
 
 /// Appends the hunks from `old` to `new`. Only the lines that `spans` touch are compared.
 pub(super) fn write(out: &mut Vec<u8>, old: &[u8], new: &[u8], spans: &[Span]) {
-    let changes = Comparer::new(old, new).within(whole_lines(old, new, spans));
+    let changes = Comparer::new(old, new).within(span::whole_lines(old, new, spans));
     let share_context =
         |a: &Span, b: &Span| lines::forward(old, a.old.end, 2 * CONTEXT) >= b.old.start;
     // The end of the hunk before, and how many lines each side has up to there.
@@ -58,29 +56,4 @@ fn write_lines(out: &mut Vec<u8>, marker: u8, text: &[u8]) {
     if !lines::is_boundary(text, text.len()) {
         out.extend_from_slice(b"\n\\ No newline at end of file\n");
     }
-}
-
-/// Widens spans to whole lines on both sides, joining those that share a line.
-fn whole_lines(old: &[u8], new: &[u8], spans: &[Span]) -> impl Iterator<Item = Span> {
-    let mut spans = spans.iter().peekable();
-    std::iter::from_fn(move || {
-        let mut region = spans.next()?.clone();
-        let head = region.old.start - lines::start_of(old, region.old.start);
-        region.old.start -= head;
-        region.new.start -= head;
-        while !lines::is_boundary(old, region.old.end) || !lines::is_boundary(new, region.new.end) {
-            let equal_end = spans.peek().map_or(old.len(), |next| next.old.start);
-            let equal = &old[region.old.end..equal_end];
-            let newline = memchr(b'\n', equal);
-            if let Some(next) = spans.next_if(|_| newline.is_none()) {
-                region.extend_to(next);
-                continue;
-            }
-            let tail = newline.map_or(equal.len(), |at| at + 1);
-            region.old.end += tail;
-            region.new.end += tail;
-            break;
-        }
-        Some(region)
-    })
 }

@@ -19,6 +19,9 @@ pub struct DiffSide<'a> {
     pub bytes: &'a [u8],
     /// The mode as git has it: `0o100644`, `0o100755` or `0o120000`.
     pub mode: u32,
+    /// The path starts at the top of the work tree, and not at the current folder. git takes it so
+    /// only under a `diff --git` line.
+    pub from_top: bool,
 }
 
 /// The bits of a mode that tell a file from a link.

@@ -1,4 +1,4 @@
-//! The `*** Begin Patch` format that OpenAI's models write.
+//! Patches: unified diffs, and the `*** Begin Patch` format that OpenAI's models write.
 //!
 //! ```text
 //! *** Begin Patch
@@ -15,51 +15,19 @@
 //! *** End of File
 //! *** End Patch
 //! ```
+//!
+//! `reader` takes off what wraps a patch, and `parse` and `unified` read the two formats. Both get
+//! their hunks from `hunk`, and `apply` places those in a file.
 
 mod apply;
+mod hunk;
 mod parse;
+mod reader;
+mod section;
+mod unified;
 
 pub use apply::apply;
+pub(super) use apply::apply_numbered;
+pub use hunk::Hunk;
 pub use parse::parse;
-
-/// What a patch does to one file.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Section {
-    /// Creates a file.
-    Add {
-        /// The path as the patch spells it.
-        path: String,
-        /// The new file's text, each line ended by LF.
-        content: String,
-    },
-    /// Removes a file.
-    Delete {
-        /// The path as the patch spells it.
-        path: String,
-    },
-    /// Changes a file, moves it, or both.
-    Update {
-        /// The path as the patch spells it.
-        path: String,
-        /// Where the file goes.
-        move_to: Option<String>,
-        /// The changes, for [`apply`]. Empty for a bare move.
-        hunks: Vec<Hunk>,
-    },
-}
-
-/// One run of kept, removed and added lines, with the anchors that say where it is.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Hunk {
-    anchors: Vec<String>,
-    /// Each line has its LF.
-    lines: Vec<(Role, String)>,
-    at_end_of_file: bool,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum Role {
-    Context,
-    Removed,
-    Added,
-}
+pub use section::{Action, Patch, Section};

@@ -1,0 +1,95 @@
+//! Corresponding parts of two texts, counted in lines.
+//!
+//! Unlike a [`Span`], a line number does not depend on the file's encoding or line endings.
+
+use std::ops::Range;
+
+use super::compare::Comparer;
+use super::document::Document;
+use super::{Encoding, Span, lines, span};
+
+/// Some lines of the old text, and the lines that took their place. Both count from 1.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Extent {
+    /// The lines in the old text.
+    pub old: Range<usize>,
+    /// The lines in the new text.
+    pub new: Range<usize>,
+}
+
+impl Extent {
+    /// The extent of the opposite change.
+    #[must_use]
+    pub fn reversed(&self) -> Extent {
+        Extent { old: self.new.clone(), new: self.old.clone() }
+    }
+}
+
+/// Counts the lines of `regions`, which hold whole lines and between which the texts are equal.
+pub(super) fn in_lines(
+    old: &[u8],
+    new: &[u8],
+    regions: impl IntoIterator<Item = Span>,
+) -> Vec<Extent> {
+    let (mut counted, mut old_line, mut new_line) = (0, 1, 1);
+    let extent = |region: Span| {
+        let skipped = lines::newlines(&old[counted..region.old.start]);
+        let (old_start, new_start) = (old_line + skipped, new_line + skipped);
+        let (removed, added) = region.of(old, new);
+        (old_line, new_line) = (old_start + lines::count(removed), new_start + lines::count(added));
+        counted = region.old.end;
+        Extent { old: old_start..old_line, new: new_start..new_line }
+    };
+    regions.into_iter().map(extent).collect()
+}
+
+/// The lines that `spans` touch.
+pub(super) fn around(old: &[u8], new: &[u8], spans: &[Span]) -> Vec<Extent> {
+    in_lines(old, new, span::whole_lines(old, new, spans))
+}
+
+/// The runs of lines that differ between two texts with LF ends.
+pub(super) fn between(old: &[u8], new: &[u8]) -> Vec<Extent> {
+    in_lines(old, new, Comparer::new(old, new).all())
+}
+
+/// The runs of lines that differ between two files, whatever their line endings. `None` unless
+/// both are text.
+pub fn changed_lines(old: &[u8], new: &[u8], encoding: Option<Encoding>) -> Option<Vec<Extent>> {
+    let (old, new) = (Document::open(old, encoding).ok()?, Document::open(new, encoding).ok()?);
+    Some(between(&old.lines_with_lf(), &new.lines_with_lf()))
+}
+
+/// Whether two ranges share a line. An empty range is a gap, which touches the lines around it
+/// only if it lies between two of them, or touches the same gap.
+pub fn touches(a: &Range<usize>, b: &Range<usize>) -> bool {
+    a == b || (a.start < b.end && b.start < a.end)
+}
+
+/// The lines of the old text that became `lines` of the new text through `changes`.
+pub fn trace_back(changes: &[Extent], lines: &Range<usize>) -> Range<usize> {
+    let map = |at: usize, inside: fn(&Extent) -> usize| {
+        let passed = changes.partition_point(|it| it.new.end <= at);
+        match (changes.get(passed), changes[..passed].last()) {
+            (Some(change), _) if change.new.start < at => inside(change),
+            (_, Some(last)) => last.old.end + (at - last.new.end),
+            (_, None) => at,
+        }
+    };
+    let start = map(lines.start, |change| change.old.start);
+    start..map(lines.end, |change| change.old.end).max(start)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn lines_are_traced_through_the_changes_above_and_around_them() {
+        let changes = between(b"a\nb\nc\nd\n", b"x\ny\na\nB1\nB2\nc\nd\n");
+        assert_eq!(changes, [Extent { old: 1..1, new: 1..3 }, Extent { old: 2..3, new: 4..6 }]);
+        assert_eq!(trace_back(&changes, &(7..8)), 4..5);
+        assert_eq!(trace_back(&changes, &(5..6)), 2..3);
+        assert_eq!(trace_back(&changes, &(1..3)), 1..1);
+    }
+}

@@ -1,0 +1,185 @@
+//! After a loose match, gives the new text the file's own bytes wherever it repeats the old text.
+//!
+//! The caller wrote `'it's'` where the file has `'it’s'`, and meant to change something else. So
+//! repeated lines, and the common start and end of changed lines, are taken from the file.
+
+use std::ops::Range;
+
+use super::compare::Comparer;
+use super::endings::to_lf;
+use super::fold::{Folding, Tier};
+use super::{extent, lines, unicode};
+
+/// How far from its own position a changed line's counterpart is looked for.
+const PAIRING_DISTANCE: usize = 8;
+
+/// The texts of one loose match. All but `matched` have LF ends.
+pub(super) struct LooseMatch<'a> {
+    pub folding: Folding,
+    pub old: &'a [u8],
+    pub new: &'a [u8],
+    /// `new` with the file's indentation.
+    pub indented: &'a [u8],
+    /// What the file has in the place of `old`.
+    pub matched: &'a [u8],
+}
+
+/// A line of the new text, while parts of it are being replaced by the file's.
+struct NewLine<'a> {
+    indentation: &'a [u8],
+    /// The clusters between the indentation and the trailing whitespace, as the caller wrote them.
+    given: Vec<&'a str>,
+    stored: Vec<&'a str>,
+    trailing: &'a [u8],
+}
+
+impl<'a> LooseMatch<'a> {
+    /// The text to store, with LF ends and as many lines as `new`.
+    pub fn keep_repeated(&self) -> Vec<u8> {
+        let matched = to_lf(self.matched);
+        let [old, new, indented, mut matched] = [self.old, self.new, self.indented, &matched]
+            .map(|text| text.split(|byte| *byte == b'\n').collect::<Vec<_>>());
+        matched.resize(old.len(), b"");
+        let [ended_old, ended_new] = [self.old, self.new].map(|text| [text, b"\n"].concat());
+        let changes = Comparer::new(&ended_old, &ended_new).all();
+
+        let mut stored: Vec<Vec<u8>> = Vec::with_capacity(new.len());
+        let mut next_old = 0;
+        for change in extent::in_lines(&ended_old, &ended_new, changes) {
+            let [removed, added] = [change.old, change.new].map(|it| it.start - 1..it.end - 1);
+            stored.extend(matched[next_old..removed.start].iter().map(|line| line.to_vec()));
+            let mut block: Vec<_> =
+                added.map(|index| self.new_line(new[index], indented[index])).collect();
+            for (index, line) in removed.clone().enumerate() {
+                let near = counterparts(index, removed.len(), block.len());
+                self.keep_ends(old[line], matched[line], &mut block[near]);
+            }
+            stored.extend(block.iter().map(|line| {
+                [line.indentation, line.stored.concat().as_bytes(), line.trailing].concat()
+            }));
+            next_old = removed.end;
+        }
+        stored.extend(matched[next_old..].iter().map(|line| line.to_vec()));
+
+        // The last line goes on in the file, so another line's trailing spaces would not trail.
+        if let (Some(last), Some(given)) = (stored.last_mut(), new.last())
+            && old.last() != Some(given)
+        {
+            last.truncate(self.folding.trim_end(last).len());
+            last.extend_from_slice(self.parts(given).2);
+        }
+        stored.join(&b'\n')
+    }
+
+    /// A line's indentation if this tier ignores it, its clusters, and its trailing whitespace.
+    fn parts<'l>(&self, line: &'l [u8]) -> (&'l [u8], Vec<&'l str>, &'l [u8]) {
+        let (body, trailing) = line.split_at(self.folding.trim_end(line).len());
+        let indented = self.folding.tier == Tier::Indentation;
+        let (indentation, core) =
+            body.split_at(if indented { lines::indentation(body).len() } else { 0 });
+        // The caller's text is UTF-8, and so is whatever matched it.
+        (indentation, unicode::clusters(str::from_utf8(core).unwrap_or("")).collect(), trailing)
+    }
+
+    fn new_line<'l>(&self, new: &'l [u8], indented: &'l [u8]) -> NewLine<'l> {
+        let (_, given, trailing) = self.parts(new);
+        NewLine { indentation: self.parts(indented).0, stored: given.clone(), given, trailing }
+    }
+
+    /// Puts the file's start and end of one changed line into the new lines that repeat them.
+    fn keep_ends<'l>(&self, old: &[u8], matched: &'l [u8], candidates: &mut [NewLine<'l>]) {
+        let ((_, old, old_trailing), (_, own, own_trailing)) =
+            (self.parts(old), self.parts(matched));
+        let common_start =
+            |line: &NewLine| old.iter().zip(&line.given).take_while(|(a, b)| a == b).count();
+        let common_end = |line: &NewLine| {
+            old.iter().rev().zip(line.given.iter().rev()).take_while(|(a, b)| a == b).count()
+        };
+        // A line that was split has its start in one new line and its end in another.
+        let indexes = 0..candidates.len();
+        let Some(first) = indexes.clone().rev().max_by_key(|at| common_start(&candidates[*at]))
+        else {
+            return;
+        };
+        let last = indexes.max_by_key(|at| (common_end(&candidates[*at]), *at == first));
+        let last = last.unwrap_or(first);
+        let is_related = common_start(&candidates[last]) + common_end(&candidates[last]) > 0;
+        if is_related && candidates[last].trailing == old_trailing {
+            candidates[last].trailing = own_trailing;
+        }
+        if own.len() != old.len() || own == old {
+            return;
+        }
+
+        let head = common_start(&candidates[first]);
+        let room =
+            if first == last { old.len().min(candidates[last].given.len()) } else { old.len() };
+        let tail = common_end(&candidates[last]).min(room - head);
+        let given = &candidates[last].given;
+        let inserted = &given[if first == last { head } else { 0 }..given.len() - tail];
+        let (pairs, unpaired) = quotes(&own);
+        let changed = with_whole_pairs(head..old.len() - tail, &pairs, &old, inserted);
+        let (head, tail) = (changed.start, old.len() - changed.end);
+
+        candidates[first].stored[..head].copy_from_slice(&own[..head]);
+        let line = &mut candidates[last];
+        let end = line.stored.len() - tail;
+        line.stored[end..].copy_from_slice(&own[changed.end..]);
+        // This quote's partner is outside the line and stays, so it has to stay too.
+        if let Some(lone) = unpaired.filter(|at| first == last && changed.contains(at)) {
+            let mut places = (head..end).filter(|at| line.given[*at] == old[lone]);
+            if let (Some(only), None) = (places.next(), places.next()) {
+                line.stored[only] = own[lone];
+            }
+        }
+    }
+}
+
+/// The new lines of a block that may stand for its old line `index`.
+fn counterparts(index: usize, old_count: usize, new_count: usize) -> Range<usize> {
+    let distance = if old_count == new_count { 0 } else { PAIRING_DISTANCE };
+    let centre = index * new_count / old_count;
+    centre.saturating_sub(distance)..new_count.min(centre + distance + 1)
+}
+
+/// The typographic quotes of a line that pair up, inner pairs first, and a double one that does not.
+fn quotes(line: &[&str]) -> (Vec<(usize, usize)>, Option<usize>) {
+    let (mut pairs, mut double, mut single, mut stray) = (Vec::new(), None, None, None);
+    for (at, cluster) in line.iter().enumerate() {
+        let before_letter =
+            line.get(at + 1).is_some_and(|next| next.starts_with(char::is_alphanumeric));
+        match (*cluster, double) {
+            ("“" | "”" | "„" | "‟", Some(open)) => {
+                pairs.push((open, at));
+                double = None;
+            }
+            ("”", None) => stray = Some(at),
+            ("“" | "„" | "‟", None) => double = Some(at),
+            // Before a letter it is an apostrophe.
+            ("’" | "‘", _) if single.is_some() && !before_letter => {
+                pairs.extend(single.take().map(|open| (open, at)));
+            }
+            ("‘" | "‚" | "‛", _) => single = Some(at),
+            _ => {}
+        }
+    }
+    (pairs, double.or(stray))
+}
+
+/// Widens the changed part of a line so that no pair of quotes ends up half typographic.
+fn with_whole_pairs(
+    mut changed: Range<usize>,
+    pairs: &[(usize, usize)],
+    old: &[&str],
+    inserted: &[&str],
+) -> Range<usize> {
+    let inserts = ["\"", "'"].map(|quote| inserted.contains(&quote));
+    for &(open, close) in pairs {
+        let encloses = open < changed.start && changed.end <= close;
+        let is_split = changed.contains(&open) != changed.contains(&close);
+        if is_split || (encloses && inserts[usize::from(old[open] == "'")]) {
+            changed = changed.start.min(open)..changed.end.max(close + 1);
+        }
+    }
+    changed
+}

@@ -1,0 +1,151 @@
+//! Recognises a comment such as `// ... rest of code unchanged ...`, which a model writes in the
+//! place of code that it means to keep.
+
+use std::collections::HashSet;
+
+use super::compare::Comparer;
+use super::refusal::excerpt;
+use super::{Refusal, Span, lines, span};
+
+/// A longer comment says more than that something was left out.
+const MAX_LEN: usize = 100;
+
+/// Words that point at the text which is not shown.
+const POINTERS: &str = "rest remaining remainder existing previous other original same";
+/// Words that say that it is not shown, or stays as it is.
+const OMISSIONS: &str = "unchanged omitted elided truncated snip snipped unmodified brevity";
+/// What it is that is not shown.
+const SUBJECTS: &str = "code file function functions method methods class classes implementation \
+    implementations content contents imports logic lines tests body module config configuration \
+    fields properties members definitions cases routes styles setup component script document";
+const FILLERS: &str = "the of a is are as for and here goes go remains remain stays stay keep kept \
+    left before above below all your this in to be continues follows";
+
+/// Refuses a change that removes code while it adds a placeholder.
+pub(super) fn refuse(old: &[u8], new: &[u8], spans: &[Span]) -> Result<(), Refusal> {
+    let regions = || span::whole_lines(old, new, spans);
+    if old.is_empty() || !regions().any(|it| lines::split(&new[it.new]).any(is_placeholder)) {
+        return Ok(());
+    }
+    let changes = Comparer::new(old, new).within(regions());
+    let code = |text| lines::split(text).filter(|line| is_code(line)).count();
+    let lost = changes.iter().map(|change| code(&old[change.old.clone()])).sum::<usize>()
+        > changes.iter().map(|change| code(&new[change.new.clone()])).sum();
+    // A comment that was only moved or spaced differently stands for nothing new.
+    let unspaced =
+        |line: &[u8]| Vec::from_iter(line.iter().copied().filter(|it| !it.is_ascii_whitespace()));
+    let removed_lines = changes.iter().flat_map(|change| lines::split(&old[change.old.clone()]));
+    let known: HashSet<_> =
+        removed_lines.filter(|line| is_placeholder(line)).map(unspaced).collect();
+    for change in &changes {
+        let (removed, added) = change.of(old, new);
+        let is_new = |line: &&[u8]| is_placeholder(line) && !known.contains(&unspaced(line));
+        if let Some(line) = lines::split(added).find(is_new).filter(|_| lost || code(removed) > 2) {
+            return Err(Refusal::Invalid(format!(
+                "The new text has `{}` in the place of lines that it removes. A comment does not \
+                 keep them. Write them out, or replace only the lines that change. If the comment \
+                 is really meant, set `verbatim`.",
+                excerpt(line.trim_ascii())
+            )));
+        }
+    }
+    Ok(())
+}
+
+fn is_code(line: &[u8]) -> bool {
+    !lines::is_blank(line) && !starts_comment(line.trim_ascii()) && !is_placeholder(line)
+}
+
+fn starts_comment(text: &[u8]) -> bool {
+    let openers: [&[u8]; 9] = [b"//", b"#", b"/*", b"{/*", b"<!--", b"-- ", b";", b"% ", b"(*"];
+    openers.iter().any(|opener| text.starts_with(opener))
+}
+
+fn is_placeholder(line: &[u8]) -> bool {
+    let line = line.trim_ascii();
+    let Some(line) = str::from_utf8(line).ok().filter(|_| line.len() <= 2 * MAX_LEN) else {
+        return false;
+    };
+    if starts_comment(line.as_bytes()) {
+        let text = line.trim_matches(|it| "/#*{}<!->;%()[] ".contains(it));
+        // The examples in documentation leave things out with bare dots.
+        let is_doc = line.starts_with("///") || line.starts_with("//!");
+        return (matches!(text, "..." | "…") && !is_doc) || says_omitted(text);
+    }
+    if line.starts_with(['.', '…', '[', '(']) {
+        let text = line.trim_matches(['[', ']', '(', ')', ' ']);
+        return has_ellipsis(text) && text.contains(' ') && says_omitted(text);
+    }
+    let inline = line.split_once("/*").and_then(|(_, rest)| rest.split_once("*/"));
+    inline.is_some_and(|(text, _)| has_ellipsis(text.trim()) && says_omitted(text.trim()))
+}
+
+fn has_ellipsis(text: &str) -> bool {
+    ["...", "…"].iter().any(|dots| text.starts_with(dots) || text.ends_with(dots))
+}
+
+/// Whether the words of a comment say nothing but that code is left out.
+fn says_omitted(text: &str) -> bool {
+    if text.len() > MAX_LEN {
+        return false;
+    }
+    let (mut pointer, mut omission, mut subject, mut others) = (false, false, false, 0);
+    let words = text.split(|it: char| !it.is_alphanumeric() && it != '_');
+    for word in words.filter(|word| !word.is_empty()) {
+        let is_in = |list: &str| list.split(' ').any(|it| it.eq_ignore_ascii_case(word));
+        match () {
+            () if is_in(POINTERS) => pointer = true,
+            () if is_in(OMISSIONS) => omission = true,
+            () if is_in(SUBJECTS) => subject = true,
+            () if is_in(FILLERS) => {}
+            () => others += 1,
+        }
+        if others > 3 {
+            return false;
+        }
+    }
+    if has_ellipsis(text) {
+        return omission || (pointer && (subject || others <= 1));
+    }
+    // Without dots, "Other methods" is a heading, and "the rest of the buffer" a real remark.
+    let text = text.to_ascii_lowercase();
+    let stays =
+        ["rest of", "the same", "as before", "code here"].iter().any(|it| text.contains(it));
+    others == 0 && subject && (omission || (pointer && stays))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::is_placeholder;
+
+    #[test]
+    fn placeholders_are_told_from_real_comments() {
+        for line in [
+            "# ... rest of code unchanged ...",
+            "    // ... existing code ...",
+            "// Rest of the file remains the same",
+            "/* previous implementation unchanged */",
+            "<!-- … other sections … -->",
+            "{/* ... rest of the component ... */}",
+            "fn f() { /* ... unchanged ... */ }",
+            "... (rest of methods) ...",
+            "[... 40 lines omitted ...]",
+            "-- remaining code omitted for brevity",
+            "// ...",
+        ] {
+            assert!(is_placeholder(line.as_bytes()), "{line}");
+        }
+        for line in [
+            "...",
+            "...rest,",
+            "[...other]",
+            "# Other methods",
+            "// The rest of the buffer is unchanged.",
+            "// Wait for the other thread to finish its work...",
+            "print('rest of code unchanged')",
+            "# Loading...",
+        ] {
+            assert!(!is_placeholder(line.as_bytes()), "{line}");
+        }
+    }
+}
