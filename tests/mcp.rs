@@ -217,13 +217,25 @@ fn unnamed_calls_are_labelled_by_the_client_or_the_option() {
 }
 
 #[test]
-fn a_name_that_a_server_uses_is_busy_for_others() {
-    let root = Root::with(&[("f", "a\n")]);
+fn an_agent_runs_a_formatter_under_its_own_name_while_its_server_runs() {
+    let root = Root::with(&[("f", "a  b\n"), ("g", "g\n")]);
     let mut client = serve(&root);
-    client.call("read", json!({"path": "f", "session": "ann"}));
-    root.run(&["--session=ann", "--wait=10ms", "read", "f"]).exits(1).says("(busy)");
-    client.close();
-    root.run(&["--session=ann", "edit", "f", "--old=a", "--new=b"]).exits(0);
+    let mut call = |tool, mut arguments: Value| {
+        arguments["session"] = "ann".into();
+        error_code(&client.call(tool, arguments)).map(String::from)
+    };
+    call("read", json!({"path": "f"}));
+    root.run(&["--session=ann", "lock", "f", "--", "sed", "-i", "s/  / /", "f"]).exits(0);
+    root.run(&["--session=ann", "read", "g"]).exits(0);
+    // The model has seen neither the formatter's work nor what the command printed.
+    for (path, old) in [("f", "a b"), ("g", "g")] {
+        assert_eq!(call("write", json!({"path": path, "content": ""})).unwrap(), "partial_read");
+        assert_eq!(call("edit", json!({"path": path, "old_string": old, "new_string": "x"})), None);
+    }
+    assert_eq!([root.read("f"), root.read("g")], ["x\n"; 2]);
+
+    let second = serve(&root).call("read", json!({"path": "f", "session": "ann"}));
+    assert_eq!(error_code(&second), Some("busy"));
 }
 
 #[test]

@@ -7,7 +7,7 @@
 use fileward_core::text::{delta, spans};
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
-    fileward_core::disk::parse_journal(input);
+    fileward_core::test_hooks::parse_journal(input);
     if let Some(at) = input.iter().position(|&byte| byte == b'\x0c') {
         let (first, second) = (&input[..at], &input[at + 1..]);
         apply_untrusted(first, second);

@@ -7,7 +7,7 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::SeqCst;
 
 use fileward::Error;
-use fileward_core::disk::{Probe, Step};
+use fileward_core::test_hooks::{Probe, Step};
 use rustix::io::Errno;
 
 use crate::scenario::{self, ALL, files, tree};

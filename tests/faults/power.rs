@@ -12,7 +12,7 @@ use std::os::unix::fs::{MetadataExt, symlink};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-use fileward_core::disk::{Probe, Step};
+use fileward_core::test_hooks::{Probe, Step};
 use fileward_tests::Root;
 use rustix::fs::{Mode, OFlags};
 

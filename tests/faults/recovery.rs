@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use fileward::Fileward;
-use fileward_core::disk::{Probe, Step};
+use fileward_core::test_hooks::{Probe, Step};
 use fileward_tests::Root;
 
 use crate::scenario::{self, PATCH, tree};

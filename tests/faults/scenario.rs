@@ -5,7 +5,7 @@ use std::os::unix::fs::{MetadataExt, symlink};
 use std::sync::Arc;
 
 use fileward::{EditRequest, FilesResult, Fileward, Pending, Store, Transaction};
-use fileward_core::disk::Probe;
+use fileward_core::test_hooks::Probe;
 use fileward_tests::Root;
 
 /// Each path with its kind and content, and for files their mode.

@@ -5,7 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::sync::Mutex;
 
 use fileward::WriteRequest;
-use fileward_core::disk::{Probe, Step};
+use fileward_core::test_hooks::{Probe, Step};
 use rustix::fs::{XattrFlags, getxattr, setxattr};
 
 use super::*;

@@ -15,7 +15,7 @@ async fn changes(ward: &Fileward) -> usize {
 }
 
 #[tokio::test]
-async fn commands_share_a_name_and_a_server_keeps_it() {
+async fn commands_share_a_name_with_each_other_and_with_one_server() {
     let root = Root::with(&[("f", "0\n")]);
     let commands = [(); 2].map(|()| lasting(&root, NamedSessions::Shared));
     commands[0].read("f").await.unwrap();
@@ -30,17 +30,16 @@ async fn commands_share_a_name_and_a_server_keeps_it() {
     assert_eq!(code(server.undo(UndoRequest::new()).await), "invalid_request");
     assert_eq!(code(server.write(WriteRequest::new("f", "x\n")).await), "partial_read");
     server.edit(edit("f", "4", "5")).await.unwrap();
-    for storage in [NamedSessions::Shared, NamedSessions::Exclusive] {
-        let other = lasting(&root, storage);
-        assert_eq!(
-            [
-                code(other.read("f").await),
-                code(other.status().await),
-                code(other.undo(UndoRequest::new()).await)
-            ],
-            ["busy"; 3]
-        );
-    }
+    let other = lasting(&root, NamedSessions::Exclusive);
+    assert_eq!(
+        [
+            code(other.read("f").await),
+            code(other.status().await),
+            code(other.undo(UndoRequest::new()).await)
+        ],
+        ["busy"; 3]
+    );
+    lasting(&root, NamedSessions::Shared).read("f").await.unwrap();
     server.shutdown().await;
     lasting(&root, NamedSessions::Shared).undo(UndoRequest::new()).await.unwrap();
     assert_eq!(root.read("f"), "4\n");
@@ -138,7 +137,7 @@ async fn a_server_reopens_a_session_whose_last_calls_are_still_in_flight() {
     ann.read("g").await.unwrap();
     drop(release);
     in_flight.await.unwrap();
-    assert_eq!(code(lasting(&root, NamedSessions::Shared).read("g").await), "busy");
+    assert_eq!(code(lasting(&root, NamedSessions::Exclusive).read("g").await), "busy");
 }
 
 #[tokio::test]

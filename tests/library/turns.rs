@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use fileward::{Error, HistoryRequest, UndoRequest, WriteRequest};
-use fileward_core::disk::{Probe, Step};
+use fileward_core::test_hooks::{Probe, Step};
 use tokio::sync::oneshot;
 
 use super::*;

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::os::fd::BorrowedFd;
 use std::sync::Mutex;
 
-use fileward_core::disk::{Probe, Step};
+use fileward_core::test_hooks::{Probe, Step};
 
 /// The cause that an error must name.
 pub const CAUSE: &str = "simulated fault";

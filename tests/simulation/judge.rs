@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use fileward::{Action, Error, FileResult, Result};
-use fileward_core::disk::Step;
+use fileward_core::test_hooks::Step;
 
 use crate::call::{Ending, FILES, File, Inner, Meaning, Setup, Turn, Version, Who, Work};
 use crate::faults::CAUSE;

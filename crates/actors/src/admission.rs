@@ -45,19 +45,20 @@ pub(crate) struct Admission {
     pub reaped: AtomicU64,
     pub batches: AtomicU64,
     pub refusals: AtomicU64,
-    pub sessions: AtomicU64,
 }
 
 impl Admission {
-    /// Counts a call in. One from inside a held turn is part of work that was accepted already.
-    pub fn enter(&self, bytes: usize, inside_turn: bool, limits: &Limits) -> Result<()> {
+    /// Counts a call in. One from inside a lock is part of work that was accepted already.
+    pub fn enter(&self, bytes: usize, inside_lock: bool, limits: &Limits) -> Result<()> {
         let mut load = self.load.lock();
-        if load.closed && !inside_turn {
+        if load.closed && !inside_lock {
             return Err(Error::invalid("This fileward has been shut down. Open a new one."));
         }
-        // The calls that wait for a turn must not use up the room that its holder needs.
-        let room = limits.pending_calls.saturating_mul(if inside_turn { 2 } else { 1 });
-        if load.calls >= room || load.bytes + bytes > limits.pending_bytes {
+        // The calls that wait for a lock must not use up the room that its holder needs.
+        let room = |limit: usize| limit.saturating_mul(if inside_lock { 2 } else { 1 });
+        if load.calls >= room(limits.pending_calls)
+            || load.bytes + bytes > room(limits.pending_bytes)
+        {
             return Err(Error::Overloaded(Detail::new(format!(
                 "{} calls with {} bytes are pending, and the limits are {} and {}. Wait for some \
                  to finish, then try again.",
@@ -90,7 +91,7 @@ impl Admission {
         }
     }
 
-    pub fn counters(&self) -> Counters {
+    pub fn counters(&self, sessions: u64) -> Counters {
         let (reaped, spawned) = (self.reaped.load(Relaxed), self.spawned.load(Relaxed));
         Counters {
             live_actors: spawned.saturating_sub(reaped),
@@ -99,7 +100,7 @@ impl Admission {
             pending_calls: self.load.lock().calls as u64,
             batches: self.batches.load(Relaxed),
             refusals: self.refusals.load(Relaxed),
-            sessions: self.sessions.load(Relaxed),
+            sessions,
         }
     }
 }

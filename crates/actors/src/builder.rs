@@ -7,14 +7,14 @@ use std::time::Duration;
 
 use actix::Actor;
 use fileward_core::api::{Limits, OnStale, Result};
-use fileward_core::disk::Probe;
-use fileward_core::engine::{Caller, Engine, NamedSessions, Options, Store, TurnPass};
+use fileward_core::{Caller, Engine, LockToken, NamedSessions, Options, Store};
 
-use crate::Fileward;
-use crate::dispatch::Instance;
+use crate::dispatch::{Identity, Origin};
+use crate::executor::Executor;
+use crate::handle::Fileward;
 use crate::host::Host;
-use crate::pool::Pool;
-use crate::runner::Shared;
+use crate::instance::Instance;
+use crate::session::Registry;
 use crate::supervisor::{Reaping, Supervisor};
 
 /// Sets up a [`Fileward`]. Every default is the safe choice.
@@ -26,21 +26,35 @@ pub struct Builder {
     reaping: Reaping,
     io_threads: usize,
     own_thread: bool,
-    turn_token: Option<String>,
+    session_idle_time: Option<Duration>,
+    lock_token: Option<String>,
 }
 
-impl Builder {
-    pub(crate) fn new(root: &Path) -> Self {
-        Self {
-            options: Options::new(root.into()),
+impl Fileward {
+    /// Serves the files under `root`, with the default options.
+    ///
+    /// # Errors
+    ///
+    /// `invalid_request` if `root` is not a folder.
+    pub fn open(root: impl AsRef<Path>) -> Result<Self> {
+        Self::builder(root).build()
+    }
+
+    /// Starts the options for `root`, which holds `.fileward/` and is the base of paths in results.
+    pub fn builder(root: impl AsRef<Path>) -> Builder {
+        Builder {
+            options: Options { roots: vec![root.as_ref().into()], ..Options::default() },
             named_sessions: NamedSessions::default(),
             reaping: Reaping { idle_time: Duration::from_secs(5), max_idle: 256 },
             io_threads: 16,
             own_thread: false,
-            turn_token: None,
+            session_idle_time: None,
+            lock_token: None,
         }
     }
+}
 
+impl Builder {
     /// Adds a folder that paths may lead into.
     pub fn root(mut self, root: impl AsRef<Path>) -> Self {
         self.options.roots.push(root.as_ref().into());
@@ -68,14 +82,14 @@ impl Builder {
 
     /// With `false` there is no `not_read` and no `partial_read`, for runtimes that keep no stamps.
     pub fn read_check(mut self, check: bool) -> Self {
-        self.options.read_check = check;
+        self.options.skips_read_check = !check;
         self
     }
 
     /// With `false` a change is answered before it is on stable storage. It survives the
     /// process then, but maybe not a power cut.
     pub fn sync(mut self, sync: bool) -> Self {
-        self.options.sync = sync;
+        self.options.skips_sync = !sync;
         self
     }
 
@@ -88,6 +102,13 @@ impl Builder {
     /// Whether named sessions outlive the process.
     pub fn named_sessions(mut self, storage: NamedSessions) -> Self {
         self.named_sessions = storage;
+        self
+    }
+
+    /// How long a named session stays open without calls. By default, one whose stamps are in the
+    /// store closes after 5 minutes, and one that would lose them stays open.
+    pub fn session_idle_time(mut self, time: Duration) -> Self {
+        self.session_idle_time = Some(time);
         self
     }
 
@@ -124,7 +145,7 @@ impl Builder {
 
     /// Runs `transform`, such as a formatter, on the new text of each edit, write and patch.
     ///
-    /// It runs inside the file's turn, so its work is part of the caller's change and makes
+    /// It runs under the file's lock, so its work is part of the caller's change and makes
     /// nobody stale. It gets the absolute path and the text with LF line ends; the file keeps its
     /// encoding and line endings. If it fails, the text is stored as it was, with a notice.
     pub fn transform(
@@ -135,16 +156,16 @@ impl Builder {
         self
     }
 
-    /// Makes all calls come from inside a parent process's held turn, for as long as that lasts.
+    /// Makes all calls come from inside a parent process's lock, for as long as that lasts.
     /// `token` is the value of [`TURN_VARIABLE`](crate::TURN_VARIABLE).
     pub fn inside_turn(mut self, token: &str) -> Self {
-        self.turn_token = Some(token.into());
+        self.lock_token = Some(token.into());
         self
     }
 
     /// Lets the project's own tests see and fail each system call.
-    #[doc(hidden)]
-    pub fn probe(mut self, probe: Arc<dyn Probe>) -> Self {
+    #[cfg(feature = "test-hooks")]
+    pub fn probe(mut self, probe: Arc<dyn fileward_core::test_hooks::Probe>) -> Self {
         self.options.probe = Some(probe);
         self
     }
@@ -155,24 +176,18 @@ impl Builder {
     ///
     /// `invalid_request` if a root is not a folder.
     pub fn build(self) -> Result<Fileward> {
-        let inherited = self.turn_token.as_deref().map(TurnPass::parse).transpose()?.map(Arc::new);
-        let engine = Engine::new(self.options)?;
-        let shared = Arc::new(Shared {
-            engine,
-            pool: Pool::new(self.io_threads),
-            admission: Default::default(),
-            closer: Default::default(),
-        });
+        let inherited = self.lock_token.as_deref().map(LockToken::parse).transpose()?.map(Arc::new);
+        let executor = Executor::new(Engine::new(self.options)?, self.io_threads);
         let host = Host::find(self.own_thread)?;
-        let supervisor = Supervisor::new(shared.clone(), self.reaping);
-        Ok(Fileward::new(Instance {
-            supervisor: Supervisor::start_in_arbiter(&host.arbiter, |_| supervisor),
-            shared,
-            host,
-            anonymous: Arc::new(Caller::anonymous()),
-            sessions: Default::default(),
-            named_sessions: self.named_sessions,
-            inherited,
+        let supervisor = Supervisor::new(executor.clone(), self.reaping);
+        let supervisor = Supervisor::start_in_arbiter(&host.arbiter, |_| supervisor);
+        let sessions =
+            Registry::new(self.named_sessions, self.session_idle_time, host.arbiter.clone());
+        let instance = Arc::new(Instance { executor, supervisor, sessions, host, inherited });
+        Ok(Fileward(Origin {
+            instance,
+            identity: Identity::Bare(Caller::anonymous().into()),
+            scope: None,
         }))
     }
 }

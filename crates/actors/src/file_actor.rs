@@ -12,18 +12,19 @@ use actix::{
     Actor, ActorContext, ActorFutureExt, Addr, AsyncContext, Context, Handler, Message, WrapFuture,
     fut,
 };
+use fileward_core::Reason;
 use tokio::sync::oneshot;
 use tokio::time::Instant;
 
-use crate::runner::{self, Job, Shared};
-use crate::supervisor::{Lane, Order, Supervisor};
+use crate::executor::{Executor, Job};
+use crate::supervisor::{Queue, Request, Supervisor};
 
 /// Bounds how long other processes wait for the lock, and the first caller for its answer.
 const MAX_BATCH: usize = 256;
 
 pub(crate) enum Mail {
     Run(Box<Job>),
-    /// Lends the file's turn to a call on several files, or to a held turn.
+    /// Lends the front of the queue to a call on several files, or to a lock.
     Lend(oneshot::Sender<Lease>),
     /// The lease has ended.
     Returned,
@@ -35,7 +36,7 @@ impl Message for Mail {
     type Result = ();
 }
 
-/// A file's turn. Its queue stands still until this is dropped.
+/// The front of a queue, which stands still until this is dropped.
 pub(crate) struct Lease(Addr<FileActor>);
 
 impl Drop for Lease {
@@ -53,12 +54,12 @@ enum State {
 }
 
 pub(crate) struct FileActor {
-    lane: Lane,
+    queue: Queue,
     waiting: VecDeque<Mail>,
     state: State,
     alarm_set: bool,
     supervisor: Addr<Supervisor>,
-    shared: Arc<Shared>,
+    executor: Arc<Executor>,
 }
 
 impl Actor for FileActor {
@@ -70,7 +71,7 @@ impl Handler<Mail> for FileActor {
 
     fn handle(&mut self, mail: Mail, context: &mut Context<Self>) {
         match mail {
-            Mail::Returned => self.finish(1, context),
+            Mail::Returned => self.finish(1, Vec::new(), context),
             Mail::Stop => context.stop(),
             Mail::Run(_) | Mail::Lend(_) => {
                 self.waiting.push_back(mail);
@@ -89,15 +90,19 @@ impl Handler<Mail> for FileActor {
 }
 
 impl FileActor {
-    pub fn spawn(lane: Lane, supervisor: Addr<Supervisor>, shared: Arc<Shared>) -> Addr<Self> {
-        shared.admission.spawned.fetch_add(1, Relaxed);
+    pub fn spawn(
+        queue: Queue,
+        supervisor: Addr<Supervisor>,
+        executor: Arc<Executor>,
+    ) -> Addr<Self> {
+        executor.admission.spawned.fetch_add(1, Relaxed);
         Self {
-            lane,
+            queue,
             waiting: VecDeque::new(),
             state: State::Idle,
             alarm_set: false,
             supervisor,
-            shared,
+            executor,
         }
         .start()
     }
@@ -123,19 +128,13 @@ impl FileActor {
             return;
         }
         let count = jobs.len();
-        context.spawn(runner::run(self.shared.clone(), jobs).into_actor(self).map(
-            move |moved, actor, context| {
-                moved
-                    .into_iter()
-                    .for_each(|job| actor.supervisor.do_send(Order::Submit(Box::new(job))));
-                actor.finish(count, context);
-            },
-        ));
+        let batch = self.executor.clone().run(jobs).into_actor(self);
+        context.spawn(batch.map(move |moved, actor, context| actor.finish(count, moved, context)));
         self.set_alarm(context);
     }
 
-    fn finish(&mut self, count: usize, context: &mut Context<Self>) {
-        self.supervisor.do_send(Order::Finished(self.lane.clone(), count));
+    fn finish(&mut self, count: usize, moved: Vec<Job>, context: &mut Context<Self>) {
+        self.supervisor.do_send(Request::Finished { queue: self.queue.clone(), count, moved });
         self.start_next(context);
     }
 
@@ -147,7 +146,7 @@ impl FileActor {
         let first = self
             .waiting
             .iter()
-            .find_map(|mail| if let Mail::Run(job) = mail { job.ticket.deadline } else { None });
+            .find_map(|mail| if let Mail::Run(job) = mail { job.tag.deadline } else { None });
         if let Some(deadline) = first {
             self.alarm_set = true;
             context.run_later(
@@ -161,15 +160,18 @@ impl FileActor {
         let (now, before) = (Instant::now(), self.waiting.len());
         for mail in std::mem::take(&mut self.waiting) {
             match mail {
-                Mail::Run(job) if job.ticket.is_overdue(now) => {
-                    (job.ticket.answer)(Err(self.shared.busy(&job.call.keys())))
+                Mail::Run(job) if job.tag.is_overdue(now) => {
+                    self.executor.turn_away(*job, Reason::Queued)
                 }
                 mail => self.waiting.push_back(mail),
             }
         }
         if self.waiting.len() < before {
-            self.supervisor
-                .do_send(Order::Finished(self.lane.clone(), before - self.waiting.len()));
+            self.supervisor.do_send(Request::Finished {
+                queue: self.queue.clone(),
+                count: before - self.waiting.len(),
+                moved: Vec::new(),
+            });
         }
         self.alarm_set = false;
         self.set_alarm(context);
@@ -178,6 +180,6 @@ impl FileActor {
 
 impl Drop for FileActor {
     fn drop(&mut self) {
-        self.shared.admission.reaped.fetch_add(1, Relaxed);
+        self.executor.admission.reaped.fetch_add(1, Relaxed);
     }
 }

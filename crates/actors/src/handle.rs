@@ -1,19 +1,21 @@
-//! The handle, and the operations that are one call each.
+//! The handle, and its operations.
 
 use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
+use fileward_core::Caller;
 use fileward_core::api::{
-    EditRequest, FilesResult, Limits, PatchRequest, ReadRequest, ReadResult, Result, Transaction,
-    WriteRequest, WriteResult,
+    EditRequest, FilesResult, HistoryRequest, HistoryResult, Limits, PatchRequest, ReadRequest,
+    ReadResult, Result, StatusResult, Transaction, UndoRequest, WriteRequest, WriteResult,
 };
-use fileward_core::engine::{Call, Caller, Reply};
+use fileward_core::ops::{Change, ChangeOutput, CheckFresh, Read, SetStamp};
 
-use crate::dispatch::{Identity, Instance};
-use crate::session::Session;
-use crate::turn::Inside;
-use crate::{Builder, Counters, Pending};
+use crate::admission::Counters;
+use crate::dispatch::{Accepted, Identity, Origin};
+use crate::pending::Pending;
+use crate::queries;
 
 /// Reads and changes the files under a set of roots. Cheap to clone, and to send between threads.
 ///
@@ -21,46 +23,11 @@ use crate::{Builder, Counters, Pending};
 /// [`Pending`] answer. A handle from [`open`](Self::open) has no session; one from
 /// [`session`](Self::session) is checked against what that session has read.
 #[derive(Clone)]
-pub struct Fileward {
-    pub(crate) instance: Arc<Instance>,
-    pub(crate) identity: Identity,
-    /// The held turn that this handle was given by.
-    pub(crate) inside: Option<Arc<Inside>>,
-}
-
-pub(crate) fn files(reply: Reply) -> Option<FilesResult> {
-    if let Reply::Files(result) = reply { Some(result) } else { None }
-}
-
-fn one_file(reply: Reply) -> Option<WriteResult> {
-    files(reply)?.into_single()
-}
+pub struct Fileward(pub(crate) Origin);
 
 impl Fileward {
-    pub(crate) fn new(instance: Instance) -> Self {
-        Self {
-            identity: Identity::Bare(instance.anonymous.clone()),
-            instance: Arc::new(instance),
-            inside: None,
-        }
-    }
-
-    /// Serves the files under `root`, with the default options.
-    ///
-    /// # Errors
-    ///
-    /// `invalid_request` if `root` is not a folder.
-    pub fn open(root: impl AsRef<Path>) -> Result<Self> {
-        Self::builder(root).build()
-    }
-
-    /// Starts the options for `root`, which holds `.fileward/` and is the base of paths in results.
-    pub fn builder(root: impl AsRef<Path>) -> Builder {
-        Builder::new(root.as_ref())
-    }
-
     fn with_identity(&self, identity: Identity) -> Self {
-        Self { identity, ..self.clone() }
+        Self(Origin { identity, ..self.0.clone() })
     }
 
     /// A handle whose calls belong to one agent. The same name gives the same session, until
@@ -70,7 +37,7 @@ impl Fileward {
     ///
     /// `invalid_request` for an empty or very long name; `overloaded` if too many are open.
     pub fn session(&self, name: &str) -> Result<Self> {
-        self.instance.session(name)?;
+        self.0.instance.sessions.open(self.0.engine(), name)?;
         Ok(self.with_identity(Identity::Named(name.into())))
     }
 
@@ -79,12 +46,9 @@ impl Fileward {
     /// with the last clone of the handle.
     #[must_use]
     pub fn connection(&self, label: &str) -> Self {
-        let Instance { host, shared, .. } = &*self.instance;
-        self.with_identity(Identity::Connection(Session::open(
-            Caller::connection(label),
-            &host.arbiter,
-            shared,
-        )))
+        self.with_identity(Identity::Connection(
+            self.0.instance.sessions.start(Caller::connection(label), None),
+        ))
     }
 
     /// A handle with no session, on which any change to an existing file needs its `version`.
@@ -95,7 +59,7 @@ impl Fileward {
 
     /// The name that the history gives for this handle's changes.
     pub fn session_name(&self) -> Option<&str> {
-        match &self.identity {
+        match &self.0.identity {
             Identity::Bare(_) => None,
             Identity::Named(name) => Some(name),
             Identity::Connection(session) => session.caller.name(),
@@ -105,46 +69,37 @@ impl Fileward {
     /// Frees the memory of this handle's session. Calls in flight finish with its stamps, and
     /// later ones start a new session. Stamps in the store stay there.
     pub fn close_session(&self) {
-        match &self.identity {
+        match &self.0.identity {
             Identity::Bare(_) => {}
-            Identity::Named(name) => drop(self.instance.sessions.lock().remove(name)),
-            Identity::Connection(session) => session.clear(),
+            Identity::Named(name) => self.0.instance.sessions.close(name),
+            Identity::Connection(session) => session.mailbox.clear(),
         }
     }
 
     /// Reads a text file or some of its lines, and stamps it for the session.
     pub fn read(&self, request: impl Into<ReadRequest>) -> Pending<ReadResult> {
-        let shape = |reply| if let Reply::Read(result) = reply { Some(result) } else { None };
-        self.call("read", |engine, caller| Call::read(engine, caller, request.into()), shape)
+        self.0.call("read", Read::prepare(self.0.engine(), request.into()))
     }
 
     /// Stamps `bytes` as all that the session saw of `path`, for an embedder's own read tool.
     pub fn stamp(&self, path: impl AsRef<Path>, bytes: impl Into<Vec<u8>>) -> Pending<()> {
-        self.call(
-            "stamp",
-            |engine, caller| Call::stamp(engine, caller, path.as_ref(), bytes.into()),
-            |_| Some(()),
-        )
+        self.0.call("stamp", SetStamp::prepare(self.0.engine(), path.as_ref(), bytes.into()))
     }
 
     /// Succeeds if the file is as the session last saw it, and is `not_read` or `stale` otherwise.
-    /// The answer stays true only inside [`with_lock`](Self::with_lock).
+    /// The answer stays true only inside a [`lock`](Self::lock).
     pub fn check_fresh(&self, path: impl AsRef<Path>) -> Pending<()> {
-        self.call(
-            "check_fresh",
-            |engine, caller| Call::check(engine, caller, path.as_ref()),
-            |_| Some(()),
-        )
+        self.0.call("check_fresh", CheckFresh::prepare(self.0.engine(), path.as_ref()))
     }
 
     /// Replaces text in a file: all edits of the request, or none.
     pub fn edit(&self, request: EditRequest) -> Pending<WriteResult> {
-        self.change("edit", Transaction::new().edit(request), one_file)
+        self.change("edit", Transaction::new().edit(request))
     }
 
     /// Creates a file, or replaces one that the caller has seen whole.
     pub fn write(&self, request: WriteRequest) -> Pending<WriteResult> {
-        self.change("write", Transaction::new().write(request), one_file)
+        self.change("write", Transaction::new().write(request))
     }
 
     /// Adds bytes at the end of a file, which is created if it is missing. Needs no read.
@@ -153,7 +108,7 @@ impl Fileward {
         path: impl AsRef<Path>,
         bytes: impl Into<Vec<u8>>,
     ) -> Pending<WriteResult> {
-        self.change("append", Transaction::new().append(path, bytes), one_file)
+        self.change("append", Transaction::new().append(path, bytes))
     }
 
     /// Replaces a file's bytes (`None` if it is missing) with what `f` makes of them. Needs no
@@ -163,46 +118,72 @@ impl Fileward {
         path: impl AsRef<Path>,
         f: impl FnMut(Option<&[u8]>) -> Result<Vec<u8>> + Send + 'static,
     ) -> Pending<WriteResult> {
-        self.change("update", Transaction::new().update(path, f), one_file)
+        self.change("update", Transaction::new().update(path, f))
     }
 
     /// Removes a file that the session has read, or a symbolic link itself.
     pub fn remove(&self, path: impl AsRef<Path>) -> Pending<FilesResult> {
-        self.change("remove", Transaction::new().remove(path), files)
+        self.change("remove", Transaction::new().remove(path))
     }
 
     /// Moves a file, or a symbolic link itself, to a path where nothing is. Needs no read.
     pub fn rename(&self, from: impl AsRef<Path>, to: impl AsRef<Path>) -> Pending<FilesResult> {
-        self.change("rename", Transaction::new().rename(from, to), files)
+        self.change("rename", Transaction::new().rename(from, to))
     }
 
     /// Changes several files, all or none.
     pub fn transact(&self, transaction: Transaction) -> Pending<FilesResult> {
-        self.change("transact", transaction, files)
+        self.change("transact", transaction)
     }
 
     /// Applies a unified diff, or a patch in the `*** Begin Patch` format, as one transaction.
     pub fn apply_patch(&self, request: PatchRequest) -> Pending<FilesResult> {
-        self.call("apply_patch", |engine, caller| Call::patch(engine, caller, request), files)
+        self.0.call("apply_patch", Change::prepare_patch(self.0.engine(), request))
     }
 
-    fn change<T: Send + 'static>(
+    fn change<T: ChangeOutput>(&self, name: &'static str, transaction: Transaction) -> Pending<T> {
+        self.0.call(name, Change::prepare(self.0.engine(), transaction))
+    }
+
+    /// Lists the files that the session has read and that are different now. It waits for the
+    /// session's earlier calls.
+    pub fn status(&self) -> Pending<StatusResult> {
+        self.query("status", false, queries::status)
+    }
+
+    /// Lists changes, newest first. It waits for the session's earlier calls.
+    pub fn history(&self, request: HistoryRequest) -> Pending<HistoryResult> {
+        self.query("history", false, |call| queries::history(call, request))
+    }
+
+    /// Takes back one change, and keeps later changes to other lines. It waits for the session's
+    /// earlier calls, and only then takes its place in the files' queues.
+    ///
+    /// With no change id, the session's later calls wait for it in turn, so that none of them
+    /// becomes the newest change.
+    pub fn undo(&self, request: UndoRequest) -> Pending<FilesResult> {
+        self.query("undo", request.change.is_none(), |call| queries::undo(call, request))
+    }
+
+    fn query<T: Send + 'static, F: Future<Output = Result<T>> + Send + 'static>(
         &self,
-        operation: &'static str,
-        transaction: Transaction,
-        shape: fn(Reply) -> Option<T>,
+        name: &'static str,
+        is_barrier: bool,
+        steps: impl FnOnce(Arc<Accepted>) -> F,
     ) -> Pending<T> {
-        self.call(operation, |engine, caller| Call::change(engine, caller, transaction), shape)
+        self.0.or_refuse(|| {
+            self.0.accept(name, 0, is_barrier).map(|call| call.clone().run(steps(call)))
+        })
     }
 
     /// The limits in force.
     pub fn limits(&self) -> &Limits {
-        self.instance.shared.engine.limits()
+        self.0.engine().limits()
     }
 
     /// What the instance is doing and has done.
     pub fn counters(&self) -> Counters {
-        self.instance.shared.admission.counters()
+        self.0.instance.executor.admission.counters(self.0.instance.sessions.count.load(Relaxed))
     }
 
     /// Refuses new calls on all handles at once. The future waits until the accepted calls are
@@ -211,18 +192,17 @@ impl Fileward {
     /// Without it, accepted calls still finish after the last handle is dropped, unless the
     /// process or the host's `System` ends first.
     pub fn shutdown(&self) -> impl Future<Output = ()> + Send + use<> {
-        let instance = self.instance.clone();
-        instance.shared.admission.close();
+        let instance = self.0.instance.clone();
+        instance.executor.admission.close();
         async move {
-            instance.shared.admission.drained().await;
-            let (shared, sessions) =
-                (instance.shared.clone(), std::mem::take(&mut *instance.sessions.lock()));
-            let close = move || {
-                shared.engine.close();
-                sessions.values().for_each(|session| session.caller.release());
+            instance.executor.admission.drained().await;
+            let sessions = instance.sessions.clone();
+            let closed = instance.executor.blocking(move |engine| {
+                engine.close();
+                sessions.close_all();
                 Ok(())
-            };
-            let _ = instance.shared.pool.run(close).await;
+            });
+            let _ = closed.await;
             instance.stop();
         }
     }

@@ -4,37 +4,37 @@
 //!
 //! A call passes through these modules, in this order:
 //!
-//! - `handle` has its method. `dispatch` resolves its paths, and `admission` counts it in.
+//! - `handle` has its method. `dispatch` prepares it, and `admission` counts it in.
 //! - `supervisor` routes it to its file's actor, which it spawns on demand and reaps when idle.
 //! - `file_actor` is the queue. It takes all calls that have waited as one batch.
-//! - `runner` gets the stamps from each `session` actor, and runs the batch on the I/O `pool`.
+//! - `executor` gets the stamps from each `session` actor, and runs the batch on the I/O `pool`.
 //!
-//! `turn` is [`Fileward::with_lock`], `review` has the calls that first wait for a session's
-//! earlier ones, and `host` finds the actors a thread.
+//! `lock` has [`Lock`], and `queries` the calls that first wait for a session's earlier ones.
 
 mod admission;
-mod barrier;
 mod builder;
 mod closer;
 mod dispatch;
+mod executor;
 mod file_actor;
 mod handle;
 mod host;
+mod instance;
+mod lock;
 mod pending;
 mod pool;
-mod review;
-mod runner;
+mod queries;
+mod scope;
 mod session;
 mod supervisor;
 pub mod tools;
-mod turn;
 
 pub use fileward_core::api::*;
-pub use fileward_core::engine::{NamedSessions, Store};
 pub use fileward_core::text::{Against, Edit};
+pub use fileward_core::{NamedSessions, Store};
 
 pub use self::admission::Counters;
 pub use self::builder::Builder;
 pub use self::handle::Fileward;
+pub use self::lock::{Lock, TURN_VARIABLE, Turn};
 pub use self::pending::Pending;
-pub use self::turn::{TURN_VARIABLE, Turn};

@@ -2,16 +2,10 @@
 
 use std::fmt;
 use std::pin::Pin;
-use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Context, Poll};
 
-use fileward_core::api::{Detail, Error, Result};
+use fileward_core::api::{Detail, Effect, Error, Result};
 use tokio::sync::oneshot;
-use tracing::Span;
-
-use crate::barrier::Epoch;
-use crate::dispatch::Instance;
 
 /// The answer to a call that is already in its queue.
 ///
@@ -22,14 +16,14 @@ pub struct Pending<T>(oneshot::Receiver<Result<T>>);
 
 impl<T> Pending<T> {
     pub(crate) fn ready(result: Result<T>) -> Self {
-        let (sender, receiver) = oneshot::channel();
-        let _ = sender.send(result);
-        Self(receiver)
+        let (responder, pending) = Self::channel();
+        responder.send(result);
+        pending
     }
 
-    pub(crate) fn channel() -> (oneshot::Sender<Result<T>>, Self) {
+    pub(crate) fn channel() -> (Responder<T>, Self) {
         let (sender, receiver) = oneshot::channel();
-        (sender, Self(receiver))
+        (Responder(sender), Self(receiver))
     }
 }
 
@@ -52,35 +46,14 @@ pub(crate) fn stopped() -> Error {
     Error::Io(Detail::new(
         "The runtime that this call ran on has stopped, so its outcome is unknown. Read the file to see.",
     ))
+    .with_effect(Effect::Unknown)
 }
 
-/// A call's place in the admission count, which also keeps the instance running.
-pub(crate) struct Permit {
-    pub instance: Arc<Instance>,
-    pub bytes: usize,
-    pub _epoch: Option<Epoch>,
-}
-
-impl Drop for Permit {
-    fn drop(&mut self) {
-        self.instance.shared.admission.leave(self.bytes);
-    }
-}
-
-pub(crate) struct Responder<T> {
-    pub sender: oneshot::Sender<Result<T>>,
-    pub permit: Permit,
-    pub span: Span,
-}
+/// The other end of a [`Pending`].
+pub(crate) struct Responder<T>(oneshot::Sender<Result<T>>);
 
 impl<T> Responder<T> {
     pub fn send(self, result: Result<T>) {
-        if let Err(error) = &result {
-            self.permit.instance.shared.admission.refusals.fetch_add(1, Relaxed);
-            self.span.record("error", error.code());
-        }
-        // Before the answer, so that a caller at the limit may make its next call at once.
-        drop(self.permit);
-        let _ = self.sender.send(result);
+        let _ = self.0.send(result);
     }
 }

@@ -9,10 +9,11 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, Sender};
-use fileward_core::api::{Error, Result};
+use fileward_core::api::Result;
+use fileward_core::batch::panicked;
 use parking_lot::Mutex;
 
-use crate::Pending;
+use crate::pending::Pending;
 
 /// How long a thread looks out for its next task, if the last one came within this time.
 const LOOKOUT: Duration = Duration::from_micros(300);
@@ -79,8 +80,10 @@ impl Pool {
         &self,
         job: impl FnOnce() -> Result<T> + Send + 'static,
     ) -> Pending<T> {
-        let (sender, pending) = Pending::channel();
-        self.spawn(|| caught(job), |result| drop(sender.send(result)));
+        let (responder, pending) = Pending::channel();
+        let caught =
+            || catch_unwind(AssertUnwindSafe(job)).unwrap_or_else(|panic| Err(panicked(&*panic)));
+        self.spawn(caught, |result| responder.send(result));
         pending
     }
 
@@ -132,9 +135,4 @@ fn next_task(inbox: &Receiver<Task>, look_out: bool) -> Option<Task> {
         std::thread::yield_now();
     }
     inbox.recv().ok()
-}
-
-/// Turns a panic into the error of the one job that had it.
-pub(crate) fn caught<T>(job: impl FnOnce() -> Result<T>) -> Result<T> {
-    catch_unwind(AssertUnwindSafe(job)).unwrap_or_else(|panic| Err(Error::panicked(&*panic)))
 }

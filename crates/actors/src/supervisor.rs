@@ -8,61 +8,34 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use actix::{Actor, ActorContext, Addr, AsyncContext, Context, Handler, Message};
-use fileward_core::api::Result;
-use fileward_core::disk::Key;
+use fileward_core::{Key, Reason};
 use futures_util::future::try_join_all;
 use tokio::sync::oneshot;
 use tokio::time::Instant;
 
-use crate::file_actor::{FileActor, Lease, Mail};
-use crate::runner::{self, Job, Shared};
+use crate::executor::{Executor, Job};
+use crate::file_actor::{FileActor, Mail};
 
-/// A file's queue. Calls from inside a held turn have queues of their own, in its scope.
+/// Names a file's queue. Calls from inside a lock have queues of their own, in its scope.
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub(crate) struct Lane {
+pub(crate) struct Queue {
     scope: u64,
     key: Key,
 }
 
-pub(crate) enum Order {
+pub(crate) enum Request {
     Submit(Box<Job>),
-    /// Takes a place in several queues at once, so that two borrowers are in the same order in all.
-    Borrow {
-        scope: u64,
-        lenders: Vec<(Key, oneshot::Sender<Lease>)>,
+    /// A file actor is done with `count` messages. The `moved` calls belong in other queues.
+    Finished {
+        queue: Queue,
+        count: usize,
+        moved: Vec<Job>,
     },
-    /// A file actor is done with this many messages.
-    Finished(Lane, usize),
     Stop,
 }
 
-impl Message for Order {
+impl Message for Request {
     type Result = ();
-}
-
-/// The turns of several files, asked for and not yet granted.
-pub(crate) struct Loan {
-    keys: Vec<Key>,
-    leases: Vec<oneshot::Receiver<Lease>>,
-}
-
-impl Loan {
-    /// The loan, and the order that asks for it.
-    pub fn new(scope: u64, keys: Vec<Key>) -> (Self, Order) {
-        let channel = |key: &Key| {
-            let (sender, receiver) = oneshot::channel();
-            ((key.clone(), sender), receiver)
-        };
-        let (lenders, leases) = keys.iter().map(channel).unzip();
-        (Self { keys, leases }, Order::Borrow { scope, lenders })
-    }
-
-    pub async fn granted(self, shared: &Shared, deadline: Instant) -> Result<Vec<Lease>> {
-        match tokio::time::timeout_at(deadline, try_join_all(self.leases)).await {
-            Ok(leases) => leases.map_err(|_| crate::pending::stopped()),
-            Err(_) => Err(shared.busy(&self.keys)),
-        }
-    }
 }
 
 /// When idle file actors go.
@@ -81,41 +54,37 @@ struct Child {
 }
 
 pub(crate) struct Supervisor {
-    children: HashMap<Lane, Child>,
+    children: HashMap<Queue, Child>,
     /// Longest idle first, each with the time since when.
-    idle: BTreeMap<u64, (Lane, Instant)>,
+    idle: BTreeMap<u64, (Queue, Instant)>,
     next_rank: u64,
     alarm_set: bool,
     reaping: Reaping,
-    shared: Arc<Shared>,
+    executor: Arc<Executor>,
 }
 
 impl Actor for Supervisor {
     type Context = Context<Self>;
 }
 
-impl Handler<Order> for Supervisor {
+impl Handler<Request> for Supervisor {
     type Result = ();
 
-    fn handle(&mut self, order: Order, context: &mut Context<Self>) {
-        match order {
-            Order::Submit(job) => self.submit(job, context),
-            Order::Borrow { scope, lenders } => {
-                lenders.into_iter().for_each(|(key, lender)| {
-                    self.route(Lane { scope, key }, Mail::Lend(lender), context)
-                });
-            }
-            Order::Finished(lane, count) => {
-                let Some(child) = self.children.get_mut(&lane) else { return };
+    fn handle(&mut self, request: Request, context: &mut Context<Self>) {
+        match request {
+            Request::Submit(job) => self.submit(job, context),
+            Request::Finished { queue, count, moved } => {
+                moved.into_iter().for_each(|job| self.submit(job.into(), context));
+                let Some(child) = self.children.get_mut(&queue) else { return };
                 child.unfinished -= count;
                 if child.unfinished == 0 {
                     self.next_rank += 1;
                     child.idle_rank = self.next_rank;
-                    self.idle.insert(self.next_rank, (lane, Instant::now()));
+                    self.idle.insert(self.next_rank, (queue, Instant::now()));
                     self.reap(context);
                 }
             }
-            Order::Stop => {
+            Request::Stop => {
                 self.children.drain().for_each(|(_, child)| child.actor.do_send(Mail::Stop));
                 context.stop();
             }
@@ -124,46 +93,55 @@ impl Handler<Order> for Supervisor {
 }
 
 impl Supervisor {
-    pub fn new(shared: Arc<Shared>, reaping: Reaping) -> Self {
+    pub fn new(executor: Arc<Executor>, reaping: Reaping) -> Self {
         Self {
             children: HashMap::new(),
             idle: BTreeMap::new(),
             next_rank: 0,
             alarm_set: false,
             reaping,
-            shared,
+            executor,
         }
     }
 
     fn submit(&mut self, mut job: Box<Job>, context: &mut Context<Self>) {
-        let (scope, mut keys) = (job.ticket.scope, job.call.queues());
+        let (scope, keys) = (job.tag.scope, job.queues());
         // Only a call whose path keeps moving comes here again.
-        if job.ticket.deadline.is_some() && job.ticket.is_overdue(Instant::now()) {
-            return (job.ticket.answer)(Err(self.shared.busy(&keys)));
+        if job.tag.deadline.is_some() && job.tag.is_overdue(Instant::now()) {
+            return self.executor.turn_away(*job, Reason::Changed);
         }
-        let deadline = *job.ticket.deadline.get_or_insert_with(|| self.shared.deadline());
-        if keys.len() == 1 {
-            return self.route(Lane { scope, key: keys.remove(0) }, Mail::Run(job), context);
+        let deadline = job.tag.deadline.unwrap_or_else(|| self.executor.deadline());
+        // The release of a lock joins no queue, and must not be given up.
+        job.tag.deadline = Some(deadline).filter(|_| !keys.is_empty());
+        if let ([key], None) = (&keys[..], &job.tag.keeps_queues) {
+            return self.route(Queue { scope, key: key.clone() }, Mail::Run(job), context);
         }
-        let (loan, borrow) = Loan::new(scope, keys);
-        self.handle(borrow, context);
-        let (shared, supervisor) = (self.shared.clone(), context.address());
+        // It joins all its queues in one step, so that two such calls are in the same order in each.
+        let asked = try_join_all(keys.into_iter().map(|key| {
+            let (borrower, lease) = oneshot::channel();
+            self.route(Queue { scope, key }, Mail::Lend(borrower), context);
+            lease
+        }));
+        let (executor, supervisor) = (self.executor.clone(), context.address());
         actix::spawn(async move {
-            match loan.granted(&shared, deadline).await {
-                Ok(_leases) => {
-                    let moved = runner::run(shared, vec![*job]).await;
-                    moved
-                        .into_iter()
-                        .for_each(|job| supervisor.do_send(Order::Submit(Box::new(job))));
+            let Ok(Ok(_leases)) = tokio::time::timeout_at(deadline, asked).await else {
+                return executor.turn_away(*job, Reason::Queued);
+            };
+            let keeps_queues = job.tag.keeps_queues.take();
+            match (executor.run(vec![*job]).await.pop(), keeps_queues) {
+                (Some(mut moved), keeps_queues) => {
+                    moved.tag.keeps_queues = keeps_queues;
+                    supervisor.do_send(Request::Submit(moved.into()));
                 }
-                Err(error) => (job.ticket.answer)(Err(error)),
+                (None, Some(until_released)) => drop(until_released.await),
+                (None, None) => {}
             }
         });
     }
 
-    fn route(&mut self, lane: Lane, mail: Mail, context: &mut Context<Self>) {
-        let child = self.children.entry(lane).or_insert_with_key(|lane| Child {
-            actor: FileActor::spawn(lane.clone(), context.address(), self.shared.clone()),
+    fn route(&mut self, queue: Queue, mail: Mail, context: &mut Context<Self>) {
+        let child = self.children.entry(queue).or_insert_with_key(|queue| Child {
+            actor: FileActor::spawn(queue.clone(), context.address(), self.executor.clone()),
             unfinished: 0,
             idle_rank: 0,
         });
@@ -188,7 +166,7 @@ impl Supervisor {
                 return;
             }
             if let Some(child) =
-                self.idle.pop_first().and_then(|(_, (lane, _))| self.children.remove(&lane))
+                self.idle.pop_first().and_then(|(_, (queue, _))| self.children.remove(&queue))
             {
                 child.actor.do_send(Mail::Stop);
             }

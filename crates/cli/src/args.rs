@@ -118,7 +118,7 @@ pub struct LimitOptions {
     /// The most named sessions open at once [default: 10000]
     #[arg(long, global = true, hide_short_help = true, value_name = "N")]
     pub max_sessions: Option<usize>,
-    /// How long a call waits for its turn [default: 30s]
+    /// How long a call waits for its files [default: 30s]
     #[arg(long, global = true, hide_short_help = true, value_name = "TIME")]
     #[arg(value_parser = humantime::parse_duration)]
     pub wait: Option<Duration>,
@@ -141,7 +141,7 @@ pub enum Command {
     Demo(Demo),
     #[command(flatten)]
     Operation(Operation),
-    /// Run a formatter or a script while holding the files' turn
+    /// Run a formatter or a script while the files are locked
     #[command(after_help = "Example:\n  fileward lock src/main.rs -- rustfmt src/main.rs")]
     Lock(Lock),
     /// Serve the operations over MCP on standard input and output
@@ -212,9 +212,9 @@ pub enum Operation {
         /// Only changes by this session
         #[arg(long, value_name = "NAME")]
         by: Option<String>,
-        /// The most changes to list [default: 50]
-        #[arg(long, value_name = "N")]
-        limit: Option<usize>,
+        /// The most changes to list
+        #[arg(long, value_name = "N", default_value_t = 50)]
+        limit: usize,
         /// Show each change's diff
         #[arg(long)]
         diff: bool,

@@ -2,10 +2,11 @@
 
 use std::fs::File;
 use std::io::{self, Read};
-use std::os::fd::AsFd;
 use std::path::Path;
 
 use fileward::{Detail, Error, Result};
+
+use crate::sys::stdio;
 
 const STANDARD_INPUT: &str = "-";
 
@@ -50,7 +51,7 @@ fn bytes(source: &Path, limit: usize) -> Result<Vec<u8>> {
 
 fn read_up_to(source: &Path, limit: u64) -> io::Result<Option<Vec<u8>>> {
     let file = match source == STANDARD_INPUT {
-        true => File::from(io::stdin().as_fd().try_clone_to_owned()?),
+        true => stdio::input_file()?,
         false => File::open(source)?,
     };
     // A file tells its size; a pipe has to be read to find out.

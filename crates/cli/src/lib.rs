@@ -5,6 +5,7 @@
 //! - `operations`, `lock`: the commands on files, with `input` and `output` on either side
 //! - `mcp`: the server
 //! - `demo`: the race and the story
+//! - `sys`: all that differs between systems
 
 mod args;
 mod demo;
@@ -14,7 +15,7 @@ mod mcp;
 mod operations;
 mod output;
 mod setup;
-mod signals;
+mod sys;
 
 use std::process::ExitCode;
 

@@ -52,8 +52,13 @@ pub async fn run(operation: Operation, ward: &Fileward, output: Output) -> Resul
         Operation::Status => show_status(&ward.status().await?, output),
         Operation::History { path, by, limit, diff } => {
             let mut request = HistoryRequest::new().diffs(diff);
-            (request.path, request.by, request.limit) = (path, by, limit);
-            show_history(&ward.history(request).await?, output)
+            (request.path, request.by, request.limit) = (path, by, Some(limit));
+            let result = ward.history(request).await?;
+            show_history(&result, output)?;
+            if limit > 0 && result.changes.len() == limit {
+                output.hint("There may be older changes: raise --limit to see them.");
+            }
+            Ok(())
         }
     }
 }
@@ -135,7 +140,7 @@ fn show_history(result: &HistoryResult, output: Output) -> Result<()> {
             output.hint("No changes.");
         }
         result.changes.iter().try_for_each(|change| {
-            let line = tools::change_line(change);
+            let line = change.to_string();
             let Some(diff) = &change.diff else { return output.line(&line, Style::new()) };
             output.line(&line, AnsiColor::Yellow.on_default())?;
             output.diff(diff)

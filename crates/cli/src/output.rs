@@ -6,7 +6,7 @@ use std::io::{self, IsTerminal, Write};
 
 use anstream::{AutoStream, ColorChoice};
 use anstyle::{AnsiColor, Style};
-use fileward::{Error, Result, tools};
+use fileward::{Effect, Error, Result};
 use serde::Serialize;
 use serde_json::json;
 
@@ -37,7 +37,7 @@ impl Output {
     pub fn error(self, error: &Error) {
         let printed = self.json && self.result(&json!({ "error": error }), |_| Ok(())).is_ok();
         if !printed {
-            self.note(&format!("error ({}): {}", error.code(), tools::error_text(error)));
+            self.note(&format!("error ({}): {error:#}", error.code()));
         }
     }
 
@@ -91,7 +91,7 @@ fn print(text: &str) -> Result<()> {
     match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
         Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => {
             let message = format!("The command ran, but its result cannot be printed: {cause}.");
-            Err(io::Error::other(message).into())
+            Err(Error::from(io::Error::other(message)).with_effect(Effect::Applied))
         }
         // A reader such as `head` has seen all that it wants.
         _ => Ok(()),

@@ -5,29 +5,18 @@ use std::{env, io};
 
 use bytesize::ByteSize;
 use fileward::{Builder, Error, Fileward, Limits, NamedSessions, Result, Store, TURN_VARIABLE};
-use rustix::process::{Resource, getrlimit, setrlimit};
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
 use crate::args::{LimitOptions, Options};
+use crate::sys::process;
 
 const LOG_VARIABLE: &str = "FILEWARD_LOG";
-/// Enough for the largest patch, and not so many that a child which closes them all crawls.
-const OPEN_FILES: u64 = 1 << 16;
 
 /// Raises the limit on open files, and starts the log if it is asked for.
 pub fn prepare_process() -> Result<()> {
-    share_one_heap();
-
-    // Every file in flight holds a few descriptors, and the usual soft limit is 1,024.
-    let mut limit = getrlimit(Resource::Nofile);
-    let wanted = limit.maximum.unwrap_or(u64::MAX).min(OPEN_FILES);
-    if limit.current.is_some_and(|current| current < wanted) {
-        limit.current = Some(wanted);
-        // If this fails, only a call that runs out of descriptors does, and it says so.
-        let _ = setrlimit(Resource::Nofile, limit);
-    }
-
+    process::share_one_heap();
+    process::allow_many_open_files();
     if let Some(filter) = env::var(LOG_VARIABLE).ok().filter(|filter| !filter.is_empty()) {
         let targets: Targets = filter
             .parse()
@@ -36,17 +25,6 @@ pub fn prepare_process() -> Result<()> {
         tracing_subscriber::registry().with(log).with(targets).init();
     }
     Ok(())
-}
-
-/// glibc gives each thread a heap of its own. The cached texts wander between the I/O threads, so
-/// each of those heaps would grow to hold a good part of them.
-fn share_one_heap() {
-    #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    #[allow(unsafe_code, reason = "glibc has no safe way to set this")]
-    // SAFETY: it takes two integers, and no other thread has started yet.
-    unsafe {
-        libc::mallopt(libc::M_ARENA_MAX, 1);
-    }
 }
 
 /// Runs one command on the session that the options name, then closes the instance.
@@ -64,7 +42,7 @@ pub async fn with_ward<T>(
     outcome
 }
 
-/// A builder for the user's roots, inside the turn of a parent `fileward lock` if there is one.
+/// A builder for the user's roots, inside the lock of a parent `fileward lock` if there is one.
 pub fn builder(options: &Options) -> Result<Builder> {
     let mut builder = match options.roots.split_first() {
         Some((first, others)) => others.iter().fold(builder_at(first, options), Builder::root),

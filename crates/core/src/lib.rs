@@ -1,20 +1,48 @@
 //! The synchronous core of fileward, with no actors and no async.
 //! Depend on `fileward` instead: only what that crate re-exports is stable.
 //!
-//! - [`api`]: requests, results, errors and limits.
-//! - [`text`]: matching, editing, diffs, merges and patches. Bytes in, bytes out.
-//! - [`disk`]: paths, locks, commits, the journal and recovery.
-//! - `store`: the history and lasting stamps, in SQLite.
-//! - [`engine`]: runs a batch of calls in their files' turn, on top of the other four.
+//! Each module uses only those below it:
+//!
+//! | module | job |
+//! | --- | --- |
+//! | [`batch`] | runs the calls that waited for the same files: acquire, evaluate, commit, record |
+//! | [`ops`] | one file for each operation |
+//! | `engine`, `caller`, `cache` | the state of one instance and of one session |
+//! | `rules` | freshness, applying a change, undo and authorship, as pure functions |
+//! | `store` | the history and lasting stamps, in SQLite |
+//! | `commit` | locks between processes, commits, the journal and recovery |
+//! | `fs` | resolving paths and reading files |
+//! | [`api`] | requests, results, errors and limits |
+//! | [`text`] | matching, editing, diffs, merges and patches. Bytes in, bytes out |
+//! | `sys` | system calls, and all that differs between systems |
 
 pub mod api;
-pub mod disk;
-pub mod engine;
+pub mod batch;
+mod cache;
+mod caller;
+mod commit;
+mod engine;
+mod fs;
 mod hash;
+mod mode;
+pub mod ops;
+mod rules;
 mod stamp;
 mod store;
+mod sys;
 pub mod text;
 mod version;
 
+pub use caller::{Caller, NamedSessions, Run};
+pub use commit::LockToken;
+pub use engine::{Engine, Options, Store, Transform};
+pub use fs::{Key, Reason};
 pub use stamp::Stamp;
-pub use version::parse_for_fuzzing as parse_version;
+
+/// What the project's own fault tests and fuzzers need.
+#[cfg(feature = "test-hooks")]
+pub mod test_hooks {
+    pub use crate::commit::parse_journal;
+    pub use crate::sys::{Probe, Step};
+    pub use crate::version::parse_for_fuzzing as parse_version;
+}

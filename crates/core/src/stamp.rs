@@ -1,7 +1,7 @@
 //! What a session knows of a file.
 
 use std::ops::Range;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use crate::hash::Hash;
 
@@ -82,6 +82,11 @@ impl Stamp {
 /// Microseconds since 1970.
 pub(crate) fn now() -> u64 {
     SystemTime::UNIX_EPOCH.elapsed().map_or(0, |time| time.as_micros() as u64)
+}
+
+/// The same for the moment that was `age` ago.
+pub(crate) fn ago(age: Duration) -> u64 {
+    now().saturating_sub(age.as_micros().try_into().unwrap_or(u64::MAX))
 }
 
 #[cfg(test)]

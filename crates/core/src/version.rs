@@ -48,6 +48,7 @@ impl fmt::Display for Version {
 }
 
 /// Parses a version and prints it again. For fuzzing.
+#[cfg(feature = "test-hooks")]
 pub fn parse_for_fuzzing(text: &str) -> Option<String> {
     Version::parse(text).ok().map(|version| version.to_string())
 }

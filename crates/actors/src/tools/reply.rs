@@ -48,35 +48,14 @@ impl From<Error> for Reply {
         }
         detail.lines.truncate(MAX_LINES);
         if detail.diff.as_mut().is_some_and(|diff| budget.cut(diff)) {
-            // The version would let the caller overwrite changes that it was not shown.
-            (detail.version, detail.versions) = Default::default();
-            // The last sentence is the next step, which was to retry with that version.
-            let facts =
-                detail.message.rsplit_once(". ").map_or(&*detail.message, |(facts, _)| facts);
-            detail.message = format!("{facts}. The diff is cut short: read the file again.");
+            detail.withdraw_versions("The diff is cut short: read the file again.");
         }
         if let Some(path) = &mut detail.path {
             Budget::new().cut(path);
         }
-        let text = format!("Error ({}): {}", error.code(), error_text(&error));
+        let text = lines([format!("Error ({}): {error:#}", error.code())]);
         Self { json: json!({ "error": error }), text, is_error: true }
     }
-}
-
-/// An error's message, followed by the author, version and diff that it carries.
-pub fn error_text(error: &Error) -> String {
-    let detail = error.detail();
-    let by = detail.by.as_ref().filter(|by| !detail.message.contains(&format!("by {by}")));
-    let parts = [
-        Some(detail.message.clone()),
-        by.map(|by| format!("Changed by: {by}")),
-        match detail.versions.is_empty() {
-            true => detail.version.as_ref().map(|version| format!("Current version: {version}")),
-            false => Some(format!("Current versions: {}", json!(detail.versions))),
-        },
-        detail.diff.clone(),
-    ];
-    lines(parts.iter().flatten())
 }
 
 pub(super) fn read(mut result: ReadResult, first_line: u64) -> Reply {
@@ -148,22 +127,9 @@ pub(super) fn history(mut result: HistoryResult) -> Reply {
     }
     let text = match result.changes.as_slice() {
         [] => "No changes.\n".into(),
-        changes => lines(changes.iter().map(change_line)),
+        changes => lines(changes.iter().map(Change::to_string)),
     };
     Reply::done(&result, text).with_notices(notices)
-}
-
-/// An entry of the history on one line: its id, time, author and files.
-pub fn change_line(change: &Change) -> String {
-    let by = change.by.as_deref().unwrap_or("-");
-    let mut line = format!("{}  {}  {by}  {}", change.id, change.time, change.paths.join(", "));
-    if let Some(undone) = change.undoes {
-        line += &format!("  (undoes {undone})");
-    }
-    if change.undone {
-        line += "  (undone)";
-    }
-    line
 }
 
 /// Notices come before diffs: they tell of what the caller did not write itself.
@@ -200,6 +166,7 @@ fn file_line(file: &FileResult) -> String {
         (Action::Add, _) => "added".into(),
         (Action::Delete, _) => "deleted".into(),
         (_, Some(from)) => format!("moved from {from}"),
+        _ if file.diff.is_empty() => "unchanged".into(),
         _ => "updated".into(),
     };
     match &file.version {

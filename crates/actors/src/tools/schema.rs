@@ -9,8 +9,13 @@ use crate::Detail;
 
 const SESSION: &str = "A name that only you use. Your reads and changes are tracked under it.";
 
+/// The schemas of a tool's input and output.
+pub(super) fn pair<R: JsonSchema, T: JsonSchema>() -> [Map<String, Value>; 2] {
+    [input::<R>(), output::<T>()]
+}
+
 /// The schema of the request `R`, and of the `session` that every tool takes.
-pub(super) fn input<R: JsonSchema>() -> Map<String, Value> {
+fn input<R: JsonSchema>() -> Map<String, Value> {
     let mut schema = of::<R>();
     properties(&mut schema)["session"] = json!({"type": "string", "description": SESSION});
     schema
@@ -18,7 +23,7 @@ pub(super) fn input<R: JsonSchema>() -> Map<String, Value> {
 
 /// The schema of the result `T` or an error. Clients check errors against it too, and many refuse
 /// a union at the top, so it requires no field.
-pub(super) fn output<T: JsonSchema>() -> Map<String, Value> {
+fn output<T: JsonSchema>() -> Map<String, Value> {
     let mut error = of::<Detail>();
     properties(&mut error)["code"] = json!({"type": "string"});
     error.insert("required".into(), json!(["code", "message"]));

@@ -14,7 +14,7 @@ use serde::Serialize;
 use crate::FAILED;
 use crate::args::{Demo, Options};
 use crate::output::Output;
-use crate::signals::{self, Signals};
+use crate::sys::signals::{self, Signals};
 use race::{Guarded, Race, Tally};
 use tree::Tree;
 

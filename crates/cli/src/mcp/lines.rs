@@ -5,7 +5,7 @@ use std::{io, mem};
 use tokio::io::{AsyncBufReadExt, BufReader};
 
 use super::message::Envelope;
-use super::stdio::Input;
+use crate::sys::stdio::Input;
 
 /// What a pipe holds, so that one read empties it.
 const BUFFER_BYTES: usize = 64 << 10;

@@ -1,13 +1,11 @@
 //! `fileward mcp`: the JSON tools on standard input and output.
 //!
 //! rmcp runs the protocol and calls `server`. Below it, `transport` keeps calls in order and sees
-//! that each is answered, `lines` and `message` turn bytes into requests, and `stdio` opens the
-//! streams.
+//! that each is answered, and `lines` and `message` turn bytes into requests.
 
 mod lines;
 mod message;
 mod server;
-mod stdio;
 mod transport;
 
 use std::{env, io};
@@ -18,7 +16,8 @@ use rmcp::service::ServerInitializeError;
 
 use crate::args::Options;
 use crate::setup;
-use crate::signals::Signals;
+use crate::sys::signals::Signals;
+use crate::sys::stdio;
 use server::Server;
 
 /// Clients start servers in `/` or the home folder when no project is open. Nobody means to hand

@@ -15,7 +15,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, watch};
 
 use super::lines::{Line, Lines};
 use super::message::{self, Parsed};
-use super::stdio::{Input, Output};
+use crate::sys::stdio::{Input, Output};
 
 /// Room in a line for what surrounds the request's text.
 const FRAMING_BYTES: usize = 64 << 10;

@@ -1,8 +1,10 @@
 //! Why a call was refused, in a form that serde can carry.
 
 use std::collections::BTreeMap;
-use std::fmt::Display;
+use std::fmt::{self, Display};
 use std::io;
+use std::ops::Range;
+use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -10,12 +12,29 @@ use serde::{Deserialize, Serialize};
 /// The outcome of a call.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
+/// What a call that failed has done to the files.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Effect {
+    /// Nothing, so it can be made again.
+    #[default]
+    None,
+    /// All that it was asked to do, so it must not be made again.
+    Applied,
+    /// Only a look at the files can tell.
+    Unknown,
+}
+
 /// What is known about a failure. Only `message` is always there.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Detail {
     /// The cause and the next step.
     pub message: String,
+    /// Whether the call changed anything.
+    #[serde(default)]
+    pub effect: Effect,
     /// The file concerned.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub path: Option<String>,
@@ -37,7 +56,25 @@ pub struct Detail {
     /// The lines of the matches, of the closest text, or of the collisions.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub lines: Vec<u64>,
+    #[serde(skip)]
+    local: Local,
 }
+
+/// What does not travel in JSON, and so has no part in equality.
+#[derive(Clone, Debug, Default)]
+struct Local {
+    source: Option<Arc<io::Error>>,
+    /// Where the message gives the next step, which later events may outdate.
+    advice: Vec<Range<usize>>,
+}
+
+impl PartialEq for Local {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+impl Eq for Local {}
 
 impl Detail {
     /// A detail that is only a message.
@@ -50,18 +87,71 @@ impl Detail {
         detail.path = Some(path.to_string());
         detail
     }
+
+    pub(crate) fn caused_by(mut self: Box<Self>, source: io::Error) -> Box<Self> {
+        self.local.source = Some(Arc::new(source));
+        self
+    }
+
+    /// Ends the message with the next step.
+    pub(crate) fn advise(&mut self, advice: &str) {
+        let start = self.message.len();
+        self.message.extend([if self.message.ends_with('\n') { "" } else { " " }, advice]);
+        self.local.advice.push(start..self.message.len());
+    }
+
+    pub(crate) fn without_advice(&self) -> String {
+        let (mut facts, mut done) = (String::new(), 0);
+        for advice in &self.local.advice {
+            facts += self.message.get(done..advice.start).unwrap_or("");
+            done = advice.end;
+        }
+        facts + self.message.get(done..).unwrap_or("")
+    }
+
+    /// Takes back the versions to retry with, and gives `advice` in the place of that retry.
+    ///
+    /// Call it if you show only a part of the diff. A version would let the reader overwrite
+    /// changes that it has not seen.
+    pub fn withdraw_versions(&mut self, advice: &str) {
+        (self.message, self.local.advice) = (self.without_advice(), Vec::new());
+        (self.version, self.versions) = Default::default();
+        self.advise(advice);
+    }
+}
+
+/// The message. With `{:#}`, also the versions to retry with and the diff.
+impl Display for Detail {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)?;
+        match &self.version {
+            _ if !f.alternate() => return Ok(()),
+            _ if !self.versions.is_empty() => {
+                write!(f, "\nCurrent versions: {}", serde_json::json!(self.versions))?
+            }
+            Some(version) => write!(f, "\nCurrent version: {version}")?,
+            None => {}
+        }
+        write!(f, "\n{}", self.diff.as_deref().unwrap_or(""))
+    }
+}
+
+impl std::error::Error for Detail {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        self.local.source.as_deref().map(|source| source as _)
+    }
 }
 
 macro_rules! errors {
     ($($(#[$doc:meta])* $variant:ident = $code:literal,)*) => {
-        /// A refused or failed call. Except for [`Error::NotDurable`], it changed nothing.
+        /// A refused or failed call. [`Error::effect`] says whether it changed anything.
         ///
         /// In JSON it is the fields of its [`Detail`] and a `code`.
         #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error, Serialize, Deserialize)]
         #[serde(tag = "code")]
         #[non_exhaustive]
         pub enum Error {
-            $($(#[$doc])* #[error("{}", .0.message)] #[serde(rename = $code)] $variant(Box<Detail>),)*
+            $($(#[$doc])* #[error(transparent)] #[serde(rename = $code)] $variant(Box<Detail>),)*
         }
 
         impl Error {
@@ -114,7 +204,7 @@ errors! {
     OutsideRoot = "outside_root",
     /// The file has no write bit, or the system denies access.
     PermissionDenied = "permission_denied",
-    /// No turn or lock came within the wait limit, or a server is using the session's name.
+    /// The file was not free within the wait limit, or another server is using the session's name.
     Busy = "busy",
     /// Too many calls are pending.
     Overloaded = "overloaded",
@@ -132,20 +222,27 @@ impl Error {
         Self::InvalidRequest(Detail::new(message))
     }
 
-    /// The error for a job that panicked with this payload.
-    #[doc(hidden)]
-    pub fn panicked(payload: &(dyn std::any::Any + Send)) -> Self {
-        let text = payload
-            .downcast_ref::<String>()
-            .map(String::as_str)
-            .or(payload.downcast_ref::<&str>().copied());
-        Self::Io(Detail::new(format!("The call's job panicked: {}.", text.unwrap_or("no message"))))
+    /// Whether the call changed anything.
+    pub fn effect(&self) -> Effect {
+        self.detail().effect
+    }
+
+    /// This error, for a call that had this effect.
+    #[must_use]
+    pub fn with_effect(mut self, effect: Effect) -> Self {
+        self.detail_mut().effect = effect;
+        self
     }
 
     /// This error, telling also of `other`, which is about another file of the same call.
     pub(crate) fn and(mut self, other: Error) -> Self {
         let (first, other) = (self.detail_mut(), other.detail());
+        let offset = first.message.len() + 1;
         first.message += &format!("\n{}", other.message);
+        first
+            .local
+            .advice
+            .extend(other.local.advice.iter().map(|it| offset + it.start..offset + it.end));
         if let Some(diff) = &other.diff {
             first.diff.get_or_insert_default().push_str(diff);
         }
@@ -174,14 +271,12 @@ impl Error {
     }
 
     /// A failed system call, where `action` completes "Cannot ... PATH".
-    pub(crate) fn system(action: &str, path: impl Display, cause: &io::Error) -> Self {
-        let message = format!(
-            "Cannot {action} {path}: {cause}. Nothing was changed. Remove the cause, then try again."
-        );
-        let detail = Detail::about(path, message);
+    pub(crate) fn system(action: &str, path: impl Display, cause: io::Error) -> Self {
+        let mut detail = Detail::about(&path, format!("Cannot {action} {path}: {cause}."));
+        detail.advise("Nothing was changed. Remove the cause, then try again.");
         match cause.kind() {
-            io::ErrorKind::PermissionDenied => Self::PermissionDenied(detail),
-            _ => Self::Io(detail),
+            io::ErrorKind::PermissionDenied => Self::PermissionDenied(detail.caused_by(cause)),
+            _ => Self::Io(detail.caused_by(cause)),
         }
     }
 }
@@ -189,6 +284,6 @@ impl Error {
 /// Lets a closure under `with_lock` use `?` on its own I/O.
 impl From<io::Error> for Error {
     fn from(cause: io::Error) -> Self {
-        Self::Io(Detail::new(cause.to_string()))
+        Self::Io(Detail::new(cause.to_string()).caused_by(cause))
     }
 }

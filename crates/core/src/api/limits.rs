@@ -20,7 +20,7 @@ pub struct Limits {
     pub pending_bytes: usize,
     /// The most named sessions open at once: 10,000.
     pub sessions: usize,
-    /// How long a call waits for its turn and its lock: 30 seconds.
+    /// How long a call waits in its queue and for its lock: 30 seconds.
     pub wait: Duration,
     /// The memory for texts that later diffs and merges need: 16 MiB.
     pub cache_bytes: usize,

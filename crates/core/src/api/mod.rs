@@ -5,9 +5,10 @@ mod error;
 mod limits;
 mod reply;
 mod request;
+mod step;
 mod transaction;
 
-pub use error::{Detail, Error, Result};
+pub use error::{Detail, Effect, Error, Result};
 pub use limits::Limits;
 pub use reply::{
     Action, Change, ChangedFile, FileResult, FilesResult, HistoryResult, ReadResult, StatusResult,
@@ -16,5 +17,5 @@ pub use reply::{
 pub use request::{
     EditRequest, HistoryRequest, OnStale, PatchRequest, ReadRequest, UndoRequest, WriteRequest,
 };
+pub(crate) use step::{Step, StepKind};
 pub use transaction::Transaction;
-pub(crate) use transaction::{Operation, Updater};

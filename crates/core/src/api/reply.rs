@@ -1,5 +1,7 @@
 //! The result of each operation. Paths are relative to the first root.
 
+use std::fmt;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -87,21 +89,6 @@ pub struct FilesResult {
     pub change: Option<u64>,
 }
 
-impl FilesResult {
-    /// The result of a call that gave exactly one file new bytes.
-    #[doc(hidden)]
-    pub fn into_single(mut self) -> Option<WriteResult> {
-        let FileResult { path, version, diff, .. } = self.files.pop()?;
-        Some(WriteResult {
-            path,
-            version: version?,
-            diff,
-            notices: self.notices,
-            change: self.change,
-        })
-    }
-}
-
 /// A file that differs from what the session read.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
@@ -142,6 +129,16 @@ pub struct Change {
     /// Its unified diff, when asked for.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub diff: Option<String>,
+}
+
+/// One line, with its id, time, author and files.
+impl fmt::Display for Change {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let by = self.by.as_deref().unwrap_or("-");
+        write!(f, "{}  {}  {by}  {}", self.id, self.time, self.paths.join(", "))?;
+        self.undoes.map_or(Ok(()), |undone| write!(f, "  (undoes {undone})"))?;
+        f.write_str(if self.undone { "  (undone)" } else { "" })
+    }
 }
 
 /// A part of the history.

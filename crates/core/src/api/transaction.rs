@@ -1,59 +1,22 @@
 //! A change to several files, put together step by step.
 
 use std::collections::BTreeMap;
-use std::ffi::OsString;
 use std::fmt;
-use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 
 use super::request::setters;
-use super::{Detail, EditRequest, Error, OnStale, PatchRequest, Result, WriteRequest};
+use super::{
+    Detail, EditRequest, Error, OnStale, PatchRequest, Result, Step, StepKind, WriteRequest,
+};
+use crate::sys::path_from;
 use crate::text::Refusal;
-use crate::text::patch::{self, Action, Hunk, Section};
-
-/// Maps a file's bytes, or `None` for a missing file, to its new bytes.
-pub(crate) type Updater = Box<dyn FnMut(Option<&[u8]>) -> Result<Vec<u8>> + Send>;
-
-/// One step, with its paths as the caller spelled them.
-pub(crate) enum Operation {
-    Edit(EditRequest),
-    Write(WriteRequest),
-    Hunks { path: PathBuf, hunks: Vec<Hunk>, verbatim: bool },
-    SetExecutable(PathBuf, bool),
-    Create(PathBuf, Vec<u8>),
-    Append(PathBuf, Vec<u8>),
-    Update(PathBuf, Updater),
-    Remove(PathBuf),
-    Rename(PathBuf, PathBuf),
-}
-
-impl Operation {
-    /// Its path, and then the destination of a move.
-    pub fn paths(&mut self) -> impl Iterator<Item = &mut PathBuf> {
-        let (path, destination) = match self {
-            Self::Edit(EditRequest { path, .. })
-            | Self::Write(WriteRequest { path, .. })
-            | Self::Hunks { path, .. }
-            | Self::SetExecutable(path, _)
-            | Self::Create(path, _)
-            | Self::Append(path, _)
-            | Self::Update(path, _)
-            | Self::Remove(path) => (path, None),
-            Self::Rename(from, to) => (from, Some(to)),
-        };
-        std::iter::once(path).chain(destination)
-    }
-}
+use crate::text::patch::{self, Action, Section};
 
 /// Steps that land together or not at all. Each step sees the outcome of those before it, and
 /// every file's freshness is checked before any of them runs.
 #[derive(Default)]
 pub struct Transaction {
-    pub(crate) operations: Vec<Operation>,
-    /// How many of them, from the first, come from a patch.
-    pub(crate) patch_steps: usize,
-    /// That patch's paths start at the top of the work tree.
-    pub(crate) has_git_headers: bool,
+    pub(crate) steps: Vec<Step>,
     pub(crate) versions: BTreeMap<PathBuf, String>,
     pub(crate) dry_run: bool,
     pub(crate) on_stale: Option<OnStale>,
@@ -68,25 +31,42 @@ impl Transaction {
     /// Replaces text in a file. The request's `dry_run` and `on_stale` apply to all steps.
     #[must_use]
     pub fn edit(self, request: EditRequest) -> Self {
-        self.with_options(request.dry_run, request.on_stale).then(Operation::Edit(request))
+        let EditRequest { path, edits, version, encoding, verbatim, checks_spelling, .. } = request;
+        let step = Step::new(path, StepKind::Edit(edits, request.against));
+        self.with_options(request.dry_run, request.on_stale).then(Step {
+            version,
+            encoding,
+            verbatim,
+            checks_spelling,
+            ..step
+        })
     }
 
     /// Creates or replaces a file. The request's `dry_run` and `on_stale` apply to all steps.
     #[must_use]
     pub fn write(self, request: WriteRequest) -> Self {
-        self.with_options(request.dry_run, request.on_stale).then(Operation::Write(request))
+        let WriteRequest { path, content, version, encoding, verbatim, checks_spelling, .. } =
+            request;
+        let step = Step::new(path, StepKind::Write { content, force: request.force });
+        self.with_options(request.dry_run, request.on_stale).then(Step {
+            version,
+            encoding,
+            verbatim,
+            checks_spelling,
+            ..step
+        })
     }
 
     /// Creates a file that must not exist yet.
     #[must_use]
     pub fn create(self, path: impl AsRef<Path>, bytes: impl Into<Vec<u8>>) -> Self {
-        self.then(Operation::Create(path.as_ref().into(), bytes.into()))
+        self.then(Step::new(path, StepKind::Create(bytes.into().into())))
     }
 
     /// Adds bytes at the end of a file, which is created if it is missing. Needs no read.
     #[must_use]
     pub fn append(self, path: impl AsRef<Path>, bytes: impl Into<Vec<u8>>) -> Self {
-        self.then(Operation::Append(path.as_ref().into(), bytes.into()))
+        self.then(Step::new(path, StepKind::Append(bytes.into())))
     }
 
     /// Replaces a file's bytes (`None` if it is missing) with what `f` makes of them. Needs no
@@ -97,19 +77,19 @@ impl Transaction {
         path: impl AsRef<Path>,
         f: impl FnMut(Option<&[u8]>) -> Result<Vec<u8>> + Send + 'static,
     ) -> Self {
-        self.then(Operation::Update(path.as_ref().into(), Box::new(f)))
+        self.then(Step::new(path, StepKind::Update(Box::new(f))))
     }
 
     /// Removes a file, or a symbolic link itself.
     #[must_use]
     pub fn remove(self, path: impl AsRef<Path>) -> Self {
-        self.then(Operation::Remove(path.as_ref().into()))
+        self.then(Step::new(path, StepKind::Remove))
     }
 
     /// Moves a file, or a symbolic link itself, to a path where nothing is. Needs no read.
     #[must_use]
     pub fn rename(self, from: impl AsRef<Path>, to: impl AsRef<Path>) -> Self {
-        self.then(Operation::Rename(from.as_ref().into(), to.as_ref().into()))
+        self.then(Step::new(from, StepKind::Rename { to: to.as_ref().into() }))
     }
 
     /// Checks `path` against `version` instead of the session's stamp.
@@ -130,8 +110,8 @@ impl Transaction {
         self
     }
 
-    fn then(mut self, operation: Operation) -> Self {
-        self.operations.push(operation);
+    fn then(mut self, step: Step) -> Self {
+        self.steps.push(step);
         self
     }
 }
@@ -146,42 +126,41 @@ impl TryFrom<PatchRequest> for Transaction {
         for (path, version) in request.versions {
             transaction = transaction.version(path, version);
         }
-        let (verbatim, to_path) =
-            (request.verbatim, |name| PathBuf::from(OsString::from_vec(name)));
-        for Section { path, action, executable } in patch.sections {
-            let mut path = to_path(path);
-            let with_hunks = |steps: Self, path: &Path, hunks: Vec<Hunk>| match hunks.is_empty() {
-                true => steps,
-                false => steps.then(Operation::Hunks { path: path.into(), hunks, verbatim }),
-            };
+        let (verbatim, from_top) = (request.verbatim, patch.has_git_headers);
+        let mut add = |path: &[u8], kind| {
+            let step = Step::new(path_from(path), kind);
+            transaction.steps.push(Step { verbatim, from_top, checks_spelling: true, ..step });
+        };
+        for Section { mut path, action, executable } in patch.sections {
             match action {
                 Action::Add(content) if !verbatim && content.contains('\0') => {
-                    let message = format!("Cannot add {}: {}", path.display(), Refusal::Nul);
-                    return Err(Error::Binary(Detail::about(path.display(), message)));
+                    let shown = path_from(&path).display();
+                    let message = format!("Cannot add {shown}: {}", Refusal::Nul);
+                    return Err(Error::Binary(Detail::about(shown, message)));
                 }
-                Action::Add(content) => transaction = transaction.create(&path, content),
+                Action::Add(content) => add(&path, StepKind::Create(content.into_bytes().into())),
                 Action::Delete(listing) => {
-                    transaction =
-                        with_hunks(transaction, &path, Vec::from_iter(listing)).remove(&path);
+                    listing.into_iter().for_each(|hunk| add(&path, StepKind::Hunks(vec![hunk])));
+                    add(&path, StepKind::Remove);
                 }
                 Action::Update { hunks, move_to } => {
-                    transaction = with_hunks(transaction, &path, hunks);
-                    if let Some(to) = move_to.map(to_path) {
-                        transaction = transaction.rename(&path, &to);
+                    if !hunks.is_empty() {
+                        add(&path, StepKind::Hunks(hunks));
+                    }
+                    if let Some(to) = move_to {
+                        add(&path, StepKind::Rename { to: path_from(&to).into() });
                         path = to;
                     }
                 }
             }
-            transaction.operations.extend(executable.map(|it| Operation::SetExecutable(path, it)));
+            executable.into_iter().for_each(|it| add(&path, StepKind::SetExecutable(it)));
         }
-        transaction.patch_steps = transaction.operations.len();
-        transaction.has_git_headers = patch.has_git_headers;
         Ok(transaction)
     }
 }
 
 impl fmt::Debug for Transaction {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Transaction").field("steps", &self.operations.len()).finish_non_exhaustive()
+        f.debug_struct("Transaction").field("steps", &self.steps.len()).finish_non_exhaustive()
     }
 }

@@ -1,17 +1,26 @@
 //! Opens the database, and knows its format.
 
-use std::os::unix::fs::MetadataExt;
+use std::cell::Cell;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior};
 
+use crate::hash::Hash;
+use crate::sys::Status;
+
 pub(super) const FILE_NAME: &str = "store.db";
-const FORMAT: u32 = 1;
+/// What leads from each format to the next, starting at an empty database.
+const MIGRATIONS: [&str; 2] = [include_str!("format-1.sql"), include_str!("format-2.sql")];
+const FORMAT: u32 = MIGRATIONS.len() as u32;
 /// A process that opens the database alone reads its whole log first, so it is left short.
 const LOG_BYTES_AT_CLOSE: u64 = 128 * 1024;
-const BUSY_TRIES: i32 = 5000;
+
+thread_local! {
+    /// SQLite's busy handler is a plain function, so this is how it learns when to give up.
+    static DEADLINE: Cell<Option<Instant>> = const { Cell::new(None) };
+}
 
 #[derive(Debug, thiserror::Error)]
 pub(super) enum Fault {
@@ -35,28 +44,54 @@ impl Fault {
             {
                 "It is damaged: remove store.db there, and a new one is made."
             }
+            Self::Sqlite(error) if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy) => {
+                "Another fileward process is holding it, and may have been stopped."
+            }
             _ => "Check that the folder can be written and that its disk has room.",
         }
     }
+}
+
+/// How a text can be rebuilt: by this many deltas from a text that was kept at this time.
+#[derive(Clone, Copy)]
+pub(super) struct Chain {
+    pub length: u32,
+    pub time: u64,
+}
+
+/// The newest row, if this connection wrote it. It is usually the one that the next continues.
+pub(super) struct LastRow {
+    pub id: u64,
+    pub path: Vec<u8>,
+    pub after: Option<Hash>,
+    pub chain: Option<Chain>,
 }
 
 pub(super) struct Database {
     pub connection: Connection,
     /// Roughly how much was stored since the size was last looked at.
     pub unchecked_bytes: usize,
-    pub last_row: Option<super::save::LastRow>,
+    pub last_row: Option<LastRow>,
     path: PathBuf,
     id: (u64, u64),
 }
 
 fn identify(path: &Path) -> std::io::Result<(u64, u64)> {
-    path.symlink_metadata().map(|metadata| (metadata.dev(), metadata.ino()))
+    Status::of(path).map(|status| status.id)
 }
 
 /// Other processes write for microseconds, while SQLite's own handler sleeps for milliseconds.
 fn wait_briefly(tries: i32) -> bool {
     std::thread::sleep(Duration::from_micros(50 * tries.clamp(1, 20) as u64));
-    tries < BUSY_TRIES
+    DEADLINE.get().is_some_and(|deadline| Instant::now() < deadline)
+}
+
+/// Bounds this thread's next wait for other processes. Giving up costs a change its record, so a
+/// very short `limit` is not taken at its word. A process that needs seconds has been stopped.
+pub(super) fn wait_at_most(limit: Duration) {
+    DEADLINE.set(Some(
+        Instant::now() + limit.clamp(Duration::from_millis(500), Duration::from_secs(5)),
+    ));
 }
 
 fn format(connection: &Connection) -> rusqlite::Result<u32> {
@@ -77,8 +112,8 @@ impl Database {
         // With NORMAL, a power cut may lose the last entries but never damages the database.
         connection.pragma_update(None, "synchronous", if sync { "NORMAL" } else { "OFF" })?;
         let mut found = format(&connection)?;
-        if found == 0 {
-            found = create(&mut connection)?;
+        if found < FORMAT {
+            found = migrate(&mut connection)?;
         }
         if found != FORMAT {
             return Err(Fault::Newer(found));
@@ -102,8 +137,8 @@ impl Database {
     }
 }
 
-/// Gives an empty database its tables, unless another process gets there first.
-fn create(connection: &mut Connection) -> rusqlite::Result<u32> {
+/// Brings an empty or older database to this format, unless another process gets there first.
+fn migrate(connection: &mut Connection) -> rusqlite::Result<u32> {
     // Changing the journal mode does not go through the busy handler.
     let mut tries = 0;
     while let Err(error) = connection.pragma_update(None, "journal_mode", "WAL") {
@@ -113,8 +148,8 @@ fn create(connection: &mut Connection) -> rusqlite::Result<u32> {
         }
     }
     let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-    if format(&transaction)? == 0 {
-        transaction.execute_batch(include_str!("schema.sql"))?;
+    if let Some(steps @ [_, ..]) = MIGRATIONS.get(format(&transaction)? as usize..) {
+        steps.iter().try_for_each(|step| transaction.execute_batch(step))?;
         transaction.pragma_update(None, "user_version", FORMAT)?;
     }
     transaction.commit()?;

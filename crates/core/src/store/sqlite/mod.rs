@@ -8,15 +8,14 @@ mod save;
 
 use std::sync::{Arc, OnceLock};
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 use rusqlite::types::{Assign, FromSql, FromSqlResult, ValueRef};
 use rusqlite::{Connection, ToSql};
 
 use self::connection::{Database, FILE_NAME, Fault};
-use super::{ChangeRecord, Entries, Filter, Records, Transition};
-use crate::Stamp;
+use super::{ChangeRecord, Entries, Filter, Records, StoredStamp, Transition};
 use crate::api::{Detail, Error, Limits, Result};
-use crate::disk::Disk;
+use crate::fs::Disk;
 use crate::hash::{Content, Hash};
 
 pub(super) struct Store {
@@ -50,7 +49,7 @@ impl Store {
             let mut database = match slot.take().filter(Database::is_current) {
                 Some(database) => database,
                 None => match self.disk.state_file(FILE_NAME, create)? {
-                    Some(path) => Database::open(path, self.disk.syncs())?,
+                    Some(path) => Database::open(path, self.disk.io.sync)?,
                     None => return Ok(T::default()),
                 },
             };
@@ -69,8 +68,14 @@ impl Store {
         })
     }
 
+    /// Takes the connection. From now, other processes are waited for only so long.
+    fn lock(&self) -> MutexGuard<'_, Option<Database>> {
+        connection::wait_at_most(self.limits.wait);
+        self.database.lock()
+    }
+
     fn read<T: Default>(&self, job: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<T> {
-        self.with(&mut self.database.lock(), false, |database| job(&database.connection))
+        self.with(&mut self.lock(), false, |database| job(&database.connection))
     }
 }
 
@@ -78,7 +83,7 @@ impl Records for Store {
     fn save(&self, entries: &Arc<Entries>, durable: bool) -> Result<Vec<u64>> {
         let own = Arc::new(Save { entries: entries.clone(), durable, ids: OnceLock::new() });
         self.waiting.lock().push(own.clone());
-        let mut slot = self.database.lock();
+        let mut slot = self.lock();
         if own.ids.get().is_none() {
             let group = std::mem::take(&mut *self.waiting.lock());
             let entries: Vec<_> = group.iter().map(|save| &*save.entries).collect();
@@ -93,12 +98,14 @@ impl Records for Store {
             }
         }
         drop(slot);
-        own.ids.get().cloned().unwrap_or_else(|| Err(Error::panicked(&"in the store")))
+        own.ids.get().cloned().unwrap_or_else(|| {
+            Err(Error::Io(Detail::new("The thread that was storing it panicked.")))
+        })
     }
 
-    fn stamp(&self, session: &str, path: &[u8]) -> Result<Option<Stamp>> {
+    fn stamp(&self, session: &str, path: &[u8]) -> Result<Option<StoredStamp>> {
         // A stamp that could not be stored or moved on would refuse its session for ever.
-        self.with(&mut self.database.lock(), true, |database| {
+        self.with(&mut self.lock(), true, |database| {
             database.require_writable()?;
             query::stamp(&database.connection, session, path)
         })

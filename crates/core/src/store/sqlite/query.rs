@@ -2,18 +2,21 @@
 
 use rusqlite::{Connection, OptionalExtension, Result, Row, params};
 
-use crate::Stamp;
-use crate::store::{ChangeRecord, FileRecord, Filter, Side, Transition};
+use crate::stamp::Stamp;
+use crate::store::{ChangeRecord, FileRecord, Filter, Side, StoredStamp, Transition};
 
-pub(super) fn stamp(db: &Connection, session: &str, path: &[u8]) -> Result<Option<Stamp>> {
+pub(super) fn stamp(db: &Connection, session: &str, path: &[u8]) -> Result<Option<StoredStamp>> {
     db.prepare_cached(
-        "SELECT hash, whole, pages, origin, fresh_time FROM stamps WHERE session = ? AND path = ?",
+        "SELECT hash, whole, pages, origin, fresh_time, run, time FROM stamps
+         WHERE session = ? AND path = ?",
     )?
     .query_one(params![session, path], |row| {
         let pages: Vec<(u64, u64)> =
             serde_json::from_str(row.get_ref(2)?.as_str()?).unwrap_or_default();
         let pages = pages.into_iter().map(|(start, end)| start..end).collect();
-        Ok(Stamp::new(row.get(0)?, row.get(1)?).with(pages, row.get(3)?).dated(row.get(4)?))
+        let stamp =
+            Stamp::new(row.get(0)?, row.get(1)?).with(pages, row.get(3)?).dated(row.get(4)?);
+        Ok(StoredStamp { stamp, run: row.get::<_, i64>(5)? as u64, time: row.get(6)? })
     })
     .optional()
 }

@@ -2,24 +2,17 @@
 
 use rusqlite::{Connection, OptionalExtension, Result, params};
 
-use super::connection::Database;
+use super::connection::{Chain, Database, LastRow};
 use super::prune;
 use crate::api::Limits;
 use crate::hash::{Content, Hash};
-use crate::stamp::{Stamp, now};
-use crate::store::{ChangeRecord, Entries, FileRecord, Text};
+use crate::stamp::now;
+use crate::store::{ChangeRecord, Entries, FileRecord, StampRecord, Text};
 
 /// The most deltas between a kept text and a text that is rebuilt from it.
 const MAX_CHAIN: u32 = 1024;
 /// What a row costs besides its text, roughly.
 const ROW_BYTES: usize = 200;
-
-/// How a text can be rebuilt: by this many deltas from a text that was kept at this time.
-#[derive(Clone, Copy)]
-struct Chain {
-    length: u32,
-    time: u64,
-}
 
 struct Saving<'a> {
     db: &'a Connection,
@@ -28,14 +21,6 @@ struct Saving<'a> {
     horizon: u64,
     next_id: u64,
     last: &'a mut Option<LastRow>,
-}
-
-/// The newest row, if this connection wrote it. It is usually the one that the next continues.
-pub(super) struct LastRow {
-    id: u64,
-    path: Vec<u8>,
-    after: Option<Hash>,
-    chain: Option<Chain>,
 }
 
 /// Writes several batches in one transaction, and gives the ids of each one's changes.
@@ -93,8 +78,8 @@ impl Saving<'_> {
         }
         let ids =
             entries.changes.iter().map(|change| self.change(change)).collect::<Result<_>>()?;
-        for (session, path, stamp) in &entries.stamps {
-            self.stamp(session, path, stamp.as_ref())?;
+        for stamp in &entries.stamps {
+            self.stamp(stamp)?;
         }
         Ok(ids)
     }
@@ -232,29 +217,26 @@ impl Saving<'_> {
         Ok(())
     }
 
-    fn stamp(&self, session: &str, path: &[u8], stamp: Option<&Stamp>) -> Result<usize> {
+    /// A read takes no lock, so its stamp may arrive after that of a change which came later. A
+    /// stored time in the future only shows that the clock was set back.
+    fn stamp(
+        &self,
+        StampRecord { session, run, path, stamp, time }: &StampRecord,
+    ) -> Result<usize> {
         let Some(stamp) = stamp else {
-            return self
-                .db
-                .prepare_cached("DELETE FROM stamps WHERE session = ? AND path = ?")?
-                .execute(params![session, path]);
+            let delete =
+                "DELETE FROM stamps WHERE session = ?1 AND path = ?2 AND (time <= ?3 OR time > ?4)";
+            return self.db.prepare_cached(delete)?.execute(params![session, path, time, self.now]);
         };
         let pages: Vec<_> = stamp.pages().iter().map(|page| (page.start, page.end)).collect();
         let pages = serde_json::to_string(&pages).unwrap_or_default();
-        self.db
-            .prepare_cached(
-                "INSERT INTO stamps VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8) ON CONFLICT DO UPDATE
-                 SET time = ?3, hash = ?4, whole = ?5, pages = ?6, origin = ?7, fresh_time = ?8",
-            )?
-            .execute(params![
-                session,
-                path,
-                self.now,
-                stamp.hash,
-                stamp.whole,
-                pages,
-                stamp.origin(),
-                stamp.at
-            ])
+        let upsert = "INSERT INTO stamps VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9)
+            ON CONFLICT DO UPDATE SET time = min(max(time, ?3), ?10), hash = ?4, whole = ?5,
+            pages = ?6, origin = ?7, fresh_time = ?8, run = ?9
+            WHERE time <= ?3 OR time > ?10 OR hash = ?4";
+        let (hash, whole, origin, run) = (stamp.hash, stamp.whole, stamp.origin(), *run as i64);
+        let values =
+            params![session, path, time, hash, whole, pages, origin, stamp.at, run, self.now];
+        self.db.prepare_cached(upsert)?.execute(values)
     }
 }

@@ -1,0 +1,157 @@
+//! The one way from a queue to the I/O pool: takes a batch from its stamps to its answers.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use fileward_core::api::Result;
+use fileward_core::batch::{Batch, Call, Progress, State, busy};
+use fileward_core::{Engine, Key, Reason};
+use tokio::sync::oneshot;
+use tokio::time::Instant;
+
+use crate::admission::Admission;
+use crate::closer::Closer;
+use crate::pending::Pending;
+use crate::pool::Pool;
+use crate::session::Session;
+
+/// A recovery or a change from outside asks for a new try at once, even past the deadline.
+const FREE_TRIES: u32 = 3;
+const LONGEST_PAUSE: Duration = Duration::from_millis(4);
+
+/// A call on its way through the actors.
+pub(crate) type Job = Call<Routing>;
+
+/// What the actors know about a call.
+pub(crate) struct Routing {
+    /// The lock whose queues the call uses, or 0.
+    pub scope: u64,
+    pub session: Option<Arc<Session>>,
+    /// Set when the call first joins a queue.
+    pub deadline: Option<Instant>,
+    /// For a lock: its queues stand still until the other end is dropped.
+    pub keeps_queues: Option<oneshot::Receiver<()>>,
+}
+
+impl Routing {
+    pub fn is_overdue(&self, now: Instant) -> bool {
+        self.deadline.is_some_and(|deadline| deadline <= now)
+    }
+}
+
+/// What the handles, the actors and the pool's threads all use.
+pub(crate) struct Executor {
+    pub engine: Engine,
+    pub pool: Pool,
+    pub admission: Admission,
+    closer: Closer,
+}
+
+/// A batch, as it goes to the pool and back.
+struct Running {
+    batch: Batch<Routing>,
+    sessions: Vec<Arc<Session>>,
+    moved: Vec<Job>,
+}
+
+impl Executor {
+    pub fn new(engine: Engine, io_threads: usize) -> Arc<Self> {
+        Arc::new(Self {
+            engine,
+            pool: Pool::new(io_threads),
+            admission: Admission::default(),
+            closer: Closer::default(),
+        })
+    }
+
+    /// When a call that starts to wait now gives up. Call it on the actors' thread and clock.
+    pub fn deadline(&self) -> Instant {
+        const LONGER_THAN_ANY_PROCESS: Duration = Duration::from_secs(1 << 30);
+        Instant::now() + self.engine.limits().wait.min(LONGER_THAN_ANY_PROCESS)
+    }
+
+    /// Answers a call whose wait has run out before it could start.
+    pub fn turn_away(&self, job: Job, reason: Reason) {
+        let error = busy(&self.engine, &job.queues(), reason);
+        job.refuse(error)();
+    }
+
+    /// Runs work that is in no file's queue.
+    pub fn blocking<T: Send + 'static>(
+        self: &Arc<Self>,
+        work: impl FnOnce(&Engine) -> Result<T> + Send + 'static,
+    ) -> Pending<T> {
+        let executor = self.clone();
+        self.pool.run(move || work(&executor.engine))
+    }
+
+    /// Answers `jobs`, which are at the front of the same queues, except those whose paths now
+    /// lead to other files. The queues must stand still until this returns.
+    pub async fn run(self: Arc<Self>, jobs: Vec<Job>) -> Vec<Job> {
+        self.admission.batches.fetch_add(1, Relaxed);
+        let mut sessions: Vec<_> = jobs.iter().filter_map(|job| job.tag.session.clone()).collect();
+        sessions.sort_unstable_by_key(Arc::as_ptr);
+        sessions.dedup_by_key(|session| Arc::as_ptr(session));
+        let (calls, mut batch) = (jobs.len(), Batch::new(jobs));
+        let span =
+            tracing::debug_span!("batch", path = ?batch.keys().first().map(Key::path), calls);
+
+        // Asked for only now, so that they include what the batch before did.
+        let asked: Vec<_> =
+            sessions.iter().map(|session| session.mailbox.stamps(batch.keys())).collect();
+        for (session, stamps) in sessions.iter().zip(asked) {
+            batch.give_stamps(&session.caller, stamps.await.unwrap_or_default());
+        }
+
+        let (mut running, mut tries) =
+            (Box::new(Running { batch, sessions, moved: Vec::new() }), 0);
+        loop {
+            let (executor, span, (done, stepped)) =
+                (self.clone(), span.clone(), oneshot::channel());
+            let now = (tries >= FREE_TRIES).then(Instant::now);
+            let overdue = move |call: &Routing| now.is_some_and(|now| call.is_overdue(now));
+            let step = move || {
+                (span.in_scope(|| running.batch.step(&executor.engine, overdue)), running, executor)
+            };
+            // Answering from the pool's thread spares the caller a wake-up of the actors' thread.
+            self.pool.spawn(step, |(mut progress, mut running, executor)| {
+                let replaced = progress.replaced.take();
+                running.deliver(progress);
+                let _ = done.send(running);
+                replaced.into_iter().for_each(|file| executor.closer.close(file));
+            });
+            let Ok(back) = stepped.await else { return Vec::new() };
+            running = back;
+            match running.batch.state() {
+                State::Done => return running.moved,
+                State::Ready | State::Isolating => tries = 0,
+                State::Waiting(reason) => {
+                    tries += 1;
+                    if reason.is_contention() || tries > FREE_TRIES {
+                        tokio::time::sleep(LONGEST_PAUSE.min(Duration::from_micros(20) * tries))
+                            .await;
+                    }
+                }
+            }
+        }
+    }
+}
+
+impl Running {
+    fn deliver(&mut self, progress: Progress<Routing>) {
+        // Before the answers, so that a session's next call finds its stamp moved.
+        for (caller, key, stamp) in progress.stamps {
+            let session =
+                self.sessions.iter().find(|session| Arc::ptr_eq(&session.caller, &caller));
+            session
+                .into_iter()
+                .for_each(|session| session.mailbox.set_stamp(key.clone(), stamp.clone()));
+        }
+        if self.batch.state() == State::Done {
+            self.sessions.clear();
+        }
+        self.moved.extend(progress.moved);
+        progress.answers.into_iter().for_each(|answer| answer());
+    }
+}

@@ -1,0 +1,159 @@
+//! A lock as a value: acquiring it, and releasing it.
+
+use std::fmt;
+use std::path::Path;
+use std::sync::{Arc, OnceLock};
+
+use fileward_core::api::{FilesResult, Result};
+use fileward_core::ops::{AcquireLock, ReleaseLock};
+use tokio::sync::oneshot;
+
+use crate::dispatch::{Accepted, Origin};
+use crate::handle::Fileward;
+use crate::pending::Pending;
+use crate::scope::Scope;
+use crate::session::Ticket;
+
+/// The environment variable that lets a child process into a lock. Set it to [`Lock::token`]: the
+/// `fileward` command reads it, and other programs pass it to
+/// [`Builder::inside_turn`](crate::Builder::inside_turn).
+pub const TURN_VARIABLE: &str = "FILEWARD_TURN";
+
+/// Keeps other calls and other fileward processes off some files, until it is released or dropped.
+///
+/// Its holder may do its own I/O on them. Calls from inside it run at once on those files, and are
+/// `invalid_request` on others. What has changed by the end is recorded as one change of the
+/// holder's session.
+#[must_use = "the lock is released when this is dropped"]
+pub struct Lock {
+    pub(super) inside: Inside,
+    notices: Vec<String>,
+    closing: Closing,
+    released: Pending<FilesResult>,
+}
+
+/// The ways into a lock, for this process and for its children.
+#[derive(Clone)]
+pub(super) struct Inside {
+    pub ward: Fileward,
+    scope: Arc<Scope>,
+    /// Made on demand: only a lock whose token was seen has to wait for other processes.
+    token: Arc<OnceLock<String>>,
+}
+
+/// Closes the scope, and starts the release.
+struct Closing(Arc<Scope>, Option<oneshot::Sender<Option<Ticket>>>);
+
+impl Drop for Closing {
+    fn drop(&mut self) {
+        self.1.take().map(|release| release.send(self.0.close()));
+    }
+}
+
+impl Inside {
+    pub fn token(&self) -> &str {
+        self.token.get_or_init(|| self.scope.token.to_text())
+    }
+}
+
+impl Lock {
+    /// The holder's handle, whose calls are inside the lock. Those of other handles wait for its
+    /// end, unless they are made in [`scope`](Self::scope).
+    pub fn ward(&self) -> &Fileward {
+        &self.inside.ward
+    }
+
+    /// Runs `future` so that its calls are inside the lock, whichever handle they are made on.
+    pub fn scope<F: Future>(&self, future: F) -> impl Future<Output = F::Output> + use<F> {
+        self.inside.scope.clone().enter(future)
+    }
+
+    /// The value of [`TURN_VARIABLE`] for a child process.
+    pub fn token(&self) -> &str {
+        self.inside.token()
+    }
+
+    /// What the holder should know, such as of a recovery before the lock was taken.
+    pub fn notices(&self) -> &[String] {
+        &self.notices
+    }
+
+    /// Waits for the calls from inside, releases the files, and answers with what has changed.
+    /// Dropping the lock does the same, with no answer.
+    pub fn release(self) -> Pending<FilesResult> {
+        drop(self.closing);
+        self.released
+    }
+}
+
+impl fmt::Debug for Lock {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Lock").field("ward", self.ward()).finish_non_exhaustive()
+    }
+}
+
+impl Fileward {
+    /// Locks all `paths`, after the calls that are queued for them.
+    ///
+    /// ```
+    /// # #[tokio::main(flavor = "current_thread")]
+    /// # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+    /// # let root = tempfile::tempdir()?;
+    /// let ward = fileward::Fileward::open(root.path())?;
+    /// let lock = ward.lock(["count.txt"]).await?;
+    /// std::fs::write(root.path().join("count.txt"), "1\n")?;
+    /// assert_eq!(lock.release().await?.files[0].path, "count.txt");
+    /// # Ok(())
+    /// # }
+    /// ```
+    pub fn lock(&self, paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Pending<Lock> {
+        self.0.or_refuse(|| {
+            let (call, lock) = acquire(
+                &self.0,
+                "lock",
+                paths.into_iter().map(|path| path.as_ref().into()).collect(),
+            )?;
+            Ok(call.run(lock))
+        })
+    }
+}
+
+/// Queues for the lock at once. The future has to run on the actors' thread.
+pub(super) fn acquire(
+    origin: &Origin,
+    name: &'static str,
+    paths: Vec<std::path::PathBuf>,
+) -> Result<(Arc<Accepted>, impl Future<Output = Result<Lock>> + Send + use<>)> {
+    let prepared = AcquireLock::prepare(origin.engine(), paths)?;
+    let call = origin.accept(name, 0, false)?;
+    let ((responder, acquired), (queues, until_released)) =
+        (Pending::channel(), oneshot::channel::<()>());
+    let mut job = call.job(prepared, |held| responder.send(held));
+    job.tag.keeps_queues = Some(until_released);
+    call.submit(job);
+
+    let (origin, outer) = (origin.clone(), Scope::nearest(origin.scope.as_ref()));
+    Ok((call.clone(), async move {
+        let mut held = acquired.await?;
+        let (scope, token) =
+            (Scope::open(&call.instance, held.token.clone(), outer), Arc::<OnceLock<_>>::default());
+        let ward = Fileward(Origin { scope: Some(scope.clone()), ..origin });
+        let ((release, closed), (responder, released)) = (oneshot::channel(), Pending::channel());
+        let inside = Inside { ward, scope: scope.clone(), token: token.clone() };
+        let lock = Lock {
+            inside,
+            notices: std::mem::take(&mut held.notices),
+            closing: Closing(scope, Some(release)),
+            released,
+        };
+        actix::spawn(async move {
+            if let Ok(Some(last)) = closed.await {
+                last.after_earlier().await;
+            }
+            let result = call.part(ReleaseLock::prepare(held, token.get().is_some())).await;
+            drop((queues, call));
+            responder.send(result);
+        });
+        Ok(lock)
+    }))
+}

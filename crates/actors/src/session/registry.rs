@@ -1,0 +1,119 @@
+//! The open sessions, by name.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
+
+use actix::ArbiterHandle;
+use fileward_core::api::{Detail, Error, Result};
+use fileward_core::{Caller, Engine, NamedSessions, Run};
+use parking_lot::Mutex;
+
+use super::actor::{Expiry, Mailbox};
+
+/// How long a session whose stamps are in the store stays in memory without calls.
+const IDLE_TIME: Duration = Duration::from_secs(300);
+
+/// An open session. Each of its calls holds it until that is answered.
+pub(crate) struct Session {
+    pub caller: Arc<Caller>,
+    pub mailbox: Mailbox,
+    count: Arc<AtomicU64>,
+}
+
+impl Drop for Session {
+    fn drop(&mut self) {
+        self.count.fetch_sub(1, Relaxed);
+    }
+}
+
+pub(crate) struct Registry {
+    /// How many sessions are open, those of connections too.
+    pub count: Arc<AtomicU64>,
+    /// Each with the time of its last use.
+    named: Mutex<HashMap<String, (Arc<Session>, Instant)>>,
+    /// A name that comes back after an expiry goes on with this run.
+    run: Mutex<Run>,
+    storage: NamedSessions,
+    idle_time: Option<Duration>,
+    arbiter: ArbiterHandle,
+}
+
+impl Registry {
+    pub fn new(
+        storage: NamedSessions,
+        idle_time: Option<Duration>,
+        arbiter: ArbiterHandle,
+    ) -> Arc<Self> {
+        Arc::new(Self {
+            count: Arc::default(),
+            named: Mutex::default(),
+            run: Run::start().into(),
+            storage,
+            idle_time,
+            arbiter,
+        })
+    }
+
+    pub fn start(&self, caller: Caller, expiry: Option<Expiry>) -> Arc<Session> {
+        self.count.fetch_add(1, Relaxed);
+        Arc::new(Session {
+            caller: caller.into(),
+            mailbox: Mailbox::start(&self.arbiter, expiry),
+            count: self.count.clone(),
+        })
+    }
+
+    /// The session with this name, opened if it is not open.
+    pub fn open(self: &Arc<Self>, engine: &Engine, name: &str) -> Result<Arc<Session>> {
+        let mut named = self.named.lock();
+        if let Some((session, used)) = named.get_mut(name) {
+            *used = Instant::now();
+            return Ok(session.clone());
+        }
+        let (caller, limit) = (
+            Caller::named(engine, name, self.storage, *self.run.lock())?,
+            engine.limits().sessions,
+        );
+        if named.len() >= limit {
+            // A server cannot know when an agent is done, so the longest idle one makes room.
+            let idle = named.iter().filter(|(_, it)| {
+                self.storage != NamedSessions::InMemory && Arc::strong_count(&it.0) == 1
+            });
+            let oldest = idle.min_by_key(|(_, it)| it.1).map(|(name, _)| name.clone()).ok_or_else(|| {
+                let message = format!("{limit} sessions are open, which is the limit. Close one, or use an open one's name.");
+                Error::Overloaded(Detail::new(message))
+            })?;
+            named.remove(&oldest);
+        }
+        let (registry, key) = (Arc::downgrade(self), name.to_owned());
+        let expire = move || registry.upgrade().iter().for_each(|registry| registry.expire(&key));
+        let idle_time = self.idle_time.or(caller.lasting_name().map(|_| IDLE_TIME));
+        let session = self.start(caller, idle_time.map(|time| (time, Box::new(expire) as _)));
+        named.insert(name.into(), (session.clone(), Instant::now()));
+        Ok(session)
+    }
+
+    fn expire(&self, name: &str) {
+        let mut named = self.named.lock();
+        if named.get(name).is_some_and(|(session, _)| Arc::strong_count(session) == 1) {
+            named.remove(name);
+        }
+    }
+
+    /// Ends a session. The next use of its name is another agent's.
+    pub fn close(&self, name: &str) {
+        let mut named = self.named.lock();
+        named.remove(name);
+        *self.run.lock() = Run::start();
+    }
+
+    /// Ends all sessions, and gives up their names.
+    pub fn close_all(&self) {
+        std::mem::take(&mut *self.named.lock())
+            .values()
+            .for_each(|(session, _)| session.caller.release());
+    }
+}

@@ -1,0 +1,187 @@
+//! The one list of tools. The JSON tools and the MCP server are both made from it.
+
+use std::sync::LazyLock;
+
+use fileward_core::api::{
+    EditRequest, Error, FilesResult, HistoryRequest, HistoryResult, PatchRequest, ReadRequest,
+    ReadResult, Result, StatusResult, UndoRequest, WriteRequest, WriteResult,
+};
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
+use serde::Serialize;
+use serde_json::{Map, Value};
+
+use super::arguments::{StatusRequest, parse, parse_edit, parse_patch};
+use super::cap::{MAX_BYTES, MAX_LINES};
+use super::reply::{self, Reply};
+use super::{descriptions, schema};
+use crate::handle::Fileward;
+use crate::pending::Pending;
+
+type Started = Result<BoxFuture<'static, Reply>>;
+
+struct Tool {
+    name: &'static str,
+    description: &'static str,
+    read_only: bool,
+    schemas: fn() -> [Map<String, Value>; 2],
+    start: fn(&Fileward, Value) -> Started,
+}
+
+const TOOLS: [Tool; 7] = [
+    Tool {
+        name: "read",
+        description: descriptions::READ,
+        read_only: true,
+        schemas: schema::pair::<ReadRequest, ReadResult>,
+        start: |ward, arguments| {
+            let (ward, request) = parse::<ReadRequest>(arguments)?.on(ward)?;
+            // The cap goes into the request, so that the stamp covers only what the model is shown.
+            let limit = request.limit.unwrap_or(u64::MAX).min(MAX_LINES as u64);
+            answer(
+                request.offset.unwrap_or(1).max(1),
+                ward.read(request.limit(limit).max_bytes(MAX_BYTES)),
+                reply::read,
+            )
+        },
+    },
+    Tool {
+        name: "edit",
+        description: descriptions::EDIT,
+        read_only: false,
+        schemas: schema::pair::<EditRequest, WriteResult>,
+        start: |ward, arguments| {
+            let (ward, request) = parse_edit(arguments)?.on(ward)?;
+            answer(request.dry_run, ward.edit(request), reply::file)
+        },
+    },
+    Tool {
+        name: "write",
+        description: descriptions::WRITE,
+        read_only: false,
+        schemas: schema::pair::<WriteRequest, WriteResult>,
+        start: |ward, arguments| {
+            let (ward, request) = parse::<WriteRequest>(arguments)?.on(ward)?;
+            answer(request.dry_run, ward.write(request.checks_spelling(true)), reply::file)
+        },
+    },
+    Tool {
+        name: "apply_patch",
+        description: descriptions::APPLY_PATCH,
+        read_only: false,
+        schemas: schema::pair::<PatchRequest, FilesResult>,
+        start: |ward, arguments| {
+            let (ward, request) = parse_patch(arguments)?.on(ward)?;
+            answer(request.dry_run, ward.apply_patch(request), reply::files)
+        },
+    },
+    Tool {
+        name: "status",
+        description: descriptions::STATUS,
+        read_only: true,
+        schemas: schema::pair::<StatusRequest, StatusResult>,
+        start: |ward, arguments| {
+            let (ward, StatusRequest {}) = parse(arguments)?.on(ward)?;
+            answer((), ward.status(), |result, ()| reply::status(result))
+        },
+    },
+    Tool {
+        name: "history",
+        description: descriptions::HISTORY,
+        read_only: true,
+        schemas: schema::pair::<HistoryRequest, HistoryResult>,
+        start: |ward, arguments| {
+            let (ward, mut request) = parse::<HistoryRequest>(arguments)?.on(ward)?;
+            // One more than fits, so that the reply can tell that it is cut.
+            request.limit = Some(request.limit.unwrap_or(usize::MAX).min(MAX_LINES + 1));
+            answer((), ward.history(request), |result, ()| reply::history(result))
+        },
+    },
+    Tool {
+        name: "undo",
+        description: descriptions::UNDO,
+        read_only: false,
+        schemas: schema::pair::<UndoRequest, FilesResult>,
+        start: |ward, arguments| {
+            let (ward, request) = parse::<UndoRequest>(arguments)?.on(ward)?;
+            answer(request.dry_run, ward.undo(request), reply::files)
+        },
+    },
+];
+
+/// The names of the tools, in the order of [`definitions`].
+pub const NAMES: [&str; TOOLS.len()] = {
+    let (mut names, mut index) = ([""; TOOLS.len()], 0);
+    while index < names.len() {
+        names[index] = TOOLS[index].name;
+        index += 1;
+    }
+    names
+};
+
+/// A tool, as a model's API wants it described.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Definition {
+    /// The name that [`call`](super::call) takes.
+    pub name: &'static str,
+    /// What the tool does and how to use it, written for a model.
+    pub description: &'static str,
+    /// The JSON Schema of its arguments, with no unions, references or formats.
+    pub input_schema: Map<String, Value>,
+    /// The JSON Schema of [`Reply::json`](super::Reply::json), for results and errors alike.
+    pub output_schema: Map<String, Value>,
+    /// Whether it never changes a file.
+    pub read_only: bool,
+    /// Whether it may replace or remove what a file holds.
+    pub destructive: bool,
+}
+
+/// All tools. Their schemas are built on the first call.
+pub fn definitions() -> &'static [Definition] {
+    static ALL: LazyLock<[Definition; TOOLS.len()]> = LazyLock::new(|| {
+        TOOLS.map(|Tool { name, description, read_only, schemas, .. }| {
+            let [input_schema, output_schema] = schemas();
+            Definition {
+                name,
+                description,
+                input_schema,
+                output_schema,
+                read_only,
+                destructive: !read_only,
+            }
+        })
+    });
+    &*ALL
+}
+
+/// Runs the tool `name`. The `arguments` are a JSON object, or a string that holds one.
+///
+/// The call takes its place in the queue before this function returns, so calls apply in the order
+/// they were made, whenever their futures are polled. It belongs to the session that its `session`
+/// argument names, or else to that of `ward`. Every failure comes back as a [`Reply`] too.
+pub fn call(
+    ward: &Fileward,
+    name: &str,
+    arguments: Value,
+) -> impl Future<Output = Reply> + Send + 'static + use<> {
+    let unknown =
+        || Error::invalid(format!("There is no tool {name:?}. Use one of {}.", NAMES.join(", ")));
+    let started = TOOLS
+        .iter()
+        .find(|tool| tool.name == name)
+        .ok_or_else(unknown)
+        .and_then(|tool| (tool.start)(ward, arguments));
+    started.unwrap_or_else(|error| std::future::ready(error.into()).boxed())
+}
+
+/// `asked` is what the reply needs to know of the request.
+fn answer<A: Send + 'static, T: Send + 'static>(
+    asked: A,
+    pending: Pending<T>,
+    reply: fn(T, A) -> Reply,
+) -> Started {
+    Ok(pending
+        .map(move |outcome| outcome.map_or_else(Reply::from, |result| reply(result, asked)))
+        .boxed())
+}

@@ -1,0 +1,85 @@
+//! One step of a transaction, as its caller gave it.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::Result;
+use crate::text::merge::Change;
+use crate::text::patch::Hunk;
+use crate::text::{Against, Edit};
+
+/// Maps a file's bytes, or `None` for a missing file, to its new bytes.
+pub(crate) type Updater = Box<dyn FnMut(Option<&[u8]>) -> Result<Vec<u8>> + Send>;
+
+pub(crate) enum StepKind {
+    Edit(Vec<Edit>, Against),
+    Write { content: String, force: bool },
+    Hunks(Vec<Hunk>),
+    Create(Arc<Vec<u8>>),
+    Append(Vec<u8>),
+    Update(Updater),
+    SetExecutable(bool),
+    Remove,
+    Rename { to: PathBuf },
+}
+
+pub(crate) struct Step {
+    pub kind: StepKind,
+    pub path: PathBuf,
+    pub version: Option<String>,
+    pub encoding: Option<String>,
+    pub verbatim: bool,
+    pub checks_spelling: bool,
+    /// Its paths start at the top of the work tree, as those under a `diff --git` line do.
+    pub from_top: bool,
+}
+
+impl Step {
+    pub fn new(path: impl AsRef<Path>, kind: StepKind) -> Self {
+        let (version, encoding, verbatim, checks_spelling, from_top) = Default::default();
+        Self {
+            kind,
+            path: path.as_ref().into(),
+            version,
+            encoding,
+            verbatim,
+            checks_spelling,
+            from_top,
+        }
+    }
+}
+
+impl StepKind {
+    /// What it does to the file's text, if it is that kind of step.
+    pub fn text_change(&self) -> Option<Change<'_>> {
+        match self {
+            Self::Edit(edits, against) => Some(Change::Edits(edits, *against)),
+            Self::Hunks(hunks) => Some(Change::Hunks(hunks)),
+            Self::Write { content, .. } => Some(Change::Write(content)),
+            _ => None,
+        }
+    }
+
+    /// Whether it makes its file if that is missing.
+    pub fn creates(&self) -> bool {
+        match self {
+            Self::Edit(edits, _) => edits.first().is_some_and(|edit| edit.old_string.is_empty()),
+            Self::Hunks(_) | Self::SetExecutable(_) | Self::Remove | Self::Rename { .. } => false,
+            Self::Write { .. } | Self::Create(_) | Self::Append(_) | Self::Update(_) => true,
+        }
+    }
+
+    /// Its parts and its bytes, as the limits count them.
+    pub fn size(&self) -> (usize, usize) {
+        let bytes = |edit: &Edit| edit.old_string.len() + edit.new_string.len();
+        match self {
+            Self::Edit(edits, _) => (edits.len(), edits.iter().map(bytes).sum()),
+            Self::Write { content, .. } => (1, content.len()),
+            Self::Hunks(hunks) => (hunks.len(), 0),
+            Self::Create(bytes) => (1, bytes.len()),
+            Self::Append(bytes) => (1, bytes.len()),
+            Self::SetExecutable(_) => (0, 0),
+            Self::Update(_) | Self::Remove | Self::Rename { .. } => (1, 0),
+        }
+    }
+}

@@ -1,0 +1,166 @@
+//! A prepared operation of any kind, with its caller and the way to its answer.
+
+use std::any::Any;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+
+use crate::api::{Detail, Error, Result};
+use crate::caller::Caller;
+use crate::commit::{Attempt, LockToken};
+use crate::engine::Engine;
+use crate::fs::{Failure, Key, Loaded};
+use crate::ops::{Access, CallPath, Context, Operation, Output, Prepared};
+
+/// Hands a finished call's result to its caller.
+pub type Answer = Box<dyn FnOnce() + Send>;
+
+/// One call, ready for its files' queues. `T` is what those queues need to know about it.
+pub struct Call<T> {
+    /// Carried along untouched.
+    pub tag: T,
+    pub(super) caller: Arc<Caller>,
+    /// The lock that it was made in.
+    pub(super) token: Option<Arc<LockToken>>,
+    pub(super) paths: Vec<CallPath>,
+    also_queued: Vec<Key>,
+    pub(super) task: Box<dyn Task>,
+}
+
+/// An operation without its types, so that one batch can hold all kinds.
+pub(super) trait Task: Send {
+    fn access(&self) -> Access;
+    fn before_locking(&mut self, engine: &Engine, paths: &[CallPath]);
+    fn load(
+        &mut self,
+        engine: &Engine,
+        attempt: &mut Attempt,
+    ) -> Result<Vec<Option<Loaded>>, Failure>;
+    /// Keeps the result, and says whether it is a success and how much text it holds.
+    fn run(&mut self, context: &mut Context) -> (bool, usize);
+    /// Ends the operation with the result that was kept, or with `error` in its place.
+    fn finish(
+        self: Box<Self>,
+        error: Option<Error>,
+        notices: Vec<String>,
+        change: Option<u64>,
+    ) -> Answer;
+}
+
+struct Typed<O: Operation, F> {
+    operation: O,
+    result: Option<Result<O::Output>>,
+    reply: F,
+}
+
+impl<O: Operation, F: FnOnce(Result<O::Output>) + Send + 'static> Task for Typed<O, F> {
+    fn access(&self) -> Access {
+        self.operation.access()
+    }
+
+    fn before_locking(&mut self, engine: &Engine, paths: &[CallPath]) {
+        self.operation.before_locking(engine, paths);
+    }
+
+    fn load(
+        &mut self,
+        engine: &Engine,
+        attempt: &mut Attempt,
+    ) -> Result<Vec<Option<Loaded>>, Failure> {
+        self.operation.load(engine, attempt)
+    }
+
+    fn run(&mut self, context: &mut Context) -> (bool, usize) {
+        let result = catch_unwind(AssertUnwindSafe(|| self.operation.run(context)));
+        match self.result.insert(result.unwrap_or_else(|panic| Err(panicked(&*panic)))) {
+            Ok(output) => (true, output.size()),
+            Err(error) => (false, error.detail().diff.as_ref().map_or(0, String::len)),
+        }
+    }
+
+    fn finish(
+        self: Box<Self>,
+        error: Option<Error>,
+        notices: Vec<String>,
+        change: Option<u64>,
+    ) -> Answer {
+        let Self { result, reply, .. } = *self;
+        let mut result =
+            error.map(Err).or(result).expect("a call that has not run ends with an error");
+        notices.iter().for_each(|notice| tracing::warn!(notice));
+        match &mut result {
+            Ok(output) => output.complete(notices, change),
+            Err(error) => {
+                notices.iter().for_each(|notice| error.detail_mut().message.extend(["\n", notice]))
+            }
+        }
+        Box::new(move || reply(result))
+    }
+}
+
+/// The error for a job that panicked with this payload.
+pub fn panicked(payload: &(dyn Any + Send)) -> Error {
+    let text =
+        payload.downcast_ref::<String>().map(String::as_str).or(payload.downcast_ref().copied());
+    Error::Io(Detail::new(format!("The call's job panicked: {}.", text.unwrap_or("no message"))))
+}
+
+impl<T> Call<T> {
+    /// A call by `caller`, inside the lock of `token` if there is one. `reply` gets its result.
+    pub fn new<O: Operation>(
+        Prepared { operation, paths, also_queued, .. }: Prepared<O>,
+        (caller, token): (Arc<Caller>, Option<Arc<LockToken>>),
+        tag: T,
+        reply: impl FnOnce(Result<O::Output>) + Send + 'static,
+    ) -> Self {
+        Self {
+            tag,
+            caller,
+            token,
+            paths,
+            also_queued,
+            task: Box::new(Typed { operation, result: None, reply }),
+        }
+    }
+
+    /// The files whose queues it has to wait in, sorted. A lock's release is at their front already.
+    pub fn queues(&self) -> Vec<Key> {
+        let keys = self.paths.iter().map(|path| &path.key).chain(&self.also_queued);
+        sorted(keys.filter(|_| self.task.access() != Access::Held))
+    }
+
+    /// The files that it locks and loads, sorted.
+    pub(super) fn keys(&self) -> Vec<Key> {
+        sorted(self.paths.iter().map(|path| &path.key))
+    }
+
+    /// Ends the call with an error.
+    pub fn refuse(self, error: Error) -> Answer {
+        self.task.finish(Some(error), Vec::new(), None)
+    }
+
+    /// Resolves the paths again, all or only those that opening does not confirm, and says
+    /// whether they still lead to the same files.
+    pub(super) fn confirm(&mut self, engine: &Engine, all: bool) -> Result<bool> {
+        if self.task.access() == Access::Held {
+            return Ok(true);
+        }
+        self.caller.claim(engine)?;
+        let mut is_same = true;
+        for path in &mut self.paths {
+            if all || !path.direct {
+                let (key, direct) = engine.disk.roots.resolve(&path.spelled, path.intent)?;
+                is_same &= key == path.key;
+                (path.key, path.direct) = (key, direct);
+            }
+            self.token.iter().try_for_each(|token| token.admit(&engine.disk, &path.key))?;
+        }
+        Ok(is_same)
+    }
+}
+
+fn sorted<'a>(keys: impl Iterator<Item = &'a Key>) -> Vec<Key> {
+    let mut keys: Vec<_> = keys.cloned().collect();
+    keys.sort_unstable();
+    keys.dedup();
+    keys
+}

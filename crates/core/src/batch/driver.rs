@@ -1,0 +1,303 @@
+//! Takes a batch through its steps, and decides what follows each try.
+
+use std::collections::VecDeque;
+use std::fs::File;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::acquire::{Acquired, Locks};
+use super::call::{Answer, Call, panicked};
+use super::record;
+use crate::api::{Detail, Effect, Error};
+use crate::caller::Caller;
+use crate::commit::{Attempt, FileLocks};
+use crate::engine::Engine;
+use crate::fs::{Failure, Intent, Key, Reason};
+use crate::ops::{Access, Context, Stamps, Work};
+use crate::rules::working_set::FileId;
+use crate::stamp::{Stamp, now};
+
+/// Once its results and records hold this much text, a batch commits and leaves the rest of its
+/// calls for the next commit.
+const MAX_BYTES: usize = 4 << 20;
+/// The waiter that is next looks this often, for so long. A commit is usually over by then, while
+/// the timers that bring a batch back take a millisecond.
+const POLL: (Duration, Duration) = (Duration::from_micros(60), Duration::from_millis(2));
+
+/// Where a batch stands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum State {
+    /// Its first calls have not been tried.
+    Ready,
+    /// A commit has failed, so each call now runs alone, and only those at fault fail.
+    Isolating,
+    /// It has to try again, for this reason.
+    Waiting(Reason),
+    /// All its calls have left.
+    Done,
+}
+
+/// What one step of a batch achieved.
+pub struct Progress<T> {
+    /// The stamps to give the sessions, before any of the answers.
+    pub stamps: Vec<(Arc<Caller>, Key, Option<Stamp>)>,
+    /// The answers of the calls that have ended.
+    pub answers: Vec<Answer>,
+    /// Calls with a path that leads elsewhere by now, so that they belong in other queues.
+    pub moved: Vec<Call<T>>,
+    /// A replaced file. Closing it frees its blocks, which the answers need not wait for.
+    pub replaced: Option<File>,
+}
+
+/// Calls on the same files, in their order.
+pub struct Batch<T> {
+    keys: Vec<Key>,
+    calls: VecDeque<Call<T>>,
+    state: State,
+    stamps: Stamps,
+    locks: Locks,
+    attempt: Attempt,
+}
+
+/// A call that has run, and waits for the commit.
+struct Evaluated {
+    /// It succeeded, and may have changed files.
+    writes: bool,
+    /// The index of the change that it recorded.
+    change: Option<usize>,
+}
+
+/// The error for a call on `keys` whose wait has run out.
+pub fn busy(engine: &Engine, keys: &[Key], reason: Reason) -> Error {
+    let names: Vec<_> = keys.iter().take(10).map(|key| engine.disk.roots.shown(key)).collect();
+    let mut detail = Detail::new(format!(
+        "{} was busy for the whole wait limit of {:?}: {reason}. Nothing was changed. Try again later.",
+        names.join(" or "),
+        engine.limits().wait
+    ));
+    detail.path = names.into_iter().next().filter(|_| keys.len() == 1);
+    Error::Busy(detail)
+}
+
+impl<T> Batch<T> {
+    /// A batch of `calls`, which all have the same files.
+    pub fn new(calls: Vec<Call<T>>) -> Self {
+        let keys = calls.first().map(Call::keys).unwrap_or_default();
+        let (stamps, locks, attempt) = Default::default();
+        Self { keys, calls: calls.into(), state: State::Ready, stamps, locks, attempt }
+    }
+
+    /// The files, sorted.
+    pub fn keys(&self) -> &[Key] {
+        &self.keys
+    }
+
+    /// Where it stands after the last step.
+    pub fn state(&self) -> State {
+        self.state
+    }
+
+    /// Tells the batch a session's stamps, in the order of [`Self::keys`].
+    pub fn give_stamps(&mut self, caller: &Caller, stamps: Vec<Option<Stamp>>) {
+        let held = stamps.into_iter().enumerate().filter(|(_, stamp)| stamp.is_some());
+        self.stamps.extend(held.map(|(index, stamp)| ((caller.id, FileId(index)), stamp)));
+    }
+
+    /// Makes at most one commit. If that has to wait, calls that are `overdue` are answered `busy`.
+    pub fn step(&mut self, engine: &Engine, overdue: impl Fn(&T) -> bool) -> Progress<T> {
+        let mut progress =
+            Progress { stamps: Vec::new(), answers: Vec::new(), moved: Vec::new(), replaced: None };
+        let next = catch_unwind(AssertUnwindSafe(|| {
+            self.confirm(engine, &mut progress);
+            self.try_until_waiting(engine, &mut progress)
+        }));
+        self.state = next.unwrap_or_else(|panic| {
+            self.refuse(&mut progress, &panicked(&*panic).with_effect(Effect::Unknown), |_| true);
+            State::Done
+        });
+        if let State::Waiting(reason) = self.state
+            && self.calls.iter().any(|call| overdue(&call.tag))
+        {
+            self.refuse(&mut progress, &busy(engine, &self.keys, reason), overdue);
+        }
+        if self.calls.is_empty() {
+            (self.state, self.locks, self.attempt) =
+                (State::Done, Locks::default(), Attempt::default());
+        }
+        progress
+    }
+
+    /// Answers the calls that are `meant` with `error`. Locks that were taken for them are released,
+    /// as the calls behind them may need none and would wait for them.
+    fn refuse(&mut self, progress: &mut Progress<T>, error: &Error, meant: impl Fn(&T) -> bool) {
+        let (refused, others) = self.calls.drain(..).partition(|call| meant(&call.tag));
+        (self.calls, self.locks) = (others, Locks::default());
+        progress.answers.extend(refused.into_iter().map(|call| call.refuse(error.clone())));
+    }
+
+    /// Takes out the calls whose paths have moved or whose session is not theirs to use.
+    fn confirm(&mut self, engine: &Engine, progress: &mut Progress<T>) {
+        let (has_waited, count) = (matches!(self.state, State::Waiting(_)), self.calls.len());
+        for mut call in std::mem::take(&mut self.calls) {
+            match call.confirm(engine, has_waited) {
+                Ok(true) => self.calls.push_back(call),
+                Ok(false) => progress.moved.push(call),
+                Err(error) => progress.answers.push(call.refuse(error)),
+            }
+        }
+        if !has_waited {
+            self.calls.iter_mut().for_each(|call| call.task.before_locking(engine, &call.paths));
+        }
+        let depth = self.attempt.depth();
+        self.attempt.token =
+            self.calls.front().and_then(|call| call.token.as_ref()?.still_held(&engine.disk));
+        if self.calls.len() < count || self.attempt.depth() != depth {
+            self.locks = Locks::default();
+        }
+    }
+
+    fn try_until_waiting(&mut self, engine: &Engine, progress: &mut Progress<T>) -> State {
+        let count = if self.state == State::Isolating { 1 } else { self.calls.len() };
+        let start = Instant::now();
+        while !self.calls.is_empty() {
+            let outcome = self.try_once(engine, count, progress);
+            progress.replaced = self.locks.release_single();
+            match outcome {
+                Err(Failure::Retry(reason)) => {
+                    // With some of its locks taken, it is no longer in line for the first.
+                    match self.locks.several.as_ref().is_some_and(FileLocks::has_any) {
+                        true => self.attempt.waiter = Default::default(),
+                        false => self.attempt.waiter.start(),
+                    }
+                    let is_next_now =
+                        reason == Reason::InUse && self.state != State::Waiting(reason);
+                    if !is_next_now || start.elapsed() > POLL.1 {
+                        return State::Waiting(reason);
+                    }
+                    std::thread::sleep(POLL.0);
+                    continue;
+                }
+                Err(Failure::Fatal(_)) if count > 1 => self.state = State::Isolating,
+                Err(Failure::Fatal(error)) => {
+                    let notices = std::mem::take(&mut self.attempt.notices);
+                    progress.answers.extend(
+                        self.calls.pop_front().map(|it| it.task.finish(Some(error), notices, None)),
+                    );
+                }
+                Ok(()) => {}
+            }
+            self.locks = Locks::default();
+            break;
+        }
+        if self.state == State::Isolating { State::Isolating } else { State::Ready }
+    }
+
+    /// Runs up to `count` calls together. If it fails, none of them has had any effect.
+    fn try_once(
+        &mut self,
+        engine: &Engine,
+        count: usize,
+        progress: &mut Progress<T>,
+    ) -> Result<(), Failure> {
+        let started = now();
+        let access = self
+            .calls
+            .iter()
+            .take(count)
+            .map(|call| call.task.access())
+            .max()
+            .unwrap_or(Access::Read);
+        let acquired = match access {
+            Access::Held => Acquired::Loaded(self.calls[0].task.load(engine, &mut self.attempt)?),
+            _ => self.locks.acquire(engine, &self.keys, access, &mut self.attempt)?,
+        };
+        self.attempt.waiter = Default::default();
+        let mut work = acquired.into_work(engine, &self.keys, &self.stamps);
+
+        let evaluated = self.evaluate(engine, count, &mut work)?;
+        let authors = self.calls.iter().zip(&evaluated).filter(|(_, it)| it.change.is_some());
+        let mut authors: Vec<_> = authors.map(|(call, _)| &call.caller).collect();
+        authors.dedup_by_key(|caller| caller.id);
+
+        let writes = evaluated.iter().any(|call| call.writes);
+        let kept = record::keep_removed(engine, &mut work);
+        let rewrites = if writes { kept.map(|()| work.files.rewrites())? } else { Vec::new() };
+        let _announced = record::announce(engine, if writes { &authors } else { &[] });
+        let committed = self.locks.commit(engine, &rewrites, &mut self.attempt)?;
+
+        // The lock is still held, so whoever sees the new bytes finds their history too.
+        let time = if access <= Access::Read { started } else { now() };
+        let saved = record::save(engine, &mut work, &authors, time);
+        let fault = saved.as_ref().err().or(work.store_fault.as_ref());
+        let notice = fault.map(|fault| {
+            format!("The history and lasting sessions have no record of this call. {fault}")
+        });
+        for (id, (caller, stamp)) in work.stamps {
+            self.stamps.insert(id, stamp.clone());
+            progress.stamps.push((caller, self.keys[id.1.0].clone(), stamp));
+        }
+        let ids = saved.unwrap_or_default();
+        for (call, Evaluated { writes, change }) in
+            self.calls.drain(..evaluated.len()).zip(evaluated)
+        {
+            let notices = self.attempt.notices.drain(..).chain(notice.clone()).collect();
+            let error = committed.not_durable.clone().filter(|_| writes);
+            progress.answers.push(call.task.finish(
+                error,
+                notices,
+                change.and_then(|it| ids.get(it).copied()),
+            ));
+        }
+        Ok(())
+    }
+
+    /// Runs the first calls on the files in memory, until they hold enough for one commit.
+    fn evaluate(
+        &mut self,
+        engine: &Engine,
+        count: usize,
+        work: &mut Work,
+    ) -> Result<Vec<Evaluated>, Failure> {
+        let (keys, mut evaluated) = (&self.keys, Vec::new());
+        for call in self.calls.iter_mut().take(count) {
+            let ids: Vec<_> = call
+                .paths
+                .iter()
+                .map(|path| FileId(keys.partition_point(|key| *key < path.key)))
+                .collect();
+            // A path that was followed to its end has become a link, so it has to be resolved again.
+            let mut followed =
+                call.paths.iter().zip(&ids).filter(|(path, _)| path.intent != Intent::ChangeEntry);
+            if followed
+                .any(|(_, id)| work.files[*id].loaded.as_ref().is_some_and(|file| file.is_link()))
+            {
+                return Err(Reason::Changed.into());
+            }
+            let (recorded, known, attempt, locks) =
+                (work.entries.changes.len(), &self.stamps, &self.attempt, &mut self.locks.several);
+            let mut context = Context {
+                engine,
+                caller: &call.caller,
+                ids: &ids,
+                keys,
+                work,
+                known,
+                attempt,
+                locks,
+            };
+            let (is_ok, size) = call.task.run(&mut context);
+            let writes =
+                is_ok && (Access::Rewrite..=Access::Restructure).contains(&call.task.access());
+            evaluated.push(Evaluated {
+                writes,
+                change: Some(recorded).filter(|it| *it < work.entries.changes.len()),
+            });
+            work.size += size;
+            if work.size > MAX_BYTES {
+                break;
+            }
+        }
+        Ok(evaluated)
+    }
+}

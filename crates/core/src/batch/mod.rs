@@ -1,0 +1,17 @@
+//! Runs the calls that waited for the same files: one lock, one load, one commit.
+//!
+//! The caller of this module keeps the queues: it never runs two batches with a key in common at
+//! once. `driver` takes a [`Batch`] of [`Call`]s through four steps:
+//!
+//! 1. `acquire` locks the files and loads them into a working set.
+//! 2. Each call is evaluated on that, in memory, with its own outcome.
+//! 3. `acquire`'s lock commits what has changed.
+//! 4. `record` stores the history and the lasting stamps.
+
+mod acquire;
+mod call;
+mod driver;
+mod record;
+
+pub use call::{Answer, Call, panicked};
+pub use driver::{Batch, Progress, State, busy};

@@ -1,0 +1,74 @@
+//! What a batch writes to the store, before its commit and after it.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use crate::api::{Detail, Error, Result};
+use crate::caller::{Caller, NamedSessions};
+use crate::commit::Unrecorded;
+use crate::engine::Engine;
+use crate::ops::Work;
+use crate::stamp::now;
+use crate::store::{Entries, StampRecord, Text};
+
+/// Stores the bytes of the files to be removed, on disk before they are.
+pub(super) fn keep_removed(engine: &Engine, work: &mut Work) -> Result<()> {
+    let Some(store) = engine.history().filter(|_| !work.removed.is_empty()) else { return Ok(()) };
+    let entries = Entries {
+        texts: work.removed.drain(..).map(Text::Removed).collect(),
+        ..Entries::default()
+    };
+    store.save(&Arc::new(entries), engine.disk.io.sync).map(drop).map_err(|fault| {
+        let names: Vec<_> = work.files.0.iter().filter(|it| it.loaded.is_some()).map(|it| &*it.shown).collect();
+        Error::Io(Detail::new(format!(
+            "Cannot change {}: what would be deleted could not be kept. Nothing was changed. {fault}",
+            names.join(", ")
+        )))
+    })
+}
+
+/// Notes the changes of commands before they are committed. A command that is killed before its
+/// change is recorded has no later chance to tell the session's next one.
+pub(super) fn announce(engine: &Engine, authors: &[&Arc<Caller>]) -> Vec<Unrecorded> {
+    let commands = authors
+        .iter()
+        .filter(|it| it.storage == NamedSessions::Shared && engine.history().is_some());
+    commands.filter_map(|it| it.name()).map(|name| Unrecorded::note(&engine.disk, name)).collect()
+}
+
+/// Stores the changes of `authors` and the lasting stamps, and gives the ids of the changes.
+/// `time` is when the files were as the stamps say.
+pub(super) fn save(
+    engine: &Engine,
+    work: &mut Work,
+    authors: &[&Arc<Caller>],
+    time: u64,
+) -> Result<Vec<u64>> {
+    let mut entries = std::mem::take(&mut work.entries);
+    if engine.history().is_none() {
+        entries = Entries::default();
+    }
+    entries.stamps.extend(work.stamps.iter().filter_map(|((_, file), (caller, stamp))| {
+        let (session, path) = (caller.lasting_name()?.into(), work.files[*file].path.clone());
+        Some(StampRecord { session, run: caller.run.id, path, stamp: stamp.clone(), time })
+    }));
+    let is_empty =
+        entries.changes.is_empty() && entries.texts.is_empty() && entries.stamps.is_empty();
+    let Some(store) = engine.store.as_ref().filter(|_| !is_empty) else { return Ok(Vec::new()) };
+    let entries = Arc::new(entries);
+    store.save(&entries, false).inspect_err(|_| {
+        for author in authors.iter().filter(|_| !entries.changes.is_empty()) {
+            author.unrecorded.store(now(), Relaxed);
+            author
+                .lasting_name()
+                .into_iter()
+                .for_each(|name| Unrecorded::note(&engine.disk, name).keep());
+        }
+        // The memory is then all that has what was read.
+        for text in &entries.texts {
+            if let Text::Read(_, content) = text {
+                engine.texts.put(content, true);
+            }
+        }
+    })
+}

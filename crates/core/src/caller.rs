@@ -1,0 +1,133 @@
+//! Who makes a call, which decides the rules that it meets.
+
+use std::sync::atomic::AtomicU64;
+
+use parking_lot::Mutex;
+
+use crate::api::{Detail, Error, Result};
+use crate::commit::Claim;
+use crate::engine::Engine;
+use crate::hash::unique;
+use crate::rules::freshness::CallerKind;
+use crate::stamp::now;
+
+const MAX_NAME_BYTES: usize = 256;
+
+/// Where the stamps of named sessions live.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum NamedSessions {
+    /// In this process, until the session is closed.
+    #[default]
+    InMemory,
+    /// In the store too, for a server. Another server that uses the name meanwhile is `busy`.
+    /// Models reuse names, so a stamp from another process is never whole.
+    Exclusive,
+    /// In the store, for short-lived commands that together are one agent.
+    Shared,
+}
+
+/// Tells the stamps and changes of one use of a name from those of earlier ones.
+#[derive(Clone, Copy, Debug)]
+pub struct Run {
+    pub(crate) id: u64,
+    pub(crate) started: u64,
+}
+
+impl Run {
+    /// Commands have no run of their own.
+    pub(crate) const COMMANDS: Run = Run { id: 0, started: 0 };
+
+    /// A run that starts now.
+    pub fn start() -> Self {
+        Self { id: unique(), started: now() }
+    }
+}
+
+/// A session, or the lack of one.
+pub struct Caller {
+    /// Tells this value from every other.
+    pub(crate) id: u64,
+    pub(crate) kind: CallerKind,
+    pub(crate) storage: NamedSessions,
+    pub(crate) run: Run,
+    /// When it last made a change that the history could not record, or 0.
+    pub(crate) unrecorded: AtomicU64,
+    name: Option<String>,
+    claim: Mutex<Option<Claim>>,
+}
+
+impl Caller {
+    fn new(kind: CallerKind, name: Option<String>) -> Self {
+        let (storage, unrecorded, claim) = Default::default();
+        Self { id: unique(), kind, storage, run: Run::start(), unrecorded, name, claim }
+    }
+
+    /// A caller with no session.
+    pub fn anonymous() -> Self {
+        Self::new(CallerKind::Anonymous, None)
+    }
+
+    /// A caller with no session, whose changes must rest on a version.
+    pub fn stateless() -> Self {
+        Self::new(CallerKind::Stateless, None)
+    }
+
+    /// The own session of a connection.
+    pub fn connection(label: &str) -> Self {
+        let label = &label[..label.floor_char_boundary(MAX_NAME_BYTES / 2)];
+        Self::new(CallerKind::Connection, Some(format!("{label}-{:08x}", unique() as u32)))
+    }
+
+    /// The session of one agent. A server's goes on with its `run`, also after a time out of memory.
+    pub fn named(engine: &Engine, name: &str, storage: NamedSessions, run: Run) -> Result<Self> {
+        if name.is_empty() || name.len() > MAX_NAME_BYTES {
+            let message = format!("The argument `session` must have 1 to {MAX_NAME_BYTES} bytes.");
+            return Err(Error::invalid(message));
+        }
+        let caller = Self::new(CallerKind::Named, Some(name.into()));
+        Ok(match storage {
+            NamedSessions::Exclusive if engine.has_store() => Self { storage, run, ..caller },
+            NamedSessions::Shared if engine.has_store() => {
+                Self { storage, run: Run::COMMANDS, ..caller }
+            }
+            _ => caller,
+        })
+    }
+
+    /// The session's name. Exactly the callers with a name have stamps.
+    pub fn name(&self) -> Option<&str> {
+        self.name.as_deref()
+    }
+
+    /// The session's name, if its stamps are in the store.
+    pub fn lasting_name(&self) -> Option<&str> {
+        self.name().filter(|_| self.storage != NamedSessions::InMemory)
+    }
+
+    /// Claims the name of a server's session, on its first call.
+    pub(crate) fn claim(&self, engine: &Engine) -> Result<()> {
+        let Some(name) = self.name().filter(|_| self.storage == NamedSessions::Exclusive) else {
+            return Ok(());
+        };
+        let mut claim = self.claim.lock();
+        match claim.is_none().then(|| engine.claims.claim(&engine.disk, name)) {
+            None => {}
+            Some(Ok(Some(new))) => *claim = Some(new),
+            Some(Ok(None)) => {
+                let message = format!(
+                    "Another fileward server is using the session {name}. Use another name."
+                );
+                return Err(Error::Busy(Detail::new(message)));
+            }
+            // Then the store cannot be used either, and the call's notice says so.
+            Some(Err(cause)) => tracing::warn!(%cause, "cannot claim the session's name"),
+        }
+        Ok(())
+    }
+
+    /// Gives up that claim.
+    pub fn release(&self) {
+        self.claim.lock().take();
+    }
+}

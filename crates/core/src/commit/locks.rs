@@ -1,0 +1,286 @@
+//! Keeps other processes off several files, by a marker beside each.
+//!
+//! The markers are hard links of one locked file, so they need few descriptors. They are placed in
+//! the order of their keys and kept while waiting. So two sets of locks cannot wait for each other,
+//! and a stream of single commits cannot starve one.
+
+use std::fs::File;
+use std::io::{self, ErrorKind};
+use std::sync::Arc;
+
+use super::attempt::Attempt;
+use super::journal::StoredPath;
+use super::lockfile::{self, Owned};
+use super::marker::Met;
+use super::token::{self, LockName, LockToken};
+use crate::api::Error;
+use crate::fs::{Disk, Failure, Key, Loaded, MadeFolders, OpenPath, Reason, Sibling, Source};
+use crate::sys::{attributes, is_denied, is_mount_point, unless};
+
+/// One of the files of [`FileLocks`].
+pub(crate) struct LockedFile {
+    pub path: OpenPath,
+    /// False in a folder that cannot be written.
+    pub marked: bool,
+    pub loaded: Option<Loaded>,
+    /// Whether it can be reached past its marker: by another name, or for lack of one.
+    pub shared: bool,
+}
+
+/// The locks of a transaction, or of a caller's own lock. Dropping this releases them.
+pub(crate) struct FileLocks {
+    pub(crate) disk: Arc<Disk>,
+    pub kind: Sibling,
+    keys: Vec<Key>,
+    /// What the markers of a caller's lock say.
+    id: u64,
+    pub(crate) files: Vec<LockedFile>,
+    /// The locked files behind the markers, each with the index of its first name.
+    pub(crate) markers: Vec<(File, usize)>,
+    /// The locks on the `shared` files themselves.
+    pins: Vec<File>,
+    /// What stands in for the markers that a folder without write access cannot have.
+    substitutes: Vec<Owned>,
+    pub(crate) made: MadeFolders,
+}
+
+impl FileLocks {
+    /// The locks on `keys`, which are sorted. None of them is taken yet.
+    pub fn new(disk: Arc<Disk>, kind: Sibling, keys: Vec<Key>) -> Self {
+        let (files, markers, pins, substitutes, made) = Default::default();
+        Self {
+            disk,
+            kind,
+            keys,
+            id: crate::hash::unique(),
+            files,
+            markers,
+            pins,
+            substitutes,
+            made,
+        }
+    }
+
+    /// Locks and loads all files. After a [`Failure::Retry`], call it again.
+    pub fn acquire(&mut self, attempt: &mut Attempt) -> Result<Vec<Option<Loaded>>, Failure> {
+        // A folder that was opened before a wait may have been moved, even out of the roots.
+        let folders = self.files.chunk_by(|a, b| Arc::ptr_eq(&a.path.folder, &b.path.folder));
+        if !folders.into_iter().all(|files| self.disk.is_in_place(&files[0].path).unwrap_or(false))
+        {
+            self.release();
+        }
+        while self.files.len() < self.keys.len() {
+            self.mark_next(attempt)?;
+        }
+        self.unpin();
+        self.load_all(attempt).inspect_err(|_| self.unpin())
+    }
+
+    /// Whether any file is locked yet.
+    pub fn has_any(&self) -> bool {
+        !self.files.is_empty()
+    }
+
+    /// What lets calls in under these locks, which `holder` has acquired in this `attempt`.
+    pub fn token(&mut self, attempt: &Attempt, holder: Option<&str>) -> Result<LockToken, Error> {
+        let unmarked = self.files.iter().filter(|file| !file.marked);
+        let unmarked: Vec<_> = unmarked.map(|file| token::digest(&file.path.key)).collect();
+        let first = &self.files[0].path;
+        let mut marker = first.key.path().with_file_name(first.sibling(self.kind));
+        if !unmarked.is_empty() {
+            let name = format!("fileward-{:016x}", self.id);
+            let mut substitute = || {
+                let folder = std::env::temp_dir().canonicalize()?;
+                marker = folder.join(&name);
+                let taken = Owned::take(self.disk.io.folder(&folder)?, (&name).into())?;
+                let taken = taken.ok_or(ErrorKind::AlreadyExists)?;
+                self.disk.io.write_at(&taken.file, token::marker_text(self.id).as_bytes(), 0)?;
+                Ok(taken)
+            };
+            let substitute = substitute().map_err(|cause| {
+                Error::system("make a temporary file to lock", &first.shown, cause)
+            })?;
+            self.substitutes.push(substitute);
+        }
+        let name = LockName { id: self.id, marker: StoredPath::new(&marker), unmarked };
+        Ok(LockToken::new(attempt.token.as_ref(), name, &self.keys, holder))
+    }
+
+    /// Makes the token void, and fails while a process that it has let in is still at work.
+    pub fn close(&mut self, attempt: &mut Attempt) -> Result<(), Failure> {
+        let Sibling::Lock(depth) = self.kind else { return Ok(()) };
+        let markers = self.markers.iter().map(|(marker, _)| marker);
+        for marker in markers.chain(self.substitutes.iter().map(|substitute| &substitute.file)) {
+            marker.set_len(0).map_err(Error::from)?;
+        }
+        for LockedFile { path, .. } in &self.files {
+            self.disk.meet_marker(path, Sibling::Lock(depth + 1), attempt)?;
+            self.disk.meet_marker(path, Sibling::Transaction, attempt)?;
+            if !has_no_commit(path)? {
+                return Err(Reason::InUse.into());
+            }
+        }
+        Ok(())
+    }
+
+    fn mark_next(&mut self, attempt: &mut Attempt) -> Result<(), Failure> {
+        let disk = self.disk.clone();
+        let (key, neighbour) =
+            (&self.keys[self.files.len()], self.files.last().map(|held| &held.path));
+        let path =
+            disk.open_path_near(key, neighbour, Some(&mut self.made))?.ok_or(Reason::Changed)?;
+        if self.files.is_empty() || attempt.is_under_lock() {
+            disk.line_up(&path, attempt)?;
+        }
+        let marked = loop {
+            match self.mark(&path) {
+                Ok(true) => break true,
+                Ok(false) if disk.meet_marker(&path, self.kind, attempt)? == Met::Remains => {}
+                Ok(false) => return Err(Reason::InUse.into()),
+                Err(error) if is_denied(&error) => {
+                    disk.meet_marker(&path, self.kind, attempt)?;
+                    break false;
+                }
+                Err(error) => return Err(path.failed_to_lock(error)),
+            }
+        };
+        let rival = match self.kind {
+            Sibling::Transaction => disk.pass_locks(&path, attempt),
+            _ => (attempt.token.iter().try_for_each(|token| token.verify(&disk, &path)))
+                .and_then(|()| disk.meet_marker(&path, Sibling::Transaction, attempt).map(drop)),
+        };
+        self.files.push(LockedFile { path, marked, loaded: None, shared: false });
+        if rival.is_err() {
+            // The other kind of lock may be waiting for this very marker.
+            self.unmark_last();
+        }
+        rival
+    }
+
+    /// Places the marker, or says false if the name is taken.
+    fn mark(&mut self, path: &OpenPath) -> io::Result<bool> {
+        let name = path.sibling(self.kind);
+        if let Some((_, first)) = self.markers.last() {
+            let first = &self.files[*first].path;
+            match unless(
+                ErrorKind::AlreadyExists,
+                path.folder.link(&name, &first.folder, &first.sibling(self.kind)),
+            ) {
+                Ok(None) => return Ok(false),
+                Ok(Some(true)) => return Ok(true),
+                Err(error) if error.kind() != ErrorKind::NotFound => return Err(error),
+                _ => {}
+            }
+        }
+        let Some((marker, status)) = lockfile::create(&path.folder, &name, 0o644)? else {
+            return Ok(false);
+        };
+        // Every user must be able to see whether its owner lives, whatever the umask.
+        if status.mode & 0o044 != 0o044 {
+            let _ = attributes::set_mode(&self.disk.io, &marker, 0o644);
+        }
+        let label = if self.kind == Sibling::Transaction {
+            String::new()
+        } else {
+            token::marker_text(self.id)
+        };
+        if let Err(error) = self.disk.io.write_at(&marker, label.as_bytes(), 0) {
+            let _ = path.folder.remove(&name);
+            return Err(error);
+        }
+        self.markers.push((marker, self.files.len()));
+        Ok(true)
+    }
+
+    fn unmark_last(&mut self) {
+        if let Some(LockedFile { path, marked: true, .. }) = self.files.pop() {
+            // A script under a lock may have removed the marker, and another taken the name.
+            let name = path.sibling(self.kind);
+            let marker =
+                self.markers.last().and_then(|(marker, _)| self.disk.io.status(marker).ok());
+            if marker.is_none_or(|marker| path.folder.leads_to(&name, marker.id).unwrap_or(true)) {
+                let _ = path.folder.remove(&name);
+            }
+        }
+        self.markers.pop_if(|(_, first)| *first == self.files.len());
+    }
+
+    /// Waits for each single commit that got past the markers, and loads what it left.
+    fn load_all(&mut self, attempt: &mut Attempt) -> Result<Vec<Option<Loaded>>, Failure> {
+        let disk = &self.disk;
+        let mut pinned = Vec::new();
+        for held in &mut self.files {
+            let (path, failed) = (&held.path, held.path.failed("lock"));
+            let no_commit = has_no_commit(path)?;
+            if let Some(token) = attempt.token.as_ref().filter(|_| !held.marked) {
+                // The holder has the file's own lock, so those under it need another.
+                let LockName { id, marker, .. } = token.innermost();
+                let name = format!("fileward-{id:016x}-{:016x}", token::digest(&path.key));
+                let folder =
+                    disk.io.folder(&marker.to_path().with_file_name(".")).map_err(&failed)?;
+                let taken = Owned::take(folder, name.into()).map_err(&failed)?;
+                self.substitutes.push(taken.ok_or(Reason::InUse)?);
+            }
+            held.loaded = None;
+            let Some(opened) = disk.open(path)? else {
+                if no_commit { continue } else { return Err(Reason::InUse.into()) }
+            };
+            if let Some(file) = opened.file() {
+                held.shared = opened.status.links > 1 || !held.marked || is_mount_point(file);
+                let locked = pinned.contains(&opened.status.id)
+                    || lockfile::own_known(&path.folder, path.name(), file, &opened.status)
+                        .map_err(&failed)?;
+                // Under a lock, it is the holder who has a shared file's lock.
+                if !(locked || attempt.is_under_lock() && held.shared) {
+                    return Err(Reason::InUse.into());
+                }
+            }
+            held.loaded = Some(disk.load(&path.key, &opened)?);
+            if let (true, Source::File(file)) = (held.shared, opened.source) {
+                pinned.push(opened.status.id);
+                self.pins.push(file);
+            }
+        }
+        if let Some(journal) = disk.journal_that_rewrites(&pinned)? {
+            self.pins.clear();
+            disk.recover(&journal, attempt)?;
+            return Err(Reason::Recovery.into());
+        }
+        Ok(self.files.iter().map(|held| held.loaded.clone()).collect())
+    }
+
+    fn unpin(&mut self) {
+        self.pins.clear();
+        self.substitutes.clear();
+    }
+
+    /// Releases the locks but leaves the markers. Through them the next call finds the journal, or
+    /// a lock that was taken inside this one.
+    pub fn abandon(&mut self) {
+        self.files.clear();
+        self.markers.clear();
+        self.unpin();
+    }
+
+    /// Releases everything, so that a new [`Self::acquire`] starts from the beginning.
+    pub(crate) fn release(&mut self) {
+        self.unpin();
+        while !self.files.is_empty() {
+            self.unmark_last();
+        }
+    }
+}
+
+/// Whether no single commit of the file is under way.
+fn has_no_commit(path: &OpenPath) -> Result<bool, Failure> {
+    match lockfile::clear(&path.folder, &path.sibling(Sibling::Temp)) {
+        Err(error) if is_denied(&error) => Ok(true),
+        cleared => cleared.map_err(path.failed("lock")),
+    }
+}
+
+impl Drop for FileLocks {
+    fn drop(&mut self) {
+        self.release();
+    }
+}

@@ -1,0 +1,110 @@
+//! What a call does when it meets the marker of a lock or a transaction beside its file.
+
+use super::attempt::Attempt;
+use super::journal::Pointer;
+use super::lockfile::{self, Owner};
+use crate::fs::{Disk, Failure, Key, OpenPath, Opened, Reason, Sibling};
+use crate::sys::is_denied;
+
+/// What stood under a marker's name.
+#[derive(PartialEq)]
+pub(crate) enum Met {
+    Nothing,
+    /// A dead owner's marker, which is now gone, and its transaction with it.
+    Remains,
+}
+
+impl Disk {
+    /// Opens a file to read it. That holds up nobody and makes nothing beside the file, but it
+    /// waits for a transaction or a lock, and recovers an interrupted transaction.
+    pub fn open_to_read(
+        &self,
+        key: &Key,
+        attempt: &mut Attempt,
+    ) -> Result<Option<Opened>, Failure> {
+        let Some(path) = self.open_path(key, None)? else { return Ok(None) };
+        let opened = self.open(&path)?;
+        self.pass_markers(&path, attempt)?;
+        // A writer in place may have no marker beside this name, but it has the file's own lock.
+        if let Some(opened) = &opened
+            && let Some(file) = opened.file()
+            && (opened.status.links > 1 || !path.folder.is_writable())
+        {
+            if !self.io.try_lock(file, false).map_err(path.failed("lock"))?
+                && !attempt.is_under_lock()
+            {
+                return Err(Reason::InUse.into());
+            }
+            if let Some(journal) = self.journal_that_rewrites(&[opened.status.id])? {
+                let _ = file.unlock();
+                self.recover(&journal, attempt)?;
+                return Err(Reason::Recovery.into());
+            }
+        }
+        Ok(opened)
+    }
+
+    /// What comes before any try at a lock: a refusal that needs no waiting, or the wait for
+    /// those who came first. They may be waiting for the very lock that this call is under.
+    pub(crate) fn line_up(&self, path: &OpenPath, attempt: &mut Attempt) -> Result<(), Failure> {
+        match &attempt.token {
+            Some(token) => token.verify(self, path),
+            None => Ok(attempt.waiter.check(path)?),
+        }
+    }
+
+    /// Lets a call go on only if no other's marker is beside its file. A recovery may have changed
+    /// the file, so the call starts again after one.
+    pub(crate) fn pass_markers(
+        &self,
+        path: &OpenPath,
+        attempt: &mut Attempt,
+    ) -> Result<(), Failure> {
+        self.pass_locks(path, attempt)?;
+        match self.meet_marker(path, Sibling::Transaction, attempt)? {
+            Met::Nothing => Ok(()),
+            Met::Remains => Err(Reason::Recovery.into()),
+        }
+    }
+
+    /// Passes the locks that the call was made in, and waits for any other.
+    pub(crate) fn pass_locks(&self, path: &OpenPath, attempt: &mut Attempt) -> Result<(), Failure> {
+        attempt.token.iter().try_for_each(|token| token.verify(self, path))?;
+        self.meet_marker(path, Sibling::Lock(attempt.depth()), attempt).map(drop)
+    }
+
+    /// Waits for a live marker. Recovers what a dead one names, and removes it.
+    pub(crate) fn meet_marker(
+        &self,
+        path: &OpenPath,
+        kind: Sibling,
+        attempt: &mut Attempt,
+    ) -> Result<Met, Failure> {
+        let (name, failed) = (path.sibling(kind), path.failed("lock"));
+        let marker = match lockfile::inspect(&path.folder, &name).map_err(&failed)? {
+            Owner::Nobody => return Ok(Met::Nothing),
+            Owner::Live if kind == Sibling::Transaction => return Err(Reason::InUse.into()),
+            Owner::Live => return Err(Reason::Locked.into()),
+            Owner::Dead(marker) => marker,
+        };
+        if let Sibling::Lock(depth) = kind {
+            // A lock that was taken inside this one may have outlived it.
+            self.meet_marker(path, Sibling::Lock(depth + 1), attempt)?;
+        } else if let Some(pointer) = Pointer::read(&self.io, &marker).map_err(&failed)?
+            && let Some(journal) = self.find_journal(path, &pointer)?
+        {
+            self.recover(&journal, attempt)?;
+        }
+        // The recovery has removed it, and the name may be a new owner's by now.
+        let id = self.io.status(&marker).map_err(&failed)?.id;
+        if !path.folder.leads_to(&name, id).map_err(&failed)? {
+            return Ok(Met::Remains);
+        }
+        match path.remove_marker(kind) {
+            Ok(()) => Ok(Met::Remains),
+            // It means nothing any more, so a user who may not remove it can pass it.
+            Err(error) if is_denied(&error) => Ok(Met::Nothing),
+            Err(error) => Err(failed(error)),
+        }
+    }
+}

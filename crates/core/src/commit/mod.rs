@@ -1,0 +1,40 @@
+//! Changing files safely: locks between processes, commits, the journal and recovery.
+//!
+//! A file has hidden siblings while it is being changed, which `fs::Sibling` lists. Locks are
+//! `flock`s on those, and are only ever tried. So a dead owner blocks nobody, and a live one makes
+//! the caller come back later with a `Failure::Retry`.
+//!
+//! | module | job |
+//! | --- | --- |
+//! | `single` | locks one file and replaces it by a rename |
+//! | `locks`, `transaction` | locks several files, and changes all of them or none |
+//! | `journal`, `recovery` | the record of a transaction, and taking an interrupted one back |
+//! | `marker`, `lockfile` | what a call does about another's lock |
+//! | `token` | lets a call in under the lock that it was made in |
+//! | `waiters` | serves waiting processes in order |
+//! | `claims`, `unrecorded` | a server's session names; changes that the history may lack |
+
+mod attempt;
+mod claims;
+mod journal;
+mod lockfile;
+mod locks;
+mod marker;
+mod outcome;
+mod parallel;
+mod recovery;
+mod single;
+mod token;
+mod transaction;
+mod unrecorded;
+mod waiters;
+
+pub(crate) use attempt::Attempt;
+pub(crate) use claims::{Claim, Claims};
+#[cfg(feature = "test-hooks")]
+pub use journal::parse_for_fuzzing as parse_journal;
+pub(crate) use locks::FileLocks;
+pub(crate) use outcome::{Committed, Identity, Rewrite, Wanted};
+pub(crate) use single::{Locked, SingleLock};
+pub use token::LockToken;
+pub(crate) use unrecorded::Unrecorded;

@@ -1,0 +1,58 @@
+//! Notes that a session may have made a change which the history lacks.
+//!
+//! Without them, `undo` would take an older change for the session's newest. A note is an empty
+//! file in the state folder, as it is needed just when the database cannot be written.
+
+use std::ffi::OsString;
+use std::io;
+
+use super::claims::file_name;
+use crate::fs::Disk;
+use crate::stamp::now;
+use crate::sys::Folder;
+
+const FOLDER: &str = "unrecorded";
+
+/// A note, which is removed when this is dropped. So it stays if the process is killed.
+pub(crate) struct Unrecorded(Option<(Folder, OsString)>);
+
+impl Unrecorded {
+    /// If the note cannot be written, neither can the history, and the call says so.
+    pub fn note(disk: &Disk, session: &str) -> Self {
+        let name = OsString::from(format!("{}.{}", file_name(session), now()));
+        let folder = disk.state_subfolder(FOLDER).map(|(folder, _)| folder);
+        Self(folder.ok().filter(|folder| folder.create(&name, 0o600).is_ok()).map(|it| (it, name)))
+    }
+
+    /// Leaves the note in place.
+    pub fn keep(mut self) {
+        self.0 = None;
+    }
+
+    /// The time of the session's latest note, or 0. Everyone's notes from before `expiry` go.
+    pub fn latest(disk: &Disk, session: &str, expiry: u64) -> io::Result<u64> {
+        let Some(folder) = disk.existing_state_subfolder(FOLDER)? else { return Ok(0) };
+        let (own, mut latest) = (file_name(session), 0);
+        for name in folder.names()? {
+            let Some((owner, Ok(time))) = name.split_once('.').map(|it| (it.0, it.1.parse()))
+            else {
+                continue;
+            };
+            if owner == own {
+                latest = latest.max(time);
+            }
+            if time < expiry {
+                folder.remove(name.as_ref())?;
+            }
+        }
+        Ok(latest)
+    }
+}
+
+impl Drop for Unrecorded {
+    fn drop(&mut self) {
+        if let Some((folder, name)) = &self.0 {
+            let _ = folder.remove(name);
+        }
+    }
+}

@@ -1,0 +1,146 @@
+//! The state of one instance: its options, its files, its store and the texts held in memory.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use crate::api::{Limits, OnStale, Result};
+use crate::cache::TextCache;
+use crate::commit::Claims;
+use crate::fs::{Disk, Key, Roots};
+use crate::hash::{Content, Hash};
+use crate::mode;
+use crate::store::{self, Records};
+use crate::sys::{Io, path_bytes, path_from};
+use crate::text::{self, DiffSide, Encoding, Span};
+
+/// What is kept in the root's `.fileward/` folder.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Store {
+    /// The history, which undo and `by` need, and the stamps of lasting sessions.
+    #[default]
+    History,
+    /// Only the stamps of lasting sessions. No file's content outlasts its call.
+    SessionsOnly,
+    /// No database. A transaction still keeps its journal there while it runs.
+    None,
+}
+
+/// Rewrites a file's new text before it is committed, or says why it cannot.
+pub type Transform = Arc<dyn Fn(&Path, &str) -> Result<String, String> + Send + Sync>;
+
+/// How an [`Engine`] behaves. The `Builder` of the `fileward` crate documents each field.
+#[derive(Clone, Default)]
+#[allow(missing_docs)]
+pub struct Options {
+    pub roots: Vec<PathBuf>,
+    pub working_dir: Option<PathBuf>,
+    pub guards_worktrees: bool,
+    pub on_stale: OnStale,
+    pub skips_read_check: bool,
+    pub skips_sync: bool,
+    pub store: Store,
+    pub limits: Limits,
+    pub transform: Option<Transform>,
+    #[cfg(feature = "test-hooks")]
+    pub probe: Option<Arc<dyn crate::sys::Probe>>,
+}
+
+/// A file's path as the store has it, its bytes and its `st_mode`.
+pub(crate) type FileState<'a> = (&'a [u8], &'a [u8], u32);
+
+/// The files under a set of roots, with their store and the texts held for diffs and merges.
+pub struct Engine {
+    pub(crate) options: Options,
+    pub(crate) disk: Arc<Disk>,
+    pub(crate) store: Option<Box<dyn Records>>,
+    pub(crate) texts: TextCache,
+    pub(crate) claims: Claims,
+}
+
+impl Engine {
+    /// Checks the roots. Nothing is made on disk until a call needs it.
+    pub fn new(options: Options) -> Result<Self> {
+        let roots = Roots::new(&options.roots, options.working_dir.as_deref())?;
+        let io = Io {
+            sync: !options.skips_sync,
+            #[cfg(feature = "test-hooks")]
+            probe: options.probe.clone(),
+        };
+        let disk = Arc::new(Disk { roots, io, max_file_bytes: options.limits.file_bytes });
+        let store = store::open(&disk, &options.limits).filter(|_| options.store != Store::None);
+        let texts = TextCache::new(options.limits.cache_bytes);
+        Ok(Self { options, disk, store, texts, claims: Claims::default() })
+    }
+
+    /// The limits in force.
+    pub fn limits(&self) -> &Limits {
+        &self.options.limits
+    }
+
+    /// Whether stamps can outlive their session's memory.
+    pub fn has_store(&self) -> bool {
+        self.store.is_some()
+    }
+
+    /// Closes the database.
+    pub fn close(&self) {
+        self.store.iter().for_each(|store| store.close());
+    }
+
+    /// The store, if it keeps a history.
+    pub(crate) fn history(&self) -> Option<&dyn Records> {
+        self.store.as_deref().filter(|_| self.options.store == Store::History)
+    }
+
+    /// Whether the history takes a text or a delta of this size. A larger one would push out
+    /// most of what it holds.
+    pub(crate) fn keeps(&self, bytes: usize) -> bool {
+        self.history().is_some() && bytes <= self.options.limits.store_bytes / 4
+    }
+
+    pub(crate) fn stored_path(&self, key: &Key) -> Vec<u8> {
+        path_bytes(&self.disk.roots.relative(key.path())).to_vec()
+    }
+
+    pub(crate) fn absolute_path(&self, stored: &[u8]) -> PathBuf {
+        // The root has no links in it, so each leading `..` is just its parent.
+        let (mut root, mut rest) = (self.disk.roots.first(), stored);
+        while let (Some(parent), Some(below)) = (root.parent(), rest.strip_prefix(b"../")) {
+            (root, rest) = (parent, below);
+        }
+        root.join(path_from(rest))
+    }
+
+    /// A unified diff from the first side to the second.
+    pub(crate) fn diff(
+        &self,
+        sides: [Option<FileState<'_>>; 2],
+        spans: &[Span],
+        encoding: Option<Encoding>,
+    ) -> String {
+        let from_top =
+            sides.map(|side| self.disk.roots.seen_from_top(&self.absolute_path(side?.0)));
+        let [old, new] = [0, 1].map(|index| {
+            let ((path, bytes, mode), from_top) = (sides[index]?, from_top[index].as_deref());
+            let path = from_top.map_or(path, path_bytes);
+            Some(DiffSide { path, bytes, mode: mode::for_git(mode), from_top: from_top.is_some() })
+        });
+        text::diff(old, new, spans, encoding)
+    }
+
+    /// A text that the file at this stored path once held, if it can still be had.
+    pub(crate) fn recall(
+        &self,
+        path: &[u8],
+        hash: Hash,
+        known: Option<&Content>,
+    ) -> Option<Content> {
+        let at_hand = known.filter(|known| known.hash == hash).cloned();
+        at_hand.or_else(|| self.texts.get(hash)).or_else(|| {
+            let content = self.history()?.text(path, hash, known).ok()??;
+            self.texts.put(&content, false);
+            Some(content)
+        })
+    }
+}

@@ -1,0 +1,22 @@
+//! Users' files: resolving paths inside the roots, opening them without following links, and
+//! reading them.
+
+mod disk;
+mod failure;
+mod load;
+mod lookalike;
+mod names;
+mod open_path;
+mod roots;
+mod state;
+mod work_tree;
+
+pub(crate) use disk::Disk;
+pub(crate) use failure::Failure;
+pub use failure::Reason;
+pub(crate) use load::{Loaded, Opened, Source};
+pub(crate) use lookalike::misspelling;
+pub(crate) use names::{Sibling, is_state_name};
+pub(crate) use open_path::{MadeFolders, OpenPath};
+pub use roots::Key;
+pub(crate) use roots::{Intent, Roots};

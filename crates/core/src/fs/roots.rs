@@ -1,0 +1,175 @@
+//! From a path as a caller spells it to the one key of its file, inside the roots.
+
+use std::borrow::Cow;
+use std::ffi::{OsStr, OsString};
+use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
+
+use super::{names, work_tree};
+use crate::api::{Detail, Error, Result};
+use crate::sys;
+
+const MAX_PATH_BYTES: usize = 4096;
+/// As many as Linux follows.
+const MAX_LINKS: usize = 40;
+
+/// The canonical path of a file inside the roots, whether or not it exists. Only resolving a
+/// path makes one.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Key(Arc<OsStr>);
+
+impl Key {
+    /// The absolute path.
+    pub fn path(&self) -> &Path {
+        Path::new(&self.0)
+    }
+}
+
+/// What a path is resolved for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Intent {
+    Read,
+    Change,
+    /// A change to the name itself: a link in the last place is not followed.
+    ChangeEntry,
+}
+
+/// The folders that calls may reach.
+pub(crate) struct Roots {
+    all: Vec<PathBuf>,
+    working_dir: PathBuf,
+    /// The top of the git work tree around the first root, or else that root.
+    top: PathBuf,
+}
+
+impl Roots {
+    pub fn new(roots: &[PathBuf], working_dir: Option<&Path>) -> Result<Self> {
+        let folder = |path: &Path, role: &str| {
+            let unusable = |cause| {
+                Error::invalid(format!("Cannot use {} as {role}: {cause}.", path.display()))
+            };
+            let real = path.canonicalize().map_err(|cause| unusable(cause.to_string()))?;
+            if real.is_dir() { Ok(real) } else { Err(unusable("it is not a folder".into())) }
+        };
+        let all = roots.iter().map(|root| folder(root, "a root")).collect::<Result<Vec<_>>>()?;
+        let first = all.first().ok_or_else(|| Error::invalid("Give at least one root."))?;
+        let working_dir = match working_dir {
+            Some(path) => folder(path, "the working folder")?,
+            None => first.clone(),
+        };
+        let top = work_tree::top_of(first).unwrap_or(first).into();
+        Ok(Self { all, working_dir, top })
+    }
+
+    pub fn working_dir(&self) -> &Path {
+        &self.working_dir
+    }
+
+    pub fn has_linked_worktrees(&self) -> bool {
+        work_tree::has_linked_worktrees(&self.top)
+    }
+
+    /// `path` as a diff has it, if that is not where a reader of the diff would start.
+    pub fn seen_from_top(&self, path: &Path) -> Option<PathBuf> {
+        let differs = self.top != self.first() || self.top != self.working_dir;
+        differs.then(|| pathdiff::diff_paths(path, &self.top))?
+    }
+
+    /// Where a path under a `diff --git` line leads. git starts those at the top of the work
+    /// tree, while a model that knows only the first root starts them there.
+    pub fn git_path(&self, path: &Path) -> PathBuf {
+        let from_top = self.top.join(path);
+        if self.split(&from_top).is_some() { from_top } else { self.first().join(path) }
+    }
+
+    pub fn first(&self) -> &Path {
+        &self.all[0]
+    }
+
+    pub fn all(&self) -> &[PathBuf] {
+        &self.all
+    }
+
+    /// The outermost root that holds `path`, and the rest of the path.
+    pub fn split<'a>(&self, path: &'a Path) -> Option<(&Path, &'a Path)> {
+        let inside =
+            self.all.iter().filter_map(|root| Some((&**root, path.strip_prefix(root).ok()?)));
+        inside.min_by_key(|(root, _)| root.as_os_str().len())
+    }
+
+    /// The path relative to the first root, as results and the store have it.
+    pub fn relative<'a>(&self, path: &'a Path) -> Cow<'a, Path> {
+        match path.strip_prefix(self.first()) {
+            Ok(rest) => rest.into(),
+            Err(_) => pathdiff::diff_paths(path, self.first()).map_or(path.into(), Cow::from),
+        }
+    }
+
+    pub fn shown(&self, key: &Key) -> String {
+        self.relative(key.path()).to_string_lossy().into_owned()
+    }
+
+    /// The key of `path`, and whether it was reached with no link and no `..` on the way.
+    pub fn resolve(&self, path: &Path, intent: Intent) -> Result<(Key, bool)> {
+        let bytes = sys::path_bytes(path);
+        if bytes.is_empty() || bytes.len() > MAX_PATH_BYTES || bytes.contains(&0) {
+            let message =
+                format!("The argument `path` must have 1 to {MAX_PATH_BYTES} bytes and no NUL.");
+            return Err(Error::invalid(message));
+        }
+        let (real, direct) = self.follow(path, intent != Intent::ChangeEntry)?;
+        let outside = |why: String| {
+            let message = format!("The path {} {why}", path.display());
+            Err(Error::OutsideRoot(Detail::about(path.display(), message)))
+        };
+        let Some((_, rest)) = self.split(&real) else {
+            let roots: Vec<_> = self.all.iter().map(|root| root.display().to_string()).collect();
+            return outside(format!("leads outside {}. Use a path inside.", roots.join(" and ")));
+        };
+        for name in rest {
+            if names::is_private(name) {
+                return outside("leads to fileward's own data. Use another path.".into());
+            }
+            if intent != Intent::Read && name.eq_ignore_ascii_case(".git") {
+                return outside(
+                    "leads into .git, which is only read. Use git to change it.".into(),
+                );
+            }
+        }
+        if rest.as_os_str().is_empty() || bytes.ends_with(b"/") || bytes.ends_with(b"/.") {
+            return Err(Error::not_a_file(path.display(), "a folder"));
+        }
+        Ok((Key(real.into_os_string().into()), direct))
+    }
+
+    /// Follows links one name at a time. Names that do not exist are kept as they are, so the
+    /// answer stays the same when they appear.
+    fn follow(&self, path: &Path, follow_last: bool) -> Result<(PathBuf, bool)> {
+        let (start, rest) = self.split(path).unwrap_or((&self.working_dir, path));
+        let reversed = |path: &Path| -> Vec<OsString> {
+            let parts = path.components().rev().filter(|part| *part != Component::CurDir);
+            parts.map(|part| part.as_os_str().into()).collect()
+        };
+        let (mut real, mut ahead) = (start.to_owned(), reversed(rest));
+        let (mut links, mut direct) = (0, true);
+        while let Some(name) = ahead.pop() {
+            if name == ".." {
+                real.pop();
+                direct = false;
+                continue;
+            }
+            real.push(name);
+            if (follow_last || !ahead.is_empty())
+                && let Ok(target) = real.read_link()
+            {
+                links += 1;
+                if links > MAX_LINKS {
+                    return Err(Error::system("follow", path.display(), sys::too_many_links()));
+                }
+                real.pop();
+                ahead.extend(reversed(&target));
+            }
+        }
+        Ok((sys::true_case(real), direct && links == 0))
+    }
+}

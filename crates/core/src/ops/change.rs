@@ -1,0 +1,409 @@
+//! `edit`, `write`, `apply_patch` and every other change: the steps of a transaction.
+
+use std::collections::{HashMap, HashSet};
+use std::marker::PhantomData;
+use std::path::{Path, PathBuf};
+
+use super::context::Context;
+use super::explain::Explain;
+use super::operation::{
+    Access, CallPath, Operation, Output, Prepared, encoding, require_unambiguous, within,
+};
+use super::outcome::Outcome;
+use crate::api::{
+    Detail, Error, FilesResult, OnStale, PatchRequest, Result, Step, StepKind, Transaction,
+    WriteResult,
+};
+use crate::caller::NamedSessions;
+use crate::engine::Engine;
+use crate::fs::{Intent, misspelling};
+use crate::hash::Content;
+use crate::rules::apply::{self, Draft, Obstacle, Start};
+use crate::rules::freshness::{Basis, CallerKind, Demand, Knowledge, Need, Policy, Verdict};
+use crate::rules::plan::{self, PlannedStep};
+use crate::rules::working_set::{FileId, PerFile};
+use crate::text::{self, Encoding};
+use crate::version::Version;
+
+/// Changes one file or several, all or none, and answers with an `R`.
+pub struct Change<R> {
+    steps: Vec<ResolvedStep>,
+    /// Each with the index of its path.
+    versions: Vec<(usize, Version)>,
+    on_stale: OnStale,
+    dry_run: bool,
+    output: PhantomData<R>,
+}
+
+/// A step whose paths are indexes into those of the call.
+struct ResolvedStep {
+    kind: StepKind,
+    path: usize,
+    link: Option<usize>,
+    destination: Option<usize>,
+    encoding: Option<Encoding>,
+    verbatim: bool,
+    objection: Option<Error>,
+    twin: Option<usize>,
+}
+
+/// The result of a change, for several files or for one.
+pub trait ChangeOutput: Output {
+    /// Takes what it needs from the result for several files.
+    fn from_files(result: FilesResult) -> Self;
+}
+
+impl ChangeOutput for FilesResult {
+    fn from_files(result: FilesResult) -> Self {
+        result
+    }
+}
+
+impl ChangeOutput for WriteResult {
+    fn from_files(FilesResult { mut files, notices, change }: FilesResult) -> Self {
+        let file = files.pop().map(|file| (file.path, file.version.unwrap_or_default(), file.diff));
+        let (path, version, diff) = file.unwrap_or_default();
+        Self { path, version, diff, notices, change }
+    }
+}
+
+impl<R> Change<R> {
+    /// Reads a patch, and resolves its paths.
+    pub fn prepare_patch(engine: &Engine, request: PatchRequest) -> Result<Prepared<Self>> {
+        let bytes = request.patch.len();
+        within(bytes, engine.limits().request_bytes, "bytes")?;
+        Ok(Prepared { bytes, ..Self::prepare(engine, request.try_into()?)? })
+    }
+
+    /// Checks the steps, and resolves their paths.
+    pub fn prepare(engine: &Engine, transaction: Transaction) -> Result<Prepared<Self>> {
+        let Transaction { steps, versions, dry_run, on_stale } = transaction;
+        let sizes = steps.iter().map(|step| step.kind.size());
+        let (parts, bytes) = sizes.fold((0, 0), |sum, one| (sum.0 + one.0, sum.1 + one.1));
+        within(parts, engine.limits().edits_per_call, "edits, hunks or files")?;
+        within(bytes, engine.limits().request_bytes, "bytes")?;
+        if steps.is_empty() {
+            return Err(Error::invalid("The request changes no file. Give at least one change."));
+        }
+        let on_stale = on_stale.unwrap_or(engine.options.on_stale);
+        let change = Self {
+            steps: Vec::new(),
+            versions: Vec::new(),
+            on_stale,
+            dry_run,
+            output: PhantomData,
+        };
+        let mut call = Prepared { bytes, ..Prepared::new(change, Vec::new()) };
+        steps.into_iter().try_for_each(|step| call.add_step(engine, step))?;
+        call.refuse_paths_through_taken_links(engine)?;
+        let paths = call.paths.iter().enumerate().filter(|_| !versions.is_empty());
+        let by_key: HashMap<_, _> = paths.map(|(index, path)| (&path.key, index)).collect();
+        for (path, version) in &versions {
+            let keys = [Intent::Read, Intent::ChangeEntry]
+                .map(|intent| engine.disk.roots.resolve(path, intent));
+            let index =
+                keys.iter().flatten().find_map(|(key, _)| by_key.get(key)).ok_or_else(|| {
+                    let path = path.display();
+                    Error::invalid(format!(
+                        "The argument `versions` names {path}, which this call does not change."
+                    ))
+                })?;
+            call.operation.versions.push((*index, Version::parse(version)?));
+        }
+        Ok(call)
+    }
+}
+
+impl<R> Prepared<Change<R>> {
+    fn add_step(&mut self, engine: &Engine, step: Step) -> Result<()> {
+        let roots = &engine.disk.roots;
+        if matches!(&step.kind, StepKind::Edit(edits, _) if edits.is_empty()) {
+            return Err(Error::invalid("The argument `edits` is empty. Give at least one edit."));
+        }
+        let to = if let StepKind::Rename { to } = &step.kind { Some(to) } else { None };
+        let created = to.unwrap_or(&step.path);
+        let misspelling =
+            step.checks_spelling.then(|| misspelling(created, roots.working_dir())).flatten();
+        let objection = misspelling
+            .map(|message| Error::InvalidRequest(Detail::about(created.display(), message)));
+
+        // These act on a link itself, and the others on the file behind it.
+        let on_name =
+            matches!(step.kind, StepKind::Create(_) | StepKind::Remove | StepKind::Rename { .. });
+        let mut add_path = |path: &Path| {
+            let spelled = match step.from_top {
+                true => require_unambiguous(engine, path).map(|()| roots.git_path(path))?,
+                false => PathBuf::from(path),
+            };
+            let path = CallPath::resolve(
+                engine,
+                spelled,
+                if on_name { Intent::ChangeEntry } else { Intent::Change },
+            )?;
+            let behind = on_name.then(|| roots.resolve(&path.spelled, Intent::Read).ok()).flatten();
+            let file = behind.map_or(path.key.clone(), |(key, _)| key);
+            self.also_queued.extend((file != path.key).then(|| file.clone()));
+            self.paths.push(path);
+            Ok::<_, Error>((self.paths.len() - 1, file))
+        };
+        let (path, file) = add_path(&step.path)?;
+        let destination = to.map(|to| add_path(to)).transpose()?;
+        let destination =
+            destination.map(|(index, other)| if other == file { path } else { index });
+        let mut link = None;
+        if !on_name && path > 0 && !self.paths[path].direct {
+            let (name, _) = roots.resolve(&self.paths[path].spelled, Intent::ChangeEntry)?;
+            link =
+                self.paths.iter().position(|it| it.intent == Intent::ChangeEntry && it.key == name);
+        }
+        if let Some(version) = step.version {
+            self.operation.versions.push((path, Version::parse(&version)?));
+        }
+        let (kind, encoding, verbatim) =
+            (step.kind, encoding(step.encoding.as_deref())?, step.verbatim);
+        self.operation.steps.push(ResolvedStep {
+            kind,
+            path,
+            link,
+            destination,
+            encoding,
+            verbatim,
+            objection,
+            twin: None,
+        });
+        Ok(())
+    }
+
+    /// Paths are resolved before any step runs, so one that passes a link to a folder would still
+    /// follow it after an earlier step has taken it away.
+    fn refuse_paths_through_taken_links(&self, engine: &Engine) -> Result<()> {
+        let mut taken = HashSet::new();
+        for step in &self.operation.steps {
+            let paths =
+                step.destination.into_iter().chain([step.path]).map(|index| &self.paths[index]);
+            for path in paths.filter(|path| !path.direct && !taken.is_empty()) {
+                let name = |folder| engine.disk.roots.resolve(folder, Intent::ChangeEntry);
+                let mut folders = path.spelled.ancestors().skip(1);
+                if let Some(link) =
+                    folders.find(|it| name(it).is_ok_and(|(key, _)| taken.contains(&key)))
+                {
+                    let (path, link) = (path.spelled.display(), link.display());
+                    return Err(Error::invalid(format!(
+                        "{path} is below {link}, which this call takes away. Use two calls."
+                    )));
+                }
+            }
+            if matches!(step.kind, StepKind::Remove | StepKind::Rename { .. }) {
+                taken.insert(self.paths[step.path].key.clone());
+            }
+        }
+        Ok(())
+    }
+}
+
+#[expect(private_interfaces, reason = "only this crate runs operations")]
+impl<R: ChangeOutput> Operation for Change<R> {
+    type Output = R;
+
+    fn access(&self) -> Access {
+        let access = |step: &ResolvedStep| match step.kind {
+            _ if self.dry_run => Access::Read,
+            StepKind::Remove | StepKind::Rename { .. } | StepKind::SetExecutable(_) => {
+                Access::Restructure
+            }
+            _ if step.kind.creates() => Access::Create,
+            _ => Access::Rewrite,
+        };
+        self.steps.iter().map(access).max().unwrap_or(Access::Read)
+    }
+
+    fn before_locking(&mut self, engine: &Engine, paths: &[CallPath]) {
+        for step in self.steps.iter_mut().filter(|step| step.objection.is_none()) {
+            let key = &paths[step.destination.unwrap_or(step.path)].key;
+            let Some(twin) = engine.disk.twin(key) else { continue };
+            let (shown, existing) =
+                (engine.disk.roots.shown(key), engine.disk.roots.relative(&twin));
+            let message = format!(
+                "{} already exists, and {shown} differs from it only in Unicode form. Copy the \
+                 existing name exactly.",
+                existing.display()
+            );
+            step.objection = Some(Error::Exists(Detail::about(shown, message)));
+            step.twin = paths.iter().position(|path| path.key.path() == twin);
+        }
+    }
+
+    fn run(&mut self, context: &mut Context) -> Result<R> {
+        let (engine, id) = (context.engine, |path: usize| context.ids[path]);
+        let versions: Vec<_> =
+            self.versions.iter().map(|(path, version)| (id(*path), *version)).collect();
+        let mut encodings = context.work.files.map(|_, _| None);
+        let steps = self.steps.iter_mut().map(|step| {
+            encodings[id(step.path)] = step.encoding.or(encodings[id(step.path)]);
+            PlannedStep {
+                kind: &mut step.kind,
+                file: id(step.path),
+                link: step.link.map(id),
+                destination: step.destination.map(id),
+                encoding: step.encoding,
+                verbatim: step.verbatim,
+                objection: step.objection.as_ref(),
+                twin: step.twin.map(id),
+            }
+        });
+        let mut steps: Vec<_> = steps.collect();
+        plan::follow_removed_links(&mut steps, &context.work.files);
+
+        let mut refusals = Vec::new();
+        let demands =
+            plan::demands(&steps, &versions, &context.work.files, |bytes| engine.keeps(bytes));
+        let checks = demands.map(|file, demand| {
+            let checked =
+                demand.map(|demand| check(context, file, demand, self.on_stale, encodings[file]));
+            checked
+                .transpose()
+                .map(Option::unwrap_or_default)
+                .map_err(|refusal| refusals.push(refusal))
+                .ok()
+        });
+        let starts = checks.map(|_, check| match check {
+            Some(Checked { merge_from: Some(seen), .. }) => Start::Merging(seen.bytes.clone()),
+            Some(_) => Start::Fresh,
+            None => Start::Refused,
+        });
+        let checks = PerFile(checks.0.into_iter().map(Option::unwrap_or_default).collect());
+        let applied =
+            apply::apply(&mut steps, &context.work.files, &starts, engine.limits().file_bytes);
+        refusals.extend(applied.obstacles.into_iter().map(|obstacle| match obstacle {
+            Obstacle::Refused(refusal) => refusal,
+            Obstacle::Missing(file) => engine.disk.not_found(&context.keys[file.0]),
+            Obstacle::Unmerged(file, conflict) => {
+                let (explain, Checked { basis, digest, .. }) =
+                    (Explain { context, file, encoding: encodings[file] }, &checks[file]);
+                explain.out_of_date(basis, *digest, conflict.as_ref())
+            }
+        }));
+        if let Some(refusal) = refusals.into_iter().reduce(Error::and) {
+            return Err(refusal);
+        }
+
+        let (mut outcome, mut replaced) =
+            (Outcome { notices: applied.notices, ..Outcome::default() }, Vec::new());
+        for draft in applied.drafts {
+            let check = draft.change.from.map(|from| checks[from].clone()).unwrap_or_default();
+            let old = draft.change.from.and_then(|from| context.work.files[from].now.as_ref());
+            replaced.extend(
+                old.filter(|_| draft.replaced && check.keeps_removed && !self.dry_run)
+                    .map(|it| it.content.clone()),
+            );
+            settle(context, draft, check, &mut outcome)?;
+        }
+        context.work.removed.extend(replaced);
+        Ok(R::from_files(outcome.conclude(context, self.dry_run)))
+    }
+}
+
+/// What the freshness check found of a file that the call may change.
+#[derive(Clone, Default)]
+struct Checked {
+    basis: Basis,
+    /// The text that the caller saw, if the file is different now and the change is merged.
+    merge_from: Option<Content>,
+    /// The digest of a write that is merged, for the version that a conflict offers.
+    digest: Option<u32>,
+    keeps_removed: bool,
+}
+
+fn check(
+    context: &mut Context,
+    file: FileId,
+    demand: Demand,
+    on_stale: OnStale,
+    encoding: Option<Encoding>,
+) -> Result<Checked> {
+    context.work.files[file].require_writable()?;
+    let (stamp, now) = (context.stamp(file), context.work.files[file].hash());
+    // With its stamps out of reach, a command goes on as one with no session would.
+    let is_cut_off =
+        context.caller.storage == NamedSessions::Shared && context.work.store_fault.is_some();
+    let kind = if is_cut_off { CallerKind::Anonymous } else { context.caller.kind };
+    let policy = Policy { kind, checks_reads: !context.engine.options.skips_read_check, on_stale };
+    let (verdict, basis) = policy.judge(stamp.as_ref(), now, demand);
+    let seen = basis.seen.as_ref().filter(|_| verdict == Verdict::Merge);
+    let merge_from = seen.and_then(|seen| context.recall(file, seen.hash));
+    let explain = Explain { context, file, encoding };
+    match verdict {
+        Verdict::Fresh => Ok(Checked {
+            basis,
+            keeps_removed: demand.need == Need::KeptRemoval,
+            ..Checked::default()
+        }),
+        Verdict::Merge if merge_from.is_some() => {
+            Ok(Checked { basis, merge_from, digest: demand.digest(), keeps_removed: false })
+        }
+        Verdict::Merge | Verdict::Stale => Err(explain.out_of_date(&basis, demand.digest(), None)),
+        Verdict::Repeated => {
+            let unseen =
+                Basis { seen: stamp.filter(|stamp| Some(stamp.hash) != now), whole: false };
+            Err(explain.repeated_write(&unseen, demand.version))
+        }
+        Verdict::Unread(unread) => Err(explain.unread(unread)),
+    }
+}
+
+/// Adds a file to the outcome, transformed, with what its caller knows of it.
+fn settle(
+    context: &Context,
+    mut draft: Draft,
+    check: Checked,
+    outcome: &mut Outcome,
+) -> Result<()> {
+    let (files, limit) = (&context.work.files, context.engine.limits().file_bytes);
+    let mut knowledge = if draft.written { Knowledge::All } else { check.basis.knowledge() };
+    if let (Some(file), Some(base), Some(seen), Some(view)) =
+        (draft.change.from, check.merge_from, check.basis.seen, draft.view.take())
+    {
+        let explain = Explain { context, file, encoding: draft.change.encoding };
+        outcome.notices.push(format!(
+            "{} was changed since you read it{}. Your change was merged with this one:\n{}",
+            files[file].shown,
+            explain.authors((Some(seen.origin()), seen.at)).phrase(", by "),
+            explain.diff_since(&base).unwrap_or_default()
+        ));
+        knowledge = Knowledge::Merged { seen, base, view: Content::new(view) };
+    }
+    if let Some(file) = draft.change.to.as_ref().map(|to| to.0) {
+        let shown = &files[file].shown;
+        if let Err(why) = transform(context.engine, context.keys[file.0].path(), &mut draft) {
+            outcome
+                .notices
+                .push(format!("{shown} was stored without its transform, which failed: {why}"));
+        }
+        if draft.bytes().len() > limit {
+            return Err(Error::file_too_large(shown, draft.bytes().len() as u64, limit));
+        }
+    }
+    outcome.add(files, draft.change, knowledge, check.basis.whole);
+    Ok(())
+}
+
+/// Runs the embedder's rewrite of the text, and keeps the file's encoding and line endings.
+fn transform(engine: &Engine, path: &Path, draft: &mut Draft) -> Result<(), String> {
+    let Some(transform) = engine.options.transform.as_ref().filter(|_| draft.transformable) else {
+        return Ok(());
+    };
+    let options = text::Options {
+        encoding: draft.change.encoding,
+        verbatim: false,
+        max_len: engine.limits().file_bytes,
+    };
+    let text =
+        text::decode(draft.bytes(), options.encoding).map_err(|refusal| refusal.to_string())?;
+    let transformed = transform(path, &text)?;
+    if transformed != text {
+        let edited = text::write(draft.bytes(), &transformed, options)
+            .map_err(|refusal| refusal.to_string())?;
+        draft.replace(edited.bytes.into(), None);
+    }
+    Ok(())
+}

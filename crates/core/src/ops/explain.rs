@@ -1,0 +1,186 @@
+//! Words a refusal that is about freshness: who changed the file, how, and what to do next.
+
+use super::context::Context;
+use crate::api::{Detail, Error};
+use crate::hash::{Content, Hash};
+use crate::rules::authors::Authors;
+use crate::rules::freshness::{Basis, CallerKind, Unread};
+use crate::rules::working_set::FileId;
+use crate::text::merge::Conflict;
+use crate::text::{self, Encoding, Refusal};
+use crate::version::Version;
+
+/// How many changes back the authors are looked for.
+const MAX_CHANGES: usize = 20_000;
+/// How many bytes of earlier texts are rebuilt to find the authors of some lines.
+const MAX_WORK: usize = 256 << 20;
+
+/// A content of a file, and a time at which the file held it, or 0.
+pub(super) type Moment = (Option<Hash>, u64);
+
+/// Explains one file's state to a caller.
+pub(super) struct Explain<'a> {
+    pub context: &'a Context<'a>,
+    pub file: FileId,
+    pub encoding: Option<Encoding>,
+}
+
+impl Explain<'_> {
+    fn detail(&self, message: impl Fn(&str) -> String) -> Box<Detail> {
+        let shown = &self.context.work.files[self.file].shown;
+        Detail::about(shown, message(shown))
+    }
+
+    pub fn unread(&self, unread: Unread) -> Error {
+        let caller = self.context.caller;
+        let force = if caller.kind == CallerKind::Anonymous { ", or force the write" } else { "" };
+        let rest = match unread {
+            Unread::Any if caller.name().is_some() => {
+                "has not been read in this session. Read it first."
+            }
+            Unread::Any => {
+                "exists, and this call has neither `session` nor `version`. Read the file, then pass \
+                 its version, or use one session name for the read and the change."
+            }
+            Unread::ForRemoval => {
+                "has not been read, and the history would not keep its bytes. Read all of it in a \
+                 session, or pass its version, before deleting it."
+            }
+            Unread::NoVersion => &format!(
+                "exists, and replacing it needs the `version` from a read of all of it. Read it and \
+                 pass that version{force}, or use edit."
+            ),
+            Unread::Part => {
+                "has been seen only in part, so this call would erase text that you have not read. \
+                 Read all of it first, or use edit, which is the only way if a read cuts one of its \
+                 lines."
+            }
+        };
+        let detail = self.detail(|shown| format!("File {shown} {rest}"));
+        if unread == Unread::Part { Error::PartialRead(detail) } else { Error::NotRead(detail) }
+    }
+
+    /// Who has changed the file since `moment`.
+    pub fn authors(&self, moment @ (origin, since): Moment) -> Authors {
+        let mut changes = self.context.changes_since(self.file, moment, MAX_CHANGES, false);
+        if since == 0 && changes.last().is_some_and(|last| last.before != origin) {
+            // Nothing says that those changes came after the caller's read.
+            changes.clear();
+        }
+        Authors::between(
+            origin,
+            self.context.work.files[self.file].hash(),
+            &changes,
+            self.context.caller.name(),
+        )
+    }
+
+    /// The diff from an earlier text to what the file holds now.
+    pub fn diff_since(&self, earlier: &Content) -> Option<String> {
+        let entry = &self.context.work.files[self.file];
+        let (now, mode) = entry.now.as_ref().map(|file| (&file.content.bytes[..], file.mode))?;
+        let sides = [&earlier.bytes, now].map(|bytes| Some((&entry.path[..], bytes, mode)));
+        Some(self.context.engine.diff(sides, &text::spans(&earlier.bytes, now), self.encoding))
+    }
+
+    /// Adds to `detail` each collision with what happened since `moment`, and who made those lines.
+    pub fn list_collisions(&self, detail: &mut Detail, conflict: &Conflict, moment: Moment) {
+        let (context, entry) = (self.context, &self.context.work.files[self.file]);
+        let Some(now) = entry.now.as_ref().map(|file| file.content.clone()) else { return };
+        let limit = MAX_WORK / now.bytes.len().max(1 << 16) + 1;
+        let changes = context.changes_since(self.file, moment, limit, true);
+        let ends = (now, moment.0.filter(|_| changes.len() < limit));
+        let places = conflict.collisions.iter().map(|collision| collision.lines.clone()).collect();
+        let authors = Authors::of_lines(places, ends, changes, self.encoding, |hash| {
+            context.recall(self.file, hash)
+        });
+        for (collision, authors) in conflict.collisions.iter().zip(&authors) {
+            let place = match (collision.lines.start, collision.lines.len()) {
+                (start, 0) => format!("before line {start}"),
+                (start, 1) => format!("line {start}"),
+                (start, count) => format!("lines {start}-{}", start + count - 1),
+            };
+            detail.message +=
+                &format!("- {place}{}: {}.\n", authors.phrase(", changed by "), collision.cause);
+            detail.lines.push(collision.lines.start as u64);
+        }
+        detail.by = Authors::sessions(&authors);
+        let has_hunks = !conflict.hunks.is_empty();
+        detail.diff =
+            has_hunks.then(|| format!("--- a/{0}\n+++ b/{0}\n{1}", entry.shown, conflict.hunks));
+    }
+
+    /// The error for a file that differs from what a change rested on. `refused` is the digest of a
+    /// write's content.
+    pub fn out_of_date(
+        &self,
+        basis: &Basis,
+        refused: Option<u32>,
+        conflict: Option<&Conflict>,
+    ) -> Error {
+        let now = self.context.work.files[self.file].now.as_ref().map(|file| &file.content);
+        let moment = basis.seen.as_ref().map_or((None, 0), |seen| (Some(seen.origin()), seen.at));
+        let mut detail =
+            self.detail(|shown| format!("File {shown} has been modified since it was last read"));
+        let is_shown = if let Some(conflict) = conflict {
+            detail.message += ", and this call collides with that:\n";
+            self.list_collisions(&mut detail, conflict, moment);
+            detail.diff.is_some()
+        } else {
+            let authors = self.authors(moment);
+            detail.message += &authors.phrase(", by ");
+            detail.message += if now.is_none() { ": it is gone." } else { "." };
+            detail.by = Authors::sessions(&[authors]);
+            let earlier = now
+                .and(basis.seen.as_ref())
+                .and_then(|seen| self.context.recall(self.file, seen.hash));
+            detail.diff = earlier.as_ref().and_then(|earlier| self.diff_since(earlier));
+            let is_text = |text: &Content| {
+                !matches!(text::decode(&text.bytes, self.encoding), Err(Refusal::Binary))
+            };
+            earlier.is_some_and(|earlier| is_text(&earlier)) && now.is_some_and(is_text)
+        };
+        let is_lossy =
+            detail.diff.as_ref().is_some_and(|diff| diff.contains(char::REPLACEMENT_CHARACTER));
+        if is_lossy {
+            detail.message +=
+                " U+FFFD in the diff stands for bytes that need the file's `encoding`.";
+        }
+        // A caller that was shown only a part may edit the file, but not replace it.
+        let shows_all = !is_lossy && conflict.is_none_or(|conflict| conflict.shows_all);
+        let offer = now.filter(|_| is_shown && (shows_all || refused.is_none())).map(|now| {
+            // The retry rests on this text, and the file may have changed again by then.
+            self.context.engine.texts.put(now, true);
+            Version { hash: now.hash, whole: basis.whole && shows_all, refused }.to_string()
+        });
+        detail.advise(match (&offer, refused) {
+            _ if now.is_none() => "To create it anew, read it first, which answers not_found.",
+            (Some(_), Some(_)) => {
+                "Fold the diff into your content, then retry with the version given here."
+            }
+            (Some(_), None) => {
+                "Check the diff, then retry with the version given here, or read the file again."
+            }
+            (None, _) => "Read it again.",
+        });
+        detail.version = offer;
+        if conflict.is_some() { Error::Conflict(detail) } else { Error::Stale(detail) }
+    }
+
+    /// The error for a refused write that comes again unchanged. `unseen` is what it was refused on.
+    pub fn repeated_write(&self, unseen: &Basis, version: Option<Version>) -> Error {
+        let mut detail = self.detail(|shown| {
+            format!(
+                "File {shown} has been modified since it was last read, and this is the very content \
+                 that was refused: writing it would erase the other change."
+            )
+        });
+        detail.advise("Fold the diff into your content and retry with the same version, or read the file again.");
+        if unseen.seen.is_some() {
+            let Detail { by, diff, .. } = self.out_of_date(unseen, None, None).detail().clone();
+            (detail.by, detail.diff) = (by, diff);
+        }
+        detail.version = version.map(|version| version.to_string());
+        Error::Stale(detail)
+    }
+}

@@ -1,0 +1,259 @@
+//! Enters what a call did into its batch's work: the files, the stamps, the history and the result.
+
+use super::context::Context;
+use crate::api::{Action, FileResult, FilesResult};
+use crate::commit::Identity;
+use crate::hash::Content;
+use crate::mode;
+use crate::rules::freshness::{CallerKind, Knowledge};
+use crate::rules::working_set::{File, FileChange, FileId, WorkingSet};
+use crate::stamp::Stamp;
+use crate::store::{ChangeRecord, FileRecord, Text};
+use crate::text::{self, Span, delta};
+use crate::version::Version;
+
+/// Up to this size a file's text is kept beside its deltas, so that undo can still merge after
+/// a change from outside. Larger files rely on a session's read, or on the deltas' context.
+const SNAPSHOT_BYTES: usize = 64 * 1024;
+
+/// What a call does.
+#[derive(Default)]
+pub(super) struct Outcome {
+    pub files: Vec<FileOutcome>,
+    pub notices: Vec<String>,
+    pub undoes: Option<u64>,
+    /// Files that it changed, but of which no more than their hashes are known.
+    pub unloaded: Vec<FileRecord>,
+}
+
+pub(super) struct FileOutcome {
+    change: FileChange,
+    before: Option<(FileId, File)>,
+    after: Option<(FileId, File)>,
+    spans: Vec<Span>,
+    knowledge: Knowledge,
+    /// Whether the caller knew the old bytes well enough for a whole version.
+    rested_on_whole: bool,
+}
+
+fn bytes(side: &Option<(FileId, File)>) -> &[u8] {
+    side.as_ref().map_or(&[], |(_, file)| &file.content.bytes)
+}
+
+impl Outcome {
+    pub fn add(
+        &mut self,
+        files: &WorkingSet,
+        mut change: FileChange,
+        knowledge: Knowledge,
+        rested_on_whole: bool,
+    ) {
+        let before = change.from.and_then(|id| Some((id, files[id].now.clone()?)));
+        let after = change.to.take().map(|(id, bytes)| {
+            let (mode, identity) = match &before {
+                Some((_, file)) => (file.mode, file.identity),
+                None => (change.mode.unwrap_or(mode::USUAL), Identity::New(change.mode)),
+            };
+            let mode = change.executable.map_or(mode, |it| mode::with_executable(mode, it));
+            (id, File { content: Content::new(bytes), mode, identity })
+        });
+        let spans =
+            change.spans.take().unwrap_or_else(|| text::spans(bytes(&before), bytes(&after)));
+        let file = FileOutcome { change, before, after, spans, knowledge, rested_on_whole };
+        if let Some((id, _)) = file.after.as_ref().filter(|_| file.is_unchanged()) {
+            let notice = format!(
+                "{} is unchanged: it already is as this call would leave it.",
+                files[*id].shown
+            );
+            self.notices.insert(0, notice);
+        }
+        self.files.push(file);
+    }
+
+    /// Describes the outcome, and makes it part of the batch unless this is a dry run.
+    pub fn conclude(mut self, context: &mut Context, dry_run: bool) -> FilesResult {
+        let files = self.files.iter().map(|file| file.describe(context, dry_run)).collect();
+        if dry_run {
+            return FilesResult { files, notices: self.notices, change: None };
+        }
+        let removed = self
+            .files
+            .iter()
+            .filter(|file| file.after.is_none())
+            .filter_map(|file| file.change.from);
+        // Kept only in part, the removed files would push each other out.
+        let keeps_removed = context.engine.keeps(context.work.files.size_of(removed));
+        // The holder of a lock records all that changed under it. It cannot tell an undo, though.
+        if !context.attempt.is_under_lock() || self.undoes.is_some() {
+            self.record(context, keeps_removed);
+        }
+        // Files may trade places, so all leave before any arrives.
+        self.files.iter().for_each(|file| file.leave(context, keeps_removed));
+        self.files.into_iter().for_each(|file| file.arrive(context));
+        FilesResult { files, notices: self.notices, change: None }
+    }
+
+    fn record(&mut self, context: &mut Context, keeps_removed: bool) {
+        let (mut files, mut delta_bytes) = (std::mem::take(&mut self.unloaded), 0);
+        for file in self.files.iter().filter(|file| !file.is_unchanged()) {
+            let spans = file.spans.iter().filter(|_| file.after.is_some());
+            delta_bytes += spans.map(|span| span.old.len() + span.new.len()).sum::<usize>();
+            let is_kept = if file.after.is_some() {
+                context.engine.keeps(delta_bytes)
+            } else {
+                keeps_removed
+            };
+            let record = file.record(&context.work.files, is_kept);
+            // Taking back a creation needs none of its bytes.
+            if !is_kept && file.before.is_some() && context.engine.history().is_some() {
+                self.notices.push(too_large_for_history(&record));
+            }
+            context.work.size += record.delta.as_ref().map_or(0, Vec::len);
+            context.work.size += record.snapshot.as_ref().map_or(0, |text| text.bytes.len());
+            files.push(record);
+        }
+        if !files.is_empty() || self.undoes.is_some() {
+            let (by, run, undoes) =
+                (context.caller.name().map(String::from), context.caller.run.id, self.undoes);
+            context.work.entries.changes.push(ChangeRecord {
+                by,
+                run,
+                undoes,
+                files,
+                ..ChangeRecord::default()
+            });
+        }
+    }
+}
+
+pub(super) fn too_large_for_history(record: &FileRecord) -> String {
+    let shown = String::from_utf8_lossy(&record.path);
+    format!("The change to {shown} is too large for the history, so undo may not take it back.")
+}
+
+impl FileOutcome {
+    fn is_unchanged(&self) -> bool {
+        let state =
+            |side: &Option<(FileId, File)>| side.as_ref().map(|(id, file)| (*id, file.side()));
+        state(&self.before) == state(&self.after)
+    }
+
+    /// Where the file is afterwards or was until then, and where it came from if that differs.
+    fn paths(&self) -> (FileId, Option<FileId>) {
+        let path = self.after.as_ref().or(self.before.as_ref()).map_or(FileId(0), |(id, _)| *id);
+        (path, self.change.from.filter(|from| *from != path))
+    }
+
+    fn describe(&self, context: &Context, dry_run: bool) -> FileResult {
+        let (files, (path, source)) = (&context.work.files, self.paths());
+        let sides = [&self.before, &self.after].map(|side| {
+            side.as_ref()
+                .map(|(id, file)| (&files[*id].path[..], &file.content.bytes[..], file.mode))
+        });
+        let action = match (&self.before, &self.after) {
+            (_, None) => Action::Delete,
+            (None, _) => Action::Add,
+            _ if source.is_some() => Action::Move,
+            _ => Action::Update,
+        };
+        let whole = match self.knowledge {
+            Knowledge::Merged { .. } => false,
+            Knowledge::All if !dry_run => true,
+            _ => self.rested_on_whole,
+        };
+        // After a dry run the file still has its old bytes.
+        let named = self
+            .after
+            .as_ref()
+            .map(|after| self.before.as_ref().filter(|_| dry_run).unwrap_or(after));
+        FileResult {
+            path: files[path].shown.clone(),
+            action,
+            from: source.map(|id| files[id].shown.clone()),
+            version: named.map(|(_, file)| Version::new(file.content.hash, whole).to_string()),
+            diff: context.engine.diff(sides, &self.spans, self.change.encoding),
+        }
+    }
+
+    fn record(&self, files: &WorkingSet, is_kept: bool) -> FileRecord {
+        let (path, source) = self.paths();
+        let delta = (self.after.is_some() && is_kept).then(|| {
+            delta::encode(
+                bytes(&self.before),
+                bytes(&self.after),
+                &self.spans,
+                &self.change.matched,
+            )
+        });
+        let old_text = self.before.as_ref().map(|(_, file)| file.content.clone());
+        FileRecord {
+            path: files[path].path.clone(),
+            source: source.map(|id| files[id].path.clone()),
+            before: self.before.as_ref().map(|(_, file)| file.side()),
+            after: self.after.as_ref().map(|(_, file)| file.side()),
+            snapshot: old_text.filter(|text| delta.is_some() && text.bytes.len() <= SNAPSHOT_BYTES),
+            delta,
+        }
+    }
+
+    fn leave(&self, context: &mut Context, keeps_removed: bool) {
+        let Some((id, file)) = &self.before else { return };
+        context.work.files[*id].now = None;
+        if self.after.as_ref().is_none_or(|(to, _)| to != id) {
+            context.set_stamp(*id, None);
+        }
+        if self.after.is_none() && keeps_removed {
+            context.work.size += file.content.bytes.len();
+            context.work.removed.push(file.content.clone());
+        } else if matches!(self.knowledge, Knowledge::Followed { .. } | Knowledge::All) {
+            context.engine.texts.supersede(file.content.hash);
+        }
+    }
+
+    fn arrive(self, context: &mut Context) {
+        let Some((id, file)) = self.after else { return };
+        // What the new stamp rests on, where the change's own record does not lead to it.
+        let unrecorded = match &self.knowledge {
+            Knowledge::Unchanged => None,
+            Knowledge::Merged { base, .. } => Some(base.clone()),
+            _ => {
+                self.before.map(|(_, old)| old.content).filter(|old| old.hash == file.content.hash)
+            }
+        };
+        // A text known by a version, or under another path, was not stored by a read of this one.
+        if let Some(text) = unrecorded
+            && context.stamp(id).is_none_or(|stamp| stamp.hash != text.hash)
+        {
+            context.store_as_read(id, text);
+        }
+        context.engine.texts.put(&file.content, false);
+        let stamp = match self.knowledge {
+            Knowledge::Unchanged => None,
+            _ if file.is_link() => None,
+            Knowledge::Followed { whole } => Some(Stamp::new(file.content.hash, whole)),
+            Knowledge::All => Some(Stamp::new(file.content.hash, true)),
+            Knowledge::Merged { seen, base, view } => {
+                keep_view(context, &base, &view);
+                Some(seen.restated(view.hash, seen.whole))
+            }
+        };
+        stamp.into_iter().for_each(|stamp| context.set_stamp(id, Some(stamp)));
+        context.work.files[id].now = Some(file);
+    }
+}
+
+/// Keeps what a session believes after a merge. No file ever held that text.
+fn keep_view(context: &mut Context, base: &Content, view: &Content) {
+    let engine = context.engine;
+    engine.texts.supersede(base.hash);
+    engine.texts.put(view, false);
+    if context.caller.kind == CallerKind::Named
+        && view.hash != base.hash
+        && engine.keeps(view.bytes.len())
+    {
+        let delta =
+            delta::encode(&base.bytes, &view.bytes, &text::spans(&base.bytes, &view.bytes), &[]);
+        context.work.size += delta.len();
+        context.work.entries.texts.push(Text::Believed { hash: view.hash, base: base.hash, delta });
+    }
+}

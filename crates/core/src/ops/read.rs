@@ -1,0 +1,126 @@
+//! `read`: a text file or a page of it, and the stamp that it leaves.
+
+use super::context::Context;
+use super::operation::{Access, CallPath, Operation, Output, Prepared, encoding};
+use crate::api::{Error, ReadRequest, ReadResult, Result};
+use crate::engine::Engine;
+use crate::fs::{Failure, Intent};
+use crate::hash::{Content, Hash};
+use crate::rules::apply::refused;
+use crate::rules::freshness::CallerKind;
+use crate::stamp::Stamp;
+use crate::text::{PageRequest, Pager, Refusal};
+use crate::version::Version;
+
+/// Reads a file or a page of it.
+pub struct Read(PageRequest);
+
+impl Read {
+    /// Checks the request and resolves its path.
+    pub fn prepare(engine: &Engine, request: ReadRequest) -> Result<Prepared<Self>> {
+        let ReadRequest { path, offset, limit, max_bytes, .. } = request;
+        if limit == Some(0) {
+            return Err(Error::invalid("The argument `limit` must be 1 or more."));
+        }
+        let encoding = encoding(request.encoding.as_deref())?;
+        let page = PageRequest { offset: offset.unwrap_or(1).max(1), limit, max_bytes, encoding };
+        Ok(Prepared::new(Self(page), vec![CallPath::resolve(engine, path, Intent::Read)?]))
+    }
+
+    /// Feeds the whole file to a pager. `None` if there is no file.
+    fn page_through(&self, context: &Context) -> Result<Option<(Pager, Hash, Option<Content>)>> {
+        let entry = &context.work.files[context.ids[0]];
+        let Some(opened) = &context.work.streamed else {
+            return Ok(entry.now.as_ref().map(|file| {
+                let mut pager = Pager::new(self.0);
+                pager.feed(&file.content.bytes);
+                (pager, file.content.hash, Some(file.content.clone()))
+            }));
+        };
+        let start = || (Pager::new(self.0), blake3::Hasher::new());
+        let streamed = context.engine.disk.stream(
+            &context.keys[0],
+            opened,
+            start,
+            |(pager, hasher), chunk| {
+                pager.feed(chunk);
+                hasher.update(chunk);
+            },
+        );
+        match streamed {
+            Ok((pager, hasher)) => Ok(Some((pager, hasher.finalize().into(), None))),
+            Err(Failure::Fatal(error)) => Err(error),
+            Err(Failure::Retry(_)) => Err(Error::not_a_file(&entry.shown, "a link")),
+        }
+    }
+}
+
+impl Operation for Read {
+    type Output = ReadResult;
+
+    fn access(&self) -> Access {
+        if self.0.limit.is_some() || self.0.max_bytes.is_some() {
+            Access::Pages
+        } else {
+            Access::Read
+        }
+    }
+
+    fn run(&mut self, context: &mut Context) -> Result<ReadResult> {
+        let (file, max_len) = (context.ids[0], context.engine.limits().file_bytes);
+        let shown = context.work.files[file].shown.clone();
+        let Some((pager, hash, content)) = self.page_through(context)? else {
+            if context.stamp_as_set(file).is_some() {
+                context.set_stamp(file, None);
+            }
+            return Err(context.engine.disk.not_found(&context.keys[0]));
+        };
+        let page = match pager.finish() {
+            Ok(page) => page,
+            // Knowing that a file is binary is all that there is to know before replacing it.
+            Err(Refusal::Binary) => {
+                context.note_read(file, Stamp::new(hash, true), None);
+                let mut error = refused("read", &shown, Refusal::Binary, max_len);
+                error.detail_mut().version = Some(Version::new(hash, true).to_string());
+                return Err(error);
+            }
+            Err(refusal) => return Err(refused("read", &shown, refusal, max_len)),
+        };
+
+        let complete = !page.cut && page.seen.start <= 1 && page.seen.end > page.total_lines;
+        let earlier =
+            if complete { None } else { context.stamp(file).filter(|stamp| stamp.hash == hash) };
+        let stamp = match earlier {
+            // On a connection, the whole read may have been another agent's.
+            Some(earlier) if earlier.whole && context.caller.kind != CallerKind::Connection => {
+                Stamp::new(hash, true)
+            }
+            earlier => {
+                let pages = earlier.as_ref().map(Stamp::pages).unwrap_or_default();
+                Stamp::with_page(hash, pages, page.seen.clone(), page.total_lines)
+            }
+        };
+        let version = Version::new(hash, stamp.whole).to_string();
+        context.note_read(file, stamp, content);
+        let next = page.seen.end.max(self.0.offset) + u64::from(page.cut);
+        Ok(ReadResult {
+            path: shown,
+            version,
+            content: page.content,
+            complete,
+            total_lines: page.total_lines,
+            next_offset: Some(next).filter(|next| *next <= page.total_lines),
+            notices: page.notices,
+        })
+    }
+}
+
+impl Output for ReadResult {
+    fn complete(&mut self, notices: Vec<String>, _: Option<u64>) {
+        self.notices.extend(notices);
+    }
+
+    fn size(&self) -> usize {
+        self.content.len()
+    }
+}

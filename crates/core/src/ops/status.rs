@@ -1,0 +1,93 @@
+//! `check_fresh` and `status`: whether files are as a session last saw them.
+
+use std::path::{Path, PathBuf};
+
+use super::context::Context;
+use super::explain::Explain;
+use super::operation::{Access, CallPath, Operation, Output, Prepared};
+use crate::api::{ChangedFile, Result};
+use crate::caller::Caller;
+use crate::engine::Engine;
+use crate::fs::Intent;
+use crate::rules::authors::Authors;
+use crate::rules::freshness::{Basis, CallerKind, Unread};
+
+/// Answers `not_read` or `stale` unless the file is as the session saw it.
+pub struct CheckFresh;
+
+impl CheckFresh {
+    /// Resolves the path.
+    pub fn prepare(engine: &Engine, path: &Path) -> Result<Prepared<Self>> {
+        Ok(Prepared::new(Self, vec![CallPath::resolve(engine, path.into(), Intent::Read)?]))
+    }
+}
+
+impl Operation for CheckFresh {
+    type Output = ();
+
+    fn access(&self) -> Access {
+        Access::Read
+    }
+
+    fn run(&mut self, context: &mut Context) -> Result<()> {
+        let (file, stamp) = (context.ids[0], context.stamp(context.ids[0]));
+        let explain = Explain { context, file, encoding: None };
+        match stamp {
+            _ if stamp.as_ref().map(|stamp| stamp.hash) == context.work.files[file].hash() => {
+                Ok(())
+            }
+            None => Err(explain.unread(Unread::Any)),
+            Some(stamp) => {
+                let whole = stamp.whole && context.caller.kind != CallerKind::Connection;
+                Err(explain.out_of_date(&Basis { seen: Some(stamp), whole }, None, None))
+            }
+        }
+    }
+}
+
+/// One file's part in a `status`. It answers with the file if that differs from its stamp.
+pub struct CheckStatus;
+
+impl CheckStatus {
+    /// Resolves the path of a stamp. `None` if a link is in the way now.
+    pub fn prepare(engine: &Engine, stamped: &Path) -> Option<Prepared<Self>> {
+        let path = CallPath::resolve(engine, stamped.into(), Intent::Read)
+            .ok()
+            .filter(|path| path.direct)?;
+        Some(Prepared::new(Self, vec![path]))
+    }
+
+    /// The entry for a path that is no longer a file which can be read.
+    pub fn unreadable(engine: &Engine, stamped: &Path) -> ChangedFile {
+        ChangedFile { path: engine.disk.roots.relative(stamped).to_string_lossy().into(), by: None }
+    }
+}
+
+impl Operation for CheckStatus {
+    type Output = Option<ChangedFile>;
+
+    fn access(&self) -> Access {
+        Access::Read
+    }
+
+    fn run(&mut self, context: &mut Context) -> Result<Option<ChangedFile>> {
+        let (file, stamp) = (context.ids[0], context.stamp(context.ids[0]));
+        let entry = &context.work.files[file];
+        Ok(stamp.filter(|stamp| Some(stamp.hash) != entry.hash()).map(|stamp| {
+            let authors =
+                Explain { context, file, encoding: None }.authors((Some(stamp.origin()), stamp.at));
+            ChangedFile { path: entry.shown.clone(), by: Authors::sessions(&[authors]) }
+        }))
+    }
+}
+
+impl Output for Option<ChangedFile> {}
+
+/// The files that a lasting session has stamps of in the store.
+pub fn stamped_paths(engine: &Engine, caller: &Caller) -> Result<Vec<PathBuf>> {
+    let Some((name, store)) = caller.lasting_name().zip(engine.store.as_ref()) else {
+        return Ok(Vec::new());
+    };
+    caller.claim(engine)?;
+    Ok(store.stamped_paths(name)?.iter().map(|path| engine.absolute_path(path)).collect())
+}

@@ -1,0 +1,325 @@
+//! What the steps of one call make of its files. It changes nothing: the outcome is a list.
+
+use std::sync::Arc;
+
+use super::plan::PlannedStep;
+use super::working_set::{FileChange, FileId, PerFile, WorkingSet};
+use crate::api::{Detail, Error, StepKind};
+use crate::text::merge::{Conflict, Rebased, Unmerged};
+use crate::text::{Edited, Options, Refusal, Span};
+use crate::version::Version;
+
+/// How a file enters the steps.
+#[derive(Clone)]
+pub(crate) enum Start {
+    /// The caller has seen it as it is.
+    Fresh,
+    /// The caller has seen these bytes, and its change is merged.
+    Merging(Arc<Vec<u8>>),
+    /// It is refused already. The other files go on, so that the refusal can name all that fail.
+    Refused,
+}
+
+/// A file as the steps have left it.
+#[derive(Default)]
+pub(crate) struct Draft {
+    pub change: FileChange,
+    /// If the change was merged: what the caller takes the file to be.
+    pub view: Option<Arc<Vec<u8>>>,
+    /// All of its text came from this call, so the caller knows it whole.
+    pub written: bool,
+    /// It was given text, which a transform may rewrite.
+    pub transformable: bool,
+    /// It was deleted and added again, which makes it the same file with other text.
+    pub replaced: bool,
+    is_touched: bool,
+}
+
+/// Why a step failed.
+#[derive(Debug)]
+pub(crate) enum Obstacle {
+    Refused(Error),
+    Missing(FileId),
+    /// It could not be merged into this file. With no conflict, it rests on text that came since.
+    Unmerged(FileId, Option<Conflict>),
+}
+
+/// What the steps made of each file, in their order, or what stopped them.
+#[derive(Default)]
+pub(crate) struct Applied {
+    pub drafts: Vec<Draft>,
+    pub notices: Vec<String>,
+    pub obstacles: Vec<Obstacle>,
+}
+
+impl Draft {
+    pub fn bytes(&self) -> &[u8] {
+        self.change.to.as_ref().map_or(&[], |(_, bytes)| bytes)
+    }
+
+    /// Gives the file new bytes. What differs is known only after the first step.
+    pub fn replace(&mut self, bytes: Arc<Vec<u8>>, spans: Option<Vec<Span>>) {
+        let is_first = !std::mem::replace(&mut self.is_touched, true);
+        self.change.to.iter_mut().for_each(|to| to.1 = bytes.clone());
+        (self.change.spans, self.change.matched) = (spans.filter(|_| is_first), Vec::new());
+    }
+
+    fn at(file: FileId, from: Option<FileId>, bytes: Arc<Vec<u8>>) -> Self {
+        let change = FileChange {
+            from,
+            to: Some((file, bytes)),
+            spans: Some(Vec::new()),
+            ..FileChange::default()
+        };
+        Self { change, ..Self::default() }
+    }
+}
+
+/// Words a refusal of the text layer, where `action` completes "Cannot ... PATH".
+pub(crate) fn refused(action: &str, shown: &str, refusal: Refusal, max_len: usize) -> Error {
+    let mut detail = Detail::about(shown, format!("Cannot {action} {shown}: {refusal}"));
+    let (variant, edit, lines): (fn(_) -> _, _, _) = match refusal {
+        Refusal::NoMatch { edit, lines, .. } => (Error::NoMatch, Some(edit), lines),
+        Refusal::Ambiguous { edit, lines, .. } => (Error::Ambiguous, Some(edit), lines),
+        Refusal::Overlap { edit, .. } => (Error::Overlap, Some(edit), Vec::new()),
+        Refusal::Binary | Refusal::Nul => (Error::Binary, None, Vec::new()),
+        Refusal::Encoding(_) => (Error::Encoding, None, Vec::new()),
+        Refusal::Invalid(_) => (Error::InvalidRequest, None, Vec::new()),
+        Refusal::TooLarge { size } => return Error::file_too_large(shown, size, max_len),
+    };
+    (detail.edit, detail.lines) = (edit, lines);
+    variant(detail)
+}
+
+/// Runs the steps. No file may grow past `max_len` bytes.
+pub(crate) fn apply(
+    steps: &mut [PlannedStep],
+    files: &WorkingSet,
+    starts: &PerFile<Start>,
+    max_len: usize,
+) -> Applied {
+    let drafts = files.map(|id, entry| {
+        let draft = Draft::at(id, Some(id), entry.now.as_ref()?.content.bytes.clone());
+        let view = if let Start::Merging(seen) = &starts[id] { Some(seen.clone()) } else { None };
+        Some(Draft { view, ..draft })
+    });
+    let mut state = State { files, drafts, max_len, applied: Applied::default() };
+    let mut failed = starts.map(|_, start| matches!(start, Start::Refused));
+    for step in steps.iter_mut() {
+        let (file, destination) = (step.file, step.destination.unwrap_or(step.file));
+        if failed[file]
+            || failed[destination]
+            || state.run(step).map_err(|it| state.applied.obstacles.push(it)).is_err()
+        {
+            (failed[file], failed[destination]) = (true, true);
+        }
+    }
+
+    let State { mut drafts, mut applied, .. } = state;
+    let mut is_gone = files.map(|_, entry| entry.now.is_some());
+    drafts
+        .0
+        .iter()
+        .flatten()
+        .flat_map(|draft| draft.change.from)
+        .for_each(|from| is_gone[from] = false);
+    for file in steps.iter().flat_map(|step| [step.file].into_iter().chain(step.destination)) {
+        let mut draft = drafts[file].take();
+        match &mut draft {
+            _ if !std::mem::take(&mut is_gone[file]) => {}
+            Some(Draft { change, replaced, .. })
+                if change.from.is_none() && !files[file].is_link() =>
+            {
+                (change.from, change.spans, *replaced) = (Some(file), None, true);
+            }
+            _ => {
+                let change = FileChange { from: Some(file), ..FileChange::default() };
+                applied.drafts.push(Draft { change, ..Draft::default() });
+            }
+        }
+        applied.drafts.extend(draft);
+    }
+    applied
+}
+
+struct State<'a> {
+    files: &'a WorkingSet,
+    /// What is at each path after the steps so far.
+    drafts: PerFile<Option<Draft>>,
+    max_len: usize,
+    applied: Applied,
+}
+
+impl State<'_> {
+    fn run(&mut self, step: &mut PlannedStep) -> Result<(), Obstacle> {
+        let (file, destination) = (step.file, step.destination.unwrap_or(step.file));
+        let existing =
+            match self.drafts[file].is_some() && !matches!(step.kind, StepKind::Create(_)) {
+                true => self.drafts[file].take(),
+                false if step.kind.creates() => None,
+                false => return Err(Obstacle::Missing(file)),
+            };
+        let existed = existing.is_some();
+        if !existed || destination != file {
+            self.require_free(step, destination).map_err(Obstacle::Refused)?;
+        }
+        let mut draft = existing.unwrap_or_else(|| Draft::at(file, None, Arc::default()));
+        match step.kind {
+            StepKind::Remove => return Ok(()),
+            StepKind::Rename { .. } => draft.change.to.iter_mut().for_each(|to| to.0 = destination),
+            _ if draft.change.from.is_some_and(|from| self.files[from].is_link()) => {
+                let shown = &self.files[file].shown;
+                let message = format!(
+                    "{shown} is a link that this same call moved there. Change its target in another call."
+                );
+                return Err(Obstacle::Refused(Error::InvalidRequest(Detail::about(
+                    shown, message,
+                ))));
+            }
+            StepKind::SetExecutable(executable) => draft.change.executable = Some(*executable),
+            StepKind::Create(bytes) => {
+                draft.replace(bytes.clone(), None);
+                (draft.written, draft.transformable) = (true, true);
+            }
+            StepKind::Append(bytes) => {
+                let end = draft.bytes().len();
+                let spans = (!bytes.is_empty())
+                    .then(|| vec![Span { old: end..end, new: end..end + bytes.len() }]);
+                draft.replace([draft.bytes(), bytes].concat().into(), spans);
+                draft.view = draft.view.map(|view| [&view[..], bytes].concat().into());
+            }
+            StepKind::Update(update) => {
+                draft.replace(
+                    update(existed.then_some(draft.bytes())).map_err(Obstacle::Refused)?.into(),
+                    None,
+                );
+            }
+            StepKind::Edit(..) | StepKind::Hunks(_) | StepKind::Write { .. } => {
+                self.change_text(step, &mut draft)?;
+                draft.written |= !existed || matches!(step.kind, StepKind::Write { .. });
+                draft.transformable = !step.verbatim;
+            }
+        }
+        draft.change.encoding = step.encoding.or(draft.change.encoding);
+        self.drafts[destination] = Some(draft);
+        Ok(())
+    }
+
+    /// Refuses to put a file where one is, or under a name that is probably a mistake.
+    fn require_free(&self, step: &PlannedStep, path: FileId) -> Result<(), Error> {
+        let entry = &self.files[path];
+        if self.drafts[path].is_some() {
+            let message = format!(
+                "File {} already exists. Update it, delete it first, or choose another path.",
+                entry.shown
+            );
+            return Err(Error::Exists(Detail::about(&entry.shown, message)));
+        }
+        let applies =
+            entry.now.is_none() && step.twin.is_none_or(|twin| self.drafts[twin].is_some());
+        step.objection.filter(|_| applies).map_or(Ok(()), |objection| Err(objection.clone()))
+    }
+
+    fn change_text(&mut self, step: &PlannedStep, draft: &mut Draft) -> Result<(), Obstacle> {
+        let Some(change) = step.kind.text_change() else { return Ok(()) };
+        let options =
+            Options { encoding: step.encoding, verbatim: step.verbatim, max_len: self.max_len };
+        let (entry, origin) = (&self.files[step.file], draft.change.from.unwrap_or(step.file));
+        let outcome = match draft.view.take() {
+            None => change.apply(draft.bytes(), options).map_err(Unmerged::Refused),
+            Some(view) => {
+                change.rebase(&view, draft.bytes(), options).map(|Rebased { edited, view }| {
+                    draft.view = Some(view.into());
+                    edited
+                })
+            }
+        };
+        let Edited { bytes, spans, extents, notices, .. } =
+            outcome.map_err(|unmerged| match unmerged {
+                Unmerged::Conflict(conflict) => Obstacle::Unmerged(origin, Some(conflict)),
+                Unmerged::Unseen => Obstacle::Unmerged(origin, None),
+                Unmerged::Refused(refusal) => {
+                    // Knowing that a file is binary is all that there is to know before replacing it.
+                    let known = entry.hash().filter(|_| matches!(refusal, Refusal::Binary));
+                    let mut error = refused("change", &entry.shown, refusal, self.max_len);
+                    error.detail_mut().version =
+                        known.map(|hash| Version::new(hash, true).to_string());
+                    Obstacle::Refused(error)
+                }
+            })?;
+        let prefix =
+            if self.files.0.len() > 1 { format!("{}: ", entry.shown) } else { String::new() };
+        self.applied.notices.extend(notices.into_iter().map(|notice| format!("{prefix}{notice}")));
+        draft.replace(bytes.into(), Some(spans));
+        draft.change.matched = if draft.change.spans.is_some() { extents } else { Vec::new() };
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::rules::freshness::Need;
+    use crate::rules::plan::demands;
+    use crate::text::{Against, Edit};
+
+    fn edit(old: &str, new: &str) -> StepKind {
+        StepKind::Edit(vec![Edit::new(old, new)], Against::Previous)
+    }
+
+    /// Each step is on the file with the first number, and a move goes to the second.
+    fn plan(steps: &mut [(usize, Option<usize>, StepKind)]) -> Vec<PlannedStep<'_>> {
+        let (link, encoding, verbatim, objection, twin) = Default::default();
+        let steps = steps.iter_mut().map(|(file, to, kind)| PlannedStep {
+            kind,
+            file: FileId(*file),
+            destination: to.map(FileId),
+            link,
+            encoding,
+            verbatim,
+            objection,
+            twin,
+        });
+        steps.collect()
+    }
+
+    fn run(files: &[Option<&str>], steps: &mut [(usize, Option<usize>, StepKind)]) -> Applied {
+        let files = WorkingSet::of(files);
+        apply(&mut plan(steps), &files, &files.map(|_, _| Start::Fresh), usize::MAX)
+    }
+
+    #[test]
+    fn an_edit_follows_its_file_through_a_move_and_needs_a_read_of_the_source() {
+        let mut steps =
+            [(0, Some(1), StepKind::Rename { to: "1".into() }), (1, None, edit("a", "b"))];
+        let [draft] = &run(&[Some("a"), None], &mut steps).drafts[..] else {
+            panic!("not one change")
+        };
+        assert_eq!(
+            (draft.change.from, draft.change.to.clone()),
+            (Some(FileId(0)), Some((FileId(1), b"b".to_vec().into())))
+        );
+        let needs = demands(&plan(&mut steps), &[], &WorkingSet::of(&[Some("a"), None]), |_| true)
+            .map(|_, it| it.map(|it| it.need));
+        assert_eq!(needs.0, [Some(Need::Edit), None]);
+    }
+
+    #[test]
+    fn a_file_that_is_deleted_and_added_again_stays_the_same_file() {
+        let mut steps =
+            [(0, None, StepKind::Remove), (0, None, StepKind::Create(b"b".to_vec().into()))];
+        let [draft] = &run(&[Some("a")], &mut steps).drafts[..] else { panic!("not one change") };
+        assert!(draft.replaced && draft.change.from == Some(FileId(0)) && draft.bytes() == b"b");
+    }
+
+    #[test]
+    fn every_file_that_fails_is_reported_once() {
+        let mut steps =
+            [(0, None, edit("x", "y")), (0, None, edit("y", "z")), (1, None, StepKind::Remove)];
+        let obstacles = run(&[Some("a"), None], &mut steps).obstacles;
+        assert!(matches!(
+            obstacles[..],
+            [Obstacle::Refused(Error::NoMatch(_)), Obstacle::Missing(FileId(1))]
+        ));
+    }
+}

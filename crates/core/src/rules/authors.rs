@@ -1,0 +1,121 @@
+//! Who made the difference between two states of a file, going by its recorded changes.
+
+use std::ops::Range;
+
+use crate::hash::{Content, Hash};
+use crate::store::Transition;
+use crate::text::{Encoding, delta, extent};
+
+const MAX_NAMES: usize = 16;
+/// How many of the changes to one place are named.
+const MAX_CHANGES: usize = 3;
+
+#[derive(Clone, PartialEq)]
+enum Author {
+    /// A change has no id until its batch is stored.
+    Call { session: Option<String>, change: Option<u64> },
+    /// The history does not account for it.
+    Outside,
+}
+
+/// Authors, the latest first.
+#[derive(Clone, Default)]
+pub(crate) struct Authors(Vec<Author>);
+
+impl Authors {
+    /// Who took a file from `origin` to `now`, through `changes`, which are the latest first. The
+    /// caller's `own` session is named only if nobody else had a part.
+    pub fn between(
+        origin: Option<Hash>,
+        mut now: Option<Hash>,
+        changes: &[Transition],
+        own: Option<&str>,
+    ) -> Self {
+        let (mut authors, mut has_gap) = (Self::default(), changes.is_empty());
+        for change in changes {
+            has_gap |= std::mem::replace(&mut now, change.before) != change.after;
+            if own.is_none() || change.by.as_deref() != own {
+                authors.add(Author::Call { session: change.by.clone(), change: None });
+            }
+        }
+        match has_gap || now != origin {
+            true if !authors.0.is_empty() => authors.0.push(Author::Outside),
+            false if authors.0.is_empty() => {
+                authors.add(Author::Call { session: own.map(String::from), change: None })
+            }
+            _ => {}
+        }
+        authors
+    }
+
+    /// For each of `places` in `text`, the changes that touched those lines since `origin`. `recall`
+    /// gives the texts on either side of a change from outside.
+    pub fn of_lines(
+        mut places: Vec<Range<usize>>,
+        (mut text, origin): (Content, Option<Hash>),
+        changes: Vec<Transition>,
+        encoding: Option<Encoding>,
+        recall: impl Fn(Hash) -> Option<Content>,
+    ) -> Vec<Self> {
+        let mut authors = vec![Self::default(); places.len()];
+        let mut step_back = |text: &mut Content, earlier: Content, author: Author| {
+            let changed = extent::changed_lines(&earlier.bytes, &text.bytes, encoding)?;
+            for (place, authors) in places.iter_mut().zip(&mut authors) {
+                let first = changed.partition_point(|change| change.new.end < place.start);
+                let is_touched =
+                    changed[first..].iter().take(2).any(|it| extent::touches(&it.new, place));
+                // Lines that a change has added have no earlier author.
+                let is_traced = authors.0.len() == MAX_CHANGES
+                    || (place.start == place.end && !authors.0.is_empty());
+                authors.0.extend((is_touched && !is_traced).then(|| author.clone()));
+                *place = extent::trace_back(&changed, place);
+            }
+            *text = earlier;
+            Some(())
+        };
+        let walk = || {
+            for Transition { id, by, before, after, delta } in changes {
+                if after != Some(text.hash) {
+                    step_back(&mut text, recall(after?)?, Author::Outside)?;
+                }
+                let earlier =
+                    Content { bytes: delta::backward(&delta?, &text.bytes)?.into(), hash: before? };
+                step_back(&mut text, earlier, Author::Call { session: by, change: id })?;
+            }
+            let origin = recall(origin.filter(|origin| *origin != text.hash)?)?;
+            step_back(&mut text, origin, Author::Outside)
+        };
+        // Where the history ends early, the lines have the authors that were found until then.
+        let _ = walk();
+        authors
+    }
+
+    fn add(&mut self, author: Author) {
+        if !self.0.contains(&author) && self.0.len() < MAX_NAMES {
+            self.0.push(author);
+        }
+    }
+
+    /// The sessions of all these lists, but only if they made the whole difference.
+    pub fn sessions(lists: &[Self]) -> Option<String> {
+        let mut names = Vec::new();
+        for author in lists.iter().flat_map(|list| &list.0) {
+            let Author::Call { session: Some(name), .. } = author else { return None };
+            names.extend((!names.contains(&&**name)).then_some(&**name));
+        }
+        lists.iter().all(|list| !list.0.is_empty()).then(|| names.join(", "))
+    }
+
+    /// The authors in words after `lead`, or nothing if they are not known.
+    pub fn phrase(&self, lead: &str) -> String {
+        let words = self.0.iter().map(|author| match author {
+            Author::Outside => "something outside fileward's history".into(),
+            Author::Call { session, change } => {
+                let change = change.map_or(String::new(), |id| format!(" in change {id}"));
+                format!("{}{change}", session.as_deref().unwrap_or("a call with no session"))
+            }
+        });
+        [if self.0.is_empty() { "" } else { lead }, &words.collect::<Vec<_>>().join(" and ")]
+            .concat()
+    }
+}

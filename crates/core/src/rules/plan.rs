@@ -1,0 +1,79 @@
+//! The steps of a change on the files of a working set, and what they ask of each file.
+
+use super::freshness::{Demand, Need};
+use super::working_set::{FileId, PerFile, WorkingSet};
+use crate::api::{Error, StepKind};
+use crate::text::Encoding;
+use crate::version::Version;
+
+/// A step, with its paths as files of the working set.
+pub(crate) struct PlannedStep<'a> {
+    pub kind: &'a mut StepKind,
+    pub file: FileId,
+    /// The link through which `file` was reached, which an earlier step may take away.
+    pub link: Option<FileId>,
+    /// Where a move puts the file.
+    pub destination: Option<FileId>,
+    pub encoding: Option<Encoding>,
+    pub verbatim: bool,
+    /// Why it may not create a file, if so.
+    pub objection: Option<&'a Error>,
+    /// An existing file that the objection is about, and that the call may move away first.
+    pub twin: Option<FileId>,
+}
+
+/// Sends each step whose link an earlier step takes away to the link's own path.
+pub(crate) fn follow_removed_links(steps: &mut [PlannedStep], files: &WorkingSet) {
+    let mut is_replaced = files.map(|_, _| false);
+    for step in steps {
+        step.file = step.link.filter(|link| is_replaced[*link]).unwrap_or(step.file);
+        if matches!(step.kind, StepKind::Remove)
+            || step.destination.is_some_and(|to| to != step.file)
+        {
+            is_replaced[step.file] = true;
+        }
+    }
+}
+
+/// What the steps ask of each file as it is before the call, so that all are checked before any
+/// step runs. `keeps` says whether the history takes so many removed bytes.
+pub(crate) fn demands<'s>(
+    steps: &'s [PlannedStep],
+    versions: &[(FileId, Version)],
+    files: &WorkingSet,
+    keeps: impl Fn(usize) -> bool,
+) -> PerFile<Option<Demand<'s>>> {
+    // For each path, where the file that is there now came from.
+    let mut origins = files.map(|id, _| Some(id));
+    let mut demands = files.map(|_, _| None::<Demand>);
+    for step in steps {
+        let Some(origin) = origins[step.file] else { continue };
+        let (need, content) = match &*step.kind {
+            StepKind::Create(_) if files[origin].now.is_some() => continue,
+            // A link has no text to lose.
+            _ if files[origin].is_link() => (Need::Nothing, None),
+            StepKind::Edit(..) | StepKind::Hunks(_) | StepKind::Create(_) => (Need::Edit, None),
+            StepKind::Write { force: false, content } => (Need::Write, Some(&**content)),
+            StepKind::Remove => (Need::Removal, None),
+            _ => (Need::Nothing, None),
+        };
+        let demand = demands[origin].get_or_insert_default();
+        // Whatever else the call does to it, a stale file is not merged away.
+        demand.need = if need == Need::Removal { need } else { demand.need.max(need) };
+        demand.content = content.or(demand.content);
+        match step.destination {
+            Some(to) => origins[to] = origins[step.file].take(),
+            None if matches!(step.kind, StepKind::Remove) => origins[step.file] = None,
+            None => {}
+        }
+    }
+    let removed = demands.iter().filter(|(_, it)| it.is_some_and(|it| it.need == Need::Removal));
+    if keeps(files.size_of(removed.map(|(id, _)| id))) {
+        let removals = demands.0.iter_mut().flatten().filter(|it| it.need == Need::Removal);
+        removals.for_each(|demand| demand.need = Need::KeptRemoval);
+    }
+    for (file, version) in versions.iter().filter(|(file, _)| !files[*file].is_link()) {
+        demands[*file].get_or_insert_default().version = Some(*version);
+    }
+    demands
+}

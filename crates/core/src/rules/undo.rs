@@ -1,0 +1,145 @@
+//! Which change a default undo takes back, and what a file is without it.
+
+use super::working_set::{File, FileChange, FileId};
+use crate::hash::{Content, Hash};
+use crate::mode::{is_executable, is_link};
+use crate::store::{ChangeRecord, FileRecord};
+use crate::text::merge::{self, Conflict};
+use crate::text::{Extent, delta};
+
+/// Why one file's part of a change cannot be taken back.
+#[derive(Debug, PartialEq)]
+pub(crate) enum Obstacle {
+    /// The history lacks the earlier bytes.
+    NotKept,
+    /// What has happened to the file since, to follow its name.
+    Overtaken(&'static str),
+    Conflict(Conflict),
+}
+
+/// Why a session's newest recorded change may not be the one that it means.
+#[derive(Debug, PartialEq)]
+pub(crate) enum Doubt {
+    /// Models reuse names, so an earlier process with this name may have been another agent.
+    AnotherRun,
+    Unrecorded,
+}
+
+/// Whether a caller in `run`, which `started` then, can be sure that `change` is its newest. A
+/// command under its name since then is part of its work, and a command itself, with run 0, stands
+/// for all that used the name. `unrecorded` is when it last made a change that the history may lack.
+pub(crate) fn doubt(
+    change: &ChangeRecord,
+    (run, started): (u64, u64),
+    unrecorded: u64,
+) -> Option<Doubt> {
+    match change.run {
+        _ if unrecorded > change.time => Some(Doubt::Unrecorded),
+        _ if run == 0 => None,
+        0 if change.time >= started => None,
+        maker => (maker != run).then_some(Doubt::AnotherRun),
+    }
+}
+
+/// Takes back `record` in the file that is `now` at `at`, and puts it back at `home`. `recall`
+/// gives a text that the file once held.
+pub(crate) fn reverse(
+    record: &FileRecord,
+    now: Option<&File>,
+    (at, home): (FileId, FileId),
+    recall: impl Fn(Hash) -> Option<Content>,
+) -> Result<FileChange, Obstacle> {
+    let Some(after) = record.after else {
+        let before = record.before.ok_or(Obstacle::NotKept)?;
+        let bytes = recall(before.hash).ok_or(Obstacle::NotKept)?.bytes;
+        return Ok(FileChange {
+            to: Some((home, bytes)),
+            mode: Some(before.mode),
+            ..FileChange::default()
+        });
+    };
+    let now = now.filter(|now| now.is_link() == is_link(after.mode));
+    let now = &now.ok_or(Obstacle::Overtaken("is gone"))?.content;
+    let (reversal, is_untouched) =
+        (FileChange { from: Some(at), ..FileChange::default() }, now.hash == after.hash);
+    let Some(before) = record.before else {
+        let obstacle =
+            Obstacle::Overtaken("was changed since it was created, and would be removed");
+        return if is_untouched { Ok(reversal) } else { Err(obstacle) };
+    };
+    let (bytes, matched) = match &record.delta {
+        _ if before.hash == after.hash => (now.bytes.clone(), Vec::new()),
+        // A file that was deleted and added again has its old text kept whole.
+        None => (
+            recall(before.hash).filter(|_| is_untouched).ok_or(Obstacle::NotKept)?.bytes,
+            Vec::new(),
+        ),
+        Some(delta) => match if is_untouched { Some(now.clone()) } else { recall(after.hash) } {
+            Some(changed) => {
+                let original = delta::backward(delta, &changed.bytes)
+                    .and_then(|it| Content::checked(it, before.hash));
+                let original = original.ok_or(Obstacle::NotKept)?.bytes;
+                let matched: Vec<_> = delta::matched(delta).iter().map(Extent::reversed).collect();
+                match is_untouched {
+                    true => (original, matched),
+                    false => merge::merge(&changed.bytes, &original, &matched, &now.bytes, None)
+                        .map(|merged| (merged.bytes.into(), merged.extents))
+                        .map_err(Obstacle::Conflict)?,
+                }
+            }
+            None => {
+                let obstacle = Obstacle::Overtaken("was changed since, at or near the same lines");
+                (delta::revert_within(delta, &now.bytes).ok_or(obstacle)?.into(), Vec::new())
+            }
+        },
+    };
+    let executable = Some(is_executable(before.mode)).filter(|it| *it != is_executable(after.mode));
+    Ok(FileChange { to: Some((home, bytes)), matched, executable, ..reversal })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::rules::working_set::WorkingSet;
+    use crate::text;
+
+    /// Undoes the change from `before` to `after` in a file that holds `now`.
+    fn undo(
+        before: Option<&str>,
+        after: &str,
+        now: Option<&str>,
+    ) -> Result<Option<Vec<u8>>, Obstacle> {
+        let texts = WorkingSet::of(&[before, Some(after), now]);
+        let [old, new, now] = [0, 1, 2].map(|index| texts.0[index].now.as_ref());
+        let bytes = [before.unwrap_or(""), after].map(str::as_bytes);
+        let delta = Some(delta::encode(bytes[0], bytes[1], &text::spans(bytes[0], bytes[1]), &[]));
+        let (before, after) = (old.map(File::side), new.map(File::side));
+        let record =
+            FileRecord { path: Vec::new(), source: None, before, after, delta, snapshot: None };
+        let reversal =
+            reverse(&record, now, (FileId(0), FileId(0)), |_| Some(new?.content.clone()))?;
+        Ok(reversal.to.map(|(_, bytes)| bytes.to_vec()))
+    }
+
+    #[test]
+    fn later_changes_stay_or_stand_in_the_way() {
+        assert_eq!(undo(Some("a\nb\n"), "A\nb\n", Some("A\nB\n")), Ok(Some(b"a\nB\n".to_vec())));
+        assert!(matches!(undo(Some("a\n"), "A\n", Some("X\n")), Err(Obstacle::Conflict(_))));
+        assert_eq!(undo(Some("a\n"), "A\n", None), Err(Obstacle::Overtaken("is gone")));
+        assert_eq!(undo(None, "new\n", Some("new\n")), Ok(None));
+        assert!(matches!(undo(None, "new\n", Some("new\nmore\n")), Err(Obstacle::Overtaken(_))));
+    }
+
+    #[test]
+    fn only_the_callers_own_change_with_nothing_unrecorded_after_it_is_sure() {
+        let judge = |run, time, unrecorded| {
+            doubt(&ChangeRecord { run, time, ..Default::default() }, (7, 10), unrecorded)
+        };
+        assert_eq!([judge(7, 20, 19), judge(0, 20, 0)], [None, None]);
+        assert_eq!(
+            [judge(8, 20, 0), judge(0, 9, 0)],
+            [Some(Doubt::AnotherRun), Some(Doubt::AnotherRun)]
+        );
+        assert_eq!(judge(7, 20, 21), Some(Doubt::Unrecorded));
+    }
+}

@@ -1,0 +1,133 @@
+//! What the store holds, and what it can be asked.
+
+#![cfg_attr(not(feature = "sqlite"), allow(dead_code, reason = "only SQLite reads these records"))]
+
+use std::sync::Arc;
+
+use crate::api::Result;
+use crate::hash::{Content, Hash};
+use crate::stamp::Stamp;
+
+/// A file before or after a change.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Side {
+    pub hash: Hash,
+    /// The `st_mode`, which also tells a link from a file.
+    pub mode: u32,
+}
+
+/// One file's part in a change.
+#[derive(Clone)]
+pub(crate) struct FileRecord {
+    /// Where the file is after the change, or was until it.
+    pub path: Vec<u8>,
+    /// Where a moved file came from.
+    pub source: Option<Vec<u8>>,
+    pub before: Option<Side>,
+    pub after: Option<Side>,
+    /// From `before`, or from nothing, to `after`. Missing for a removal, whose bytes are among
+    /// the texts, and for a change too large to keep.
+    pub delta: Option<Vec<u8>>,
+    /// The bytes before, where they are few enough to keep as the start of a chain of deltas.
+    pub snapshot: Option<Content>,
+}
+
+/// A change, with its files when they were asked for.
+#[derive(Clone, Default)]
+pub(crate) struct ChangeRecord {
+    pub id: u64,
+    pub time: u64,
+    pub by: Option<String>,
+    /// Tells the server or instance that made it from others that have used the name. 0 is a command.
+    pub run: u64,
+    pub undoes: Option<u64>,
+    pub undone: bool,
+    pub files: Vec<FileRecord>,
+}
+
+/// What a change did to one path.
+pub(crate) struct Transition {
+    /// `None` for a change that is not stored yet.
+    pub id: Option<u64>,
+    pub by: Option<String>,
+    pub before: Option<Hash>,
+    pub after: Option<Hash>,
+    /// If it was asked for, and is held.
+    pub delta: Option<Vec<u8>>,
+}
+
+/// A text to keep for later diffs and merges.
+pub(crate) enum Text {
+    /// What a named session read at this path.
+    Read(Vec<u8>, Content),
+    /// The bytes of a file that is about to be removed.
+    Removed(Content),
+    /// What a session believes after a merge: a delta on the text that it saw.
+    Believed { hash: Hash, base: Hash, delta: Vec<u8> },
+}
+
+/// Everything that one batch stores.
+#[derive(Default)]
+pub(crate) struct Entries {
+    pub changes: Vec<ChangeRecord>,
+    pub texts: Vec<Text>,
+    pub stamps: Vec<StampRecord>,
+}
+
+/// A session's new stamp of a path, or the lack of one.
+pub(crate) struct StampRecord {
+    pub session: String,
+    pub run: u64,
+    pub path: Vec<u8>,
+    pub stamp: Option<Stamp>,
+    /// When the file was as the stamp says. It does not replace the stamp of a later moment.
+    pub time: u64,
+}
+
+/// A stamp as the store gives it back.
+pub(crate) struct StoredStamp {
+    pub stamp: Stamp,
+    pub run: u64,
+    pub time: u64,
+}
+
+/// Which changes to list, newest first.
+#[derive(Default)]
+pub(crate) struct Filter<'a> {
+    pub id: Option<u64>,
+    pub path: Option<&'a [u8]>,
+    pub by: Option<&'a str>,
+    pub run: Option<u64>,
+    /// Only changes that are neither undone nor themselves undos.
+    pub undoable: bool,
+    pub limit: usize,
+    pub with_deltas: bool,
+}
+
+/// The store's operations. Each error is `io`, and names the store and the way out.
+pub(crate) trait Records: Send + Sync {
+    /// Stores all in one transaction, and gives the ids of the changes. Only with `durable` does
+    /// it wait for the disk.
+    fn save(&self, entries: &Arc<Entries>, durable: bool) -> Result<Vec<u64>>;
+
+    fn stamp(&self, session: &str, path: &[u8]) -> Result<Option<StoredStamp>>;
+
+    fn stamped_paths(&self, session: &str) -> Result<Vec<Vec<u8>>>;
+
+    fn changes(&self, filter: &Filter<'_>) -> Result<Vec<ChangeRecord>>;
+
+    /// Gives `visit` what happened to a path since a time, newest first, until it says false.
+    fn transitions(
+        &self,
+        path: &[u8],
+        since: u64,
+        with_deltas: bool,
+        visit: &mut dyn FnMut(Transition) -> bool,
+    ) -> Result<()>;
+
+    /// A text that the path once held, rebuilt from kept texts, from `known` and from deltas.
+    fn text(&self, path: &[u8], hash: Hash, known: Option<&Content>) -> Result<Option<Content>>;
+
+    /// Closes the database. The next operation opens it again.
+    fn close(&self);
+}

@@ -1,0 +1,66 @@
+//! Gives a file's replacement the owner, mode, extended attributes and ACL of the original.
+
+use std::fs::File;
+use std::io::{self, ErrorKind};
+
+use rustix::fs::{Gid, Uid, fchmod, fchown};
+use xattr::FileExt;
+
+use super::io::{Io, Step, is_denied, unless};
+use super::status::{INHERITED_ACL, Status, permissions};
+
+/// Copies the attributes onto `copy`, which must be empty and private so that nothing leaks.
+/// Says false if this process may not set one of them.
+pub(crate) fn adopt(
+    io: &Io,
+    copy: &File,
+    made: &Status,
+    original: &File,
+    status: &Status,
+) -> io::Result<bool> {
+    let adopted = io.call(Step::Attributes, copy, || {
+        if made.owner != status.owner {
+            fchown(copy, Some(Uid::from_raw(status.owner.0)), Some(Gid::from_raw(status.owner.1)))?;
+        }
+        let names = |file: &File| {
+            unless(ErrorKind::Unsupported, file.list_xattr())
+                .map(|names| names.into_iter().flatten())
+        };
+        if let Some(acl) = names(copy)?.find(|name| name == INHERITED_ACL) {
+            copy.remove_xattr(acl)?;
+        }
+        for name in names(original)? {
+            // A label that the copy has already, as under SELinux, may not be set again.
+            if let Some(value) = original.get_xattr(&name)?
+                && copy.get_xattr(&name)?.as_ref() != Some(&value)
+            {
+                copy.set_xattr(&name, &value)?;
+            }
+        }
+        io::Result::Ok(fchmod(copy, permissions(status.mode))?)
+    });
+    match adopted {
+        // An id with no mapping in this user namespace is `EINVAL`.
+        Err(error)
+            if is_denied(&error)
+                || matches!(error.kind(), ErrorKind::InvalidInput | ErrorKind::Unsupported) =>
+        {
+            Ok(false)
+        }
+        other => other.map(|()| true),
+    }
+}
+
+pub(crate) fn set_mode(io: &Io, file: &File, mode: u32) -> io::Result<()> {
+    io.call(Step::Attributes, file, || fchmod(file, permissions(mode)))
+}
+
+/// Writes a new file's bytes and syncs them. After this a crash leaves the file whole.
+pub(crate) fn fill(io: &Io, file: &File, bytes: &[u8], mode: Option<u32>) -> io::Result<()> {
+    io.write_at(file, bytes, 0)?;
+    // A write clears the set-user and set-group bits.
+    if let Some(mode) = mode.filter(|mode| mode & 0o6000 != 0) {
+        set_mode(io, file, mode)?;
+    }
+    io.sync(file)
+}

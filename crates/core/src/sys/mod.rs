@@ -1,0 +1,14 @@
+//! All code that is specific to Unix or to one kind of Unix. No other module of this crate names
+//! `rustix`, `xattr` or `std::os`.
+
+pub(crate) mod attributes;
+mod io;
+mod paths;
+mod status;
+
+pub(crate) use io::{Folder, Io, is_denied, is_name_race, too_many_links, unless};
+#[cfg(feature = "test-hooks")]
+pub use io::{Probe, Step};
+pub(crate) use paths::{path_bytes, path_from, true_case};
+pub(crate) use rustix::fs::FileType;
+pub(crate) use status::{Status, is_mount_point, user};
