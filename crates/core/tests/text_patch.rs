@@ -206,3 +206,60 @@ fn what_a_diff_cannot_carry_is_refused_by_name() {
         assert!(patch::parse(diff).unwrap_err().to_string().contains(says), "{diff}");
     }
 }
+
+fn apply_diff(file: &str, hunks: &str) -> String {
+    match &patch::parse(&format!("--- a/f\n+++ b/f\n{hunks}")).unwrap().sections[0].action {
+        Action::Update { hunks, .. } => {
+            let edited = patch::apply(file.as_bytes(), hunks, Options::default()).unwrap();
+            String::from_utf8(edited.bytes).unwrap()
+        }
+        other => panic!("not an update: {other:?}"),
+    }
+}
+
+#[test]
+fn a_stacked_anchor_is_looked_for_in_the_block_of_the_one_before() {
+    let file = "class A:\n  def run():\n    x\ndef run():\n  x\n";
+    let expected = file.replacen('x', "y", 1);
+    assert_eq!(apply(file, "@@ class A:\n@@ def run():\n-    x\n+    y"), expected);
+    assert_eq!(apply(file, "@@ class A\n@@ def ru\n-    x\n+    y"), expected);
+}
+
+#[test]
+fn the_function_after_a_number_does_not_send_a_hunk_to_a_look_alike() {
+    let file = |first: &str, second: &str, between: &str| {
+        format!("def f():\n  a\n  {first}\n{}{between}  {second}\n", "  -\n".repeat(30))
+    };
+    let off_by_one = "@@ -33 +33 @@ def f():\n-  x\n+  y\n";
+    assert_eq!(apply_diff(&file("x", "x", ""), off_by_one), file("x", "y", ""));
+
+    let two_in_one = "@@ -2 +2 @@ def f():\n   a\n@@ -4 +4 @@ def f():\n-  x\n+  y\n";
+    let namesake = "def f():\n";
+    assert_eq!(apply_diff(&file("x", "x", namesake), two_in_one), file("y", "x", namesake));
+
+    let wrong_number = "@@ -3 +3 @@ def g():\n-  x\n+  y\n";
+    let other = "def g():\n";
+    assert_eq!(apply_diff(&file("x", "x", other), wrong_number), file("x", "y", other));
+}
+
+#[test]
+fn hunks_that_say_where_they_are_may_come_in_any_order() {
+    let swapped = "@@ -2 +2 @@\n-a\n+A\n@@ -1 +1 @@\n-x\n+y\n";
+    assert_eq!(apply_diff("x\na\nb\nx\n", swapped), "y\nA\nb\nx\n");
+    assert_eq!(apply_diff("a\nb\nx\n", swapped), "A\nb\ny\n");
+    assert_eq!(apply("a\nb\n", "@@\n+d\n@@\n b\n+c\n*** End of File\n@@\n-a\n+A"), "A\nb\nc\nd\n");
+}
+
+#[test]
+fn lines_after_a_last_line_with_no_ending_take_the_files_endings() {
+    assert_eq!(apply_diff("a\r\nb", "@@ -2 +2,2 @@\n-b\n+B\n+c\n"), "a\r\nB\r\nc");
+    assert_eq!(apply_diff("a\r\nb", "@@ -2 +2,2 @@\n b\n+c\n"), "a\r\nb\r\nc");
+    assert_eq!(apply_diff("a\r\nb", "@@ -2,0 +3 @@\n+c\r\n"), "a\r\nb\r\nc");
+}
+
+#[test]
+fn a_hunk_that_only_repeats_a_loose_match_names_verbatim() {
+    let edited = try_apply("“a”\n", "@@\n-\"a\"\n+\"a\"").unwrap();
+    assert_eq!(edited.bytes, "“a”\n".as_bytes());
+    assert!(edited.notices.concat().contains("`verbatim`"));
+}

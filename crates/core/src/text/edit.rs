@@ -14,7 +14,7 @@ use super::fold::Tier;
 use super::refusal::Subject;
 use super::search::{self, Found, LISTED_MATCHES, Shape};
 use super::splice::{Sink, Spliced, splice};
-use super::{Refusal, Span, closest, extent, lines, placeholder, span};
+use super::{Refusal, Span, closest, extent, keep, lines, placeholder, span};
 
 /// One replacement of text.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -134,11 +134,7 @@ pub(super) fn edit_where(
     if !options.verbatim {
         placeholder::refuse(before, &changed.text, &changed.spans)?;
         if changed.text == before && (!notices.is_empty() || edits.iter().any(spells_cr)) {
-            notices.push(
-                "Where an edit repeats its old text, the file keeps its own quotes, spaces and line \
-                 endings. Set `verbatim` to store the new text as it is."
-                    .into(),
-            );
+            notices.push(keep::NOTICE.into());
         }
     }
     let extents = extent::around(before, &changed.text, changed.replaced.as_deref().unwrap_or(&[]));

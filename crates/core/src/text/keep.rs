@@ -13,6 +13,10 @@ use super::{extent, lines, unicode};
 /// How far from its own position a changed line's counterpart is looked for.
 const PAIRING_DISTANCE: usize = 8;
 
+/// Says why a change has left the file as it was.
+pub(super) const NOTICE: &str = "Where an edit repeats its old text, the file keeps its own quotes, \
+    spaces and line endings. Set `verbatim` to store the new text as it is.";
+
 /// The texts of one loose match. All but `matched` have LF ends.
 pub(super) struct LooseMatch<'a> {
     pub folding: Folding,

@@ -1,5 +1,7 @@
 //! Placing hunks in a file.
 
+use std::cell::OnceCell;
+use std::iter;
 use std::ops::Range;
 
 use super::hunk::{Hunk, Role, only_adds, side};
@@ -9,7 +11,7 @@ use crate::text::fold::Tier;
 use crate::text::refusal::{Subject, excerpt};
 use crate::text::search::{self, Found, LISTED_MATCHES, Shape};
 use crate::text::splice::{LineChanges, LineEnds};
-use crate::text::{Extent, Refusal, closest, lines, outline, placeholder};
+use crate::text::{Extent, Refusal, closest, keep, lines, outline, placeholder};
 
 /// How many failed hunks of one file are shown with their closest lines.
 const DETAILED_FAILURES: usize = 5;
@@ -30,6 +32,21 @@ pub(in crate::text) fn apply_numbered(
     hunks: &[(usize, &Hunk)],
     options: Options,
 ) -> Result<Edited, Refusal> {
+    // A hunk that comes too late would miss its own lines, and may find a look-alike further down.
+    if hunks.iter().all(|it| it.1.line.is_some()) && !hunks.is_sorted_by_key(|it| it.1.line) {
+        let mut sorted = hunks.to_vec();
+        sorted.sort_by_key(|it| it.1.line);
+        return apply_in_order(old, &sorted, options)
+            .or_else(|_| apply_in_order(old, hunks, options));
+    }
+    apply_in_order(old, hunks, options)
+}
+
+fn apply_in_order(
+    old: &[u8],
+    hunks: &[(usize, &Hunk)],
+    options: Options,
+) -> Result<Edited, Refusal> {
     let mut document = Document::open(old, None)?;
     let old_lines = hunks.iter().flat_map(|it| &it.1.lines).filter(|line| line.0 != Role::Added);
     let has_cr = |line: &str| document.ends_lines_with_cr() && line.contains('\r');
@@ -40,6 +57,7 @@ pub(in crate::text) fn apply_numbered(
     let mut patcher = Patcher {
         document: &document,
         text,
+        has_crlf: OnceCell::new(),
         verbatim: options.verbatim,
         cursor: Cursor { at: 0, line: 1 },
         drift: 0,
@@ -56,8 +74,9 @@ pub(in crate::text) fn apply_numbered(
     let appends = |hunk: &Hunk| {
         only_adds(&hunk.lines) && hunk.line.map_or(hunk.anchors.is_empty(), |it| it == after_last)
     };
-    let (appending, others): (Vec<_>, Vec<_>) = hunks.iter().partition(|it| appends(it.1));
-    for &(number, hunk) in others.into_iter().chain(appending) {
+    let mut hunks = hunks.to_vec();
+    hunks.sort_by_key(|(_, hunk)| (appends(hunk), hunk.at_end_of_file && !appends(hunk)));
+    for (number, hunk) in hunks {
         let start = patcher.cursor;
         match patcher.place(Subject::Hunk(number), hunk) {
             Ok(()) => {}
@@ -73,10 +92,13 @@ pub(in crate::text) fn apply_numbered(
         return Err(refusal);
     }
     let changed = changes.apply(text, ends, document.max_text_len(options.max_len))?;
+    let Edited { mut notices, extents, given_lines, .. } = outcome;
     if !options.verbatim {
         placeholder::refuse(text, &changed.text, &changed.spans)?;
+        if changed.text == text && !notices.is_empty() {
+            notices.push(keep::NOTICE.into());
+        }
     }
-    let Edited { notices, extents, given_lines, .. } = outcome;
     let edited = document.store(changed, options.max_len)?.with_notices(notices);
     Ok(Edited { extents, given_lines, ..edited })
 }
@@ -112,6 +134,7 @@ enum Tie {
 struct Patcher<'a> {
     document: &'a Document<'a>,
     text: &'a [u8],
+    has_crlf: OnceCell<bool>,
     verbatim: bool,
     /// The first line that the next anchor or hunk may match.
     cursor: Cursor,
@@ -144,20 +167,20 @@ impl Patcher<'_> {
         {
             return Ok(());
         }
-        // After a number, the text on an `@@` line is only git's guess at the function.
-        let anchor = match self.find_anchors(subject, hunk) {
-            Err(_) if hunk.line.is_some() => None,
-            anchor => anchor?,
-        };
-        let mut scopes = Vec::new();
+        let (mut scopes, mut anchor) = (Vec::new(), None);
+        if hunk.line.is_none() {
+            anchor = self.find_anchors(subject, hunk, start)?;
+        } else if let Some(header) = self.sole_anchor(hunk) {
+            let until = outline::end_of_block(self.text, header.start);
+            scopes.push(Scope { from: header.start.max(start), until, tie: Tie::Open });
+        }
         if let Some(anchor) = &anchor {
             // Models also repeat the anchor as the hunk's first line.
             for until in [outline::end_of_block(self.text, anchor.start), end] {
                 scopes.push(Scope { from: anchor.end, until, tie: Tie::First });
                 scopes.push(Scope { from: anchor.start, until: anchor.end, tie: Tie::First });
             }
-        }
-        if anchor.is_none() || hunk.line.is_some() {
+        } else {
             scopes.push(Scope { from: start, until: end, tie: Tie::Open });
         }
         for scope in scopes {
@@ -177,7 +200,6 @@ impl Patcher<'_> {
     /// A hunk with no context goes where its number says, else after its anchor, else at the end.
     fn place_addition(&mut self, subject: Subject, hunk: &Hunk) -> Result<(), Refusal> {
         let new = side(&hunk.lines, Role::Removed);
-        self.ends.as_given &= has_crlf(new.as_bytes()) || !has_crlf(self.text);
         let mut context = 0;
         if let Some(number) = hunk.line {
             let Some(at) = self.numbered_line(hunk) else {
@@ -197,10 +219,14 @@ impl Patcher<'_> {
                 old: vec![],
             });
         } else {
-            let anchor = self.find_anchors(subject, hunk)?.filter(|_| !hunk.at_end_of_file);
+            let anchor = self.find_anchors(subject, hunk, self.cursor.at)?;
+            let anchor = anchor.filter(|_| !hunk.at_end_of_file);
             context = usize::from(anchor.is_some());
             self.move_to(anchor.map_or(self.text.len(), |anchor| anchor.end));
         }
+        self.ends.as_given = self.ends.as_given
+            && lines::is_boundary(self.text, self.cursor.at)
+            && (has_crlf(new.as_bytes()) || !*self.has_crlf.get_or_init(|| has_crlf(self.text)));
         self.record(&hunk.lines, new.as_bytes(), context);
         Ok(())
     }
@@ -217,49 +243,67 @@ impl Patcher<'_> {
         (lines::count(&self.text[self.cursor.at..at]) == ahead).then_some(at)
     }
 
-    /// Finds each anchor after the one before, and gives the line of the last.
-    fn find_anchors(&self, subject: Subject, hunk: &Hunk) -> Result<Option<Range<usize>>, Refusal> {
+    /// Finds the first anchor after `start` and each after the one before, and gives the line of
+    /// the last.
+    fn find_anchors(
+        &self,
+        subject: Subject,
+        hunk: &Hunk,
+        start: usize,
+    ) -> Result<Option<Range<usize>>, Refusal> {
         let mut last: Option<Range<usize>> = None;
         for anchor in &hunk.anchors {
-            let from = last.map_or(self.cursor.at, |line| line.end);
-            let whole = [anchor, "\n"].concat();
-            let rest = &self.text[from..];
-            let found = search::find(self.document, rest, whole.as_bytes(), Shape::WholeLines, 1);
-            let line = match found {
-                Some(found) => found.first[0].clone(),
-                None => self.line_starting_with(subject, anchor, from)?,
+            let from = last.as_ref().map_or(start, |line| line.end);
+            let in_block = last.map(|line| from..outline::end_of_block(self.text, line.start));
+            let mut scopes = in_block.into_iter().chain(iter::once(from..self.text.len()));
+            let found = scopes.find_map(|scope| {
+                Some(self.lines_named(anchor, scope, 1)).filter(|lines| !lines.is_empty())
+            });
+            let named = format!("The `@@` line of {subject}, `{}`,", excerpt(anchor.as_bytes()));
+            last = match found.as_deref() {
+                Some([line]) => Some(line.clone()),
+                None => {
+                    let problem = format!("{named} is not a line {}.", self.remainder(from));
+                    return Err(self.no_match(subject, problem, &[anchor, "\n"].concat()));
+                }
+                Some(found) => {
+                    let lines: Vec<_> =
+                        found.iter().map(|line| lines::number_at(self.text, line.start)).collect();
+                    let message =
+                        format!("{named} is the start of lines {lines:?}. Give the whole line.");
+                    return Err(Refusal::Ambiguous { message, edit: subject.number(), lines });
+                }
             };
-            last = Some(from + line.start..from + line.end);
         }
         Ok(last)
     }
 
-    /// The only line of `text[from..]` that starts with `anchor`, whatever its indentation.
-    fn line_starting_with(
-        &self,
-        subject: Subject,
-        anchor: &str,
-        from: usize,
-    ) -> Result<Range<usize>, Refusal> {
-        let rest = &self.text[from..];
-        let starts = memchr::memmem::find_iter(rest, anchor.trim()).filter_map(|at| {
-            let indentation = rest[..at].iter().rev().take_while(|it| matches!(it, b' ' | b'\t'));
-            Some(at - indentation.count()).filter(|start| lines::is_boundary(rest, *start))
-        });
-        let starts: Vec<_> = starts.take(LISTED_MATCHES).collect();
-        let named = format!("The `@@` line of {subject}, `{}`,", excerpt(anchor.as_bytes()));
-        match starts[..] {
-            [start] => Ok(start..lines::end_of(rest, start)),
-            [] => {
-                let problem = format!("{named} is not a line {}.", self.remainder(from));
-                Err(self.no_match(subject, problem, &[anchor, "\n"].concat()))
-            }
-            _ => {
-                let lines: Vec<_> =
-                    starts.iter().map(|start| lines::number_at(self.text, from + start)).collect();
-                let message =
-                    format!("{named} is the start of lines {lines:?}. Give the whole line.");
-                Err(Refusal::Ambiguous { message, edit: subject.number(), lines })
+    /// After a number, the text on an `@@` line is git's guess at the function, which may have
+    /// begun above the hunk before. So it counts only where it names one line of the whole file.
+    fn sole_anchor(&self, hunk: &Hunk) -> Option<Range<usize>> {
+        let mut last: Option<Range<usize>> = None;
+        for anchor in &hunk.anchors {
+            let block = |line: Range<usize>| line.end..outline::end_of_block(self.text, line.start);
+            let mut found = self.lines_named(anchor, last.map_or(0..self.text.len(), block), 2);
+            last = Some(found.pop().filter(|_| found.is_empty())?);
+        }
+        last
+    }
+
+    /// The first `wanted` lines in `scope` that are `anchor`, or else the lines that start with it,
+    /// whatever their indentation.
+    fn lines_named(&self, anchor: &str, scope: Range<usize>, wanted: usize) -> Vec<Range<usize>> {
+        let (whole, rest) = ([anchor, "\n"].concat(), &self.text[scope.clone()]);
+        let line = |start| scope.start + start..scope.start + lines::end_of(rest, start);
+        match search::find(self.document, rest, whole.as_bytes(), Shape::WholeLines, wanted) {
+            Some(found) => found.first.iter().map(|it| line(it.start)).collect(),
+            None => {
+                let starts = memchr::memmem::find_iter(rest, anchor.trim()).filter_map(|at| {
+                    let blanks =
+                        rest[..at].iter().rev().take_while(|it| matches!(it, b' ' | b'\t'));
+                    Some(at - blanks.count()).filter(|start| lines::is_boundary(rest, *start))
+                });
+                starts.take(LISTED_MATCHES).map(line).collect()
             }
         }
     }
@@ -309,25 +353,35 @@ impl Patcher<'_> {
         if from >= until || (hunk.is_whole_file && from > 0) {
             return Ok(false);
         }
-        let searched = &text[from..lines::forward(text, until - 1, height)];
+        let searched = from..lines::forward(text, until - 1, height);
         let find =
             |text, wanted| search::find(self.document, text, &old, Shape::WholeLines, wanted);
         let wanted = if tie == Tie::Open { LISTED_MATCHES + 1 } else { 1 };
-        let Some(mut found) = find(searched, wanted) else { return Ok(false) };
+        let Some(mut found) = find(&text[searched.clone()], wanted) else { return Ok(false) };
         let decided = match tie {
             Tie::AtNumber if found.pattern.tier() != Tier::Exact => return Ok(false),
             Tie::AtNumber => find(&text[self.cursor.at..], 2).is_some_and(|it| it.first.len() > 1),
             Tie::First => false,
-            Tie::Open => found.first.len() > 1 && self.choose_by_number(hunk, &mut found, from),
+            Tie::Open => found.first.len() > 1 && self.choose_by_number(hunk, &mut found, searched),
         };
+        // A number that points above the function which its own line names is wrong.
+        if decided
+            && tie == Tie::AtNumber
+            && self.sole_anchor(hunk).is_some_and(|anchor| anchor.start > from)
+        {
+            return Ok(false);
+        }
         found.require_one(subject, text, from)?;
         let place = from + found.first[0].start..from + found.first[0].end;
 
         let mut new = side(hunk_lines, Role::Removed).into_bytes();
-        let is_as_given = lines::body(given.as_bytes()) == lines::body(&text[place.clone()])
-            && (given.ends_with("\r\n") == text[..place.end].ends_with(b"\r\n")
-                || !lines::is_boundary(text, place.end));
-        self.ends.as_given &= is_as_given;
+        let ends_alike = match lines::is_boundary(text, place.end) {
+            true => given.ends_with("\r\n") == text[..place.end].ends_with(b"\r\n"),
+            // Git would have said that the line has no ending.
+            false => hunk.final_newline.is_some(),
+        };
+        self.ends.as_given &=
+            ends_alike && lines::body(given.as_bytes()) == lines::body(&text[place.clone()]);
         if found.pattern.tier() != Tier::Exact {
             new = found.fit(subject, &to_lf(&new), (text, place.clone()), self.verbatim)?;
             self.outcome.notices.extend(found.notice(subject));
@@ -348,12 +402,15 @@ impl Patcher<'_> {
     }
 
     /// Keeps only the match that is clearly nearest to the hunk's number, and says if there is one.
-    fn choose_by_number(&self, hunk: &Hunk, found: &mut Found, from: usize) -> bool {
-        let Some(named) = self.numbered_line(hunk).filter(|named| *named >= from) else {
+    fn choose_by_number(&self, hunk: &Hunk, found: &mut Found, scope: Range<usize>) -> bool {
+        let from = scope.start;
+        let Some(named) = self.numbered_line(hunk).filter(|it| (from..=scope.end).contains(it))
+        else {
             return false;
         };
         let start = lines::back(self.text, named, 3 * NUMBER_TOLERANCE).max(from);
         let end = lines::forward(self.text, named, 3 * NUMBER_TOLERANCE + hunk.lines.len());
+        let end = end.min(scope.end);
         let distance = |at: usize| lines::newlines(&self.text[at.min(named)..at.max(named)]);
         let nearby = found.pattern.matches(&self.text[start..end], true);
         let mut nearby: Vec<_> = nearby.map(|it| (distance(start + it.start), it)).collect();
