@@ -263,3 +263,34 @@ fn a_hunk_that_only_repeats_a_loose_match_names_verbatim() {
     assert_eq!(edited.bytes, "“a”\n".as_bytes());
     assert!(edited.notices.concat().contains("`verbatim`"));
 }
+
+#[test]
+fn an_odd_number_does_not_send_an_addition_to_the_end() {
+    assert_eq!(apply("a\nb\n", "@@ -1,0 @@\n+x"), "a\nx\nb\n");
+    let beyond = try_apply("a\n", "@@ -99999999999999999999999,0 +1 @@\n+x");
+    assert!(matches!(beyond, Err(Refusal::NoMatch { .. })));
+}
+
+#[test]
+fn no_part_of_a_diff_is_passed_over() {
+    for line in ["commit = 1", "From here on", "diff = a - b"] {
+        let diff = format!("--- a/f\n+++ b/f\n@@ -1,3 +1,3 @@\n-a\n+A\n{line}\n-c\n+C\n");
+        assert!(patch::parse(&diff).unwrap_err().to_string().starts_with("Line 6 "), "{line}");
+    }
+    let diff = "diff --git a/f b/f\n--- a/g\n+++ b/g\n@@ -1 +1 @@\n-a\n+A\n";
+    assert!(patch::parse(diff).unwrap_err().to_string().starts_with("Line 2 "));
+    let commit = "commit 0123abc\n\n    - why\n\n--- a/f\n+++ b/f\n@@ -1 +1 @@\n-a\n+A\n\n";
+    assert_eq!(patch::parse(&commit.repeat(2)).unwrap().sections.len(), 2);
+}
+
+#[test]
+fn a_file_that_diff_dates_to_1970_is_missing_if_it_has_no_lines() {
+    let action = |old: &str, new: &str, hunk: &str| {
+        let time = "00:00:00.000000000 +0000";
+        let diff = format!("--- x/f\t{old}-01-01 {time}\n+++ y/f\t{new}-01-01 {time}\n{hunk}");
+        patch::parse(&diff).unwrap().sections.remove(0).action
+    };
+    assert_eq!(action("1970", "2020", "@@ -0,0 +1 @@\n+a\n"), Action::Add("a\n".into()));
+    assert!(matches!(action("2020", "1970", "@@ -1 +0,0 @@\n-a\n"), Action::Delete(Some(_))));
+    assert!(matches!(action("1970", "1970", "@@ -1 +1 @@\n-a\n+b\n"), Action::Update { .. }));
+}

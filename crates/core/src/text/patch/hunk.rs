@@ -145,9 +145,13 @@ type LineRange = (usize, usize);
 
 /// The old and new ranges, and the anchor, in what follows `@@`.
 fn split_header(header: &str) -> (Option<[LineRange; 2]>, Option<&str>) {
+    let number = |text: &str| {
+        let is_digits = !text.is_empty() && text.bytes().all(|it| it.is_ascii_digit());
+        is_digits.then(|| text.parse().unwrap_or(usize::MAX))
+    };
     let range = |text: &str, sign: char| {
         let (start, count) = text.split_once(',').unwrap_or((text, "1"));
-        Some((start.strip_prefix(sign)?.parse().ok()?, count.parse().ok()?))
+        Some((number(start.strip_prefix(sign)?)?, number(count)?))
     };
     let ranges = |text: &str| {
         let (old, new) = text.trim().split_once(' ')?;
@@ -155,7 +159,11 @@ fn split_header(header: &str) -> (Option<[LineRange; 2]>, Option<&str>) {
     };
     let is_filler = |text: &str| text.chars().all(|it| "0123456789,+-. ".contains(it));
     let (ranges, text) = match header.split_once("@@") {
-        Some((numbers, rest)) if is_filler(numbers) => (ranges(numbers), rest),
+        Some((numbers, rest)) if is_filler(numbers) => {
+            // The old range alone says where the hunk is.
+            let old = || range(numbers.split_whitespace().next()?, '-');
+            (ranges(numbers).or_else(|| Some([old()?; 2])), rest)
+        }
         _ => ranges(header).map_or((None, header), |ranges| (Some(ranges), "")),
     };
     let text = text.strip_prefix(' ').unwrap_or(text);

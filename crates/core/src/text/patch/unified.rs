@@ -10,8 +10,6 @@ use crate::text::Refusal;
 
 const GIT_HEADER: &str = "diff --git ";
 const ABSENT: &[u8] = b"/dev/null";
-/// How the lines start that tools print between two files' diffs.
-const SEPARATORS: [&str; 7] = ["diff ", "--- ", "-- ", "Index: ", "Only in ", "commit ", "From "];
 
 /// Whether the text is meant as a unified diff. A commit message may come first.
 pub(super) fn is_diff(reader: &Reader) -> bool {
@@ -30,7 +28,6 @@ pub(super) fn read_all(reader: &mut Reader, patch: &mut Patch) -> Result<(), Ref
         if is_at_header(reader) {
             read_section(reader, patch)?;
             reader.skip_blank_lines();
-            let separates = |line: &str| SEPARATORS.iter().any(|it| line.starts_with(it));
             if !reader.peek().is_none_or(|line| separates(line) || stands_for_change(line)) {
                 return Err(reader.expected("a line that starts with a space, `-`, `+` or `@@`"));
             }
@@ -43,6 +40,15 @@ pub(super) fn read_all(reader: &mut Reader, patch: &mut Patch) -> Result<(), Ref
         }
     }
     Ok(())
+}
+
+/// Whether a line is one that tools print between two files' diffs. What follows it is passed
+/// over, so a context line that has lost its space must not be taken for one.
+fn separates(line: &str) -> bool {
+    let after_word = ["commit ", "From "].iter().find_map(|word| line.strip_prefix(word));
+    let hash_len = after_word.map(|rest| rest.bytes().take_while(u8::is_ascii_hexdigit).count());
+    hash_len.is_some_and(|len| len >= 7)
+        || ["diff -", "--- ", "-- ", "Index: ", "Only in "].iter().any(|it| line.starts_with(it))
 }
 
 /// Whether a line stands in the place of a diff that cannot be shown.
@@ -133,9 +139,17 @@ impl Header {
             }
         }
         if reader.is_at_file_names() {
-            let [old, new] = ["--- ", "+++ "].map(|it| name(reader.take_after(it).unwrap_or("")));
-            header.adds |= old == ABSENT;
-            header.deletes |= new == ABSENT;
+            let other_file = reader.expected("the file that the `diff --git` line names");
+            let lines = ["--- ", "+++ "].map(|it| reader.take_after(it).unwrap_or(""));
+            let ([old, new], ranges) = (lines.map(name), reader.peek().unwrap_or(""));
+            header.adds |= old == ABSENT || (is_undated(lines[0]) && ranges.contains(" -0,0 "));
+            header.deletes |= new == ABSENT || (is_undated(lines[1]) && ranges.contains(" +0,0 "));
+            let agrees = |name: &[u8], known: &Option<Vec<u8>>| {
+                name == ABSENT || known.as_ref().is_none_or(|known| name.ends_with(known))
+            };
+            if !agrees(&old, &header.old) || !agrees(&new, &header.new) {
+                return Err(other_file);
+            }
             if header.old.is_none() {
                 let (old, new) = without_prefixes(&old, &new);
                 (header.old, header.new) = (Some(old.into()), Some(new.into()));
@@ -169,6 +183,11 @@ impl Header {
         }
         Ok(true)
     }
+}
+
+/// Whether the time after a name is the start of 1970, which `diff -N` gives a missing file.
+fn is_undated(line: &str) -> bool {
+    line.contains("\t1970-01-01 ") || line.contains("\t1969-12-31 ")
 }
 
 /// The name that `a/NAME b/NAME` has twice. `None` for a rename, whose names follow.
