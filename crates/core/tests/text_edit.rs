@@ -384,3 +384,17 @@ fn invisible_causes_are_named() {
     assert!(!miss("s = 'a\\nb'\n", "s = 'a\\nc'").contains("backslash"));
     assert!(write("a\nb\nc\n", "a\\nb\\nc\\n").unwrap().notices[0].contains("backslash"));
 }
+
+#[test]
+fn a_line_keeps_its_own_bytes_when_it_is_moved_copied_or_wrapped() {
+    let (file, old) = ("a = 'it’s' \nb = “x”\n", "a = 'it's'\nb = \"x\"\n");
+    for (new, expected) in [
+        ("b = \"x\"\na = 'it's'\n", "b = “x”\na = 'it’s' \n"),
+        ("a = 'it's'\nb = \"x\"\nb = \"x\"\n", "a = 'it’s' \nb = “x”\nb = “x”\n"),
+        ("if c:\n  a = 'it's'\n", "if c:\n  a = 'it’s' \n"),
+        ("# c\na = 'it's' + s\n", "# c\na = 'it’s' + s \n"),
+        ("c = f('it's')\nb = \"x\"\n", "c = f('it’s')\nb = “x”\n"),
+    ] {
+        assert_eq!(one(file, old, new), expected);
+    }
+}

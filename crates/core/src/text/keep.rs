@@ -4,10 +4,14 @@
 //! repeated lines, and the common start and end of changed lines, are taken from the file.
 
 use std::ops::Range;
+use std::slice;
+
+use foldhash::{HashMap, HashSet};
 
 use super::compare::Comparer;
 use super::endings::to_lf;
 use super::fold::{Folding, Tier};
+use super::span::{common_prefix, common_suffix};
 use super::{extent, lines, unicode};
 
 /// How far from its own position a changed line's counterpart is looked for.
@@ -47,16 +51,29 @@ impl<'a> LooseMatch<'a> {
         let [ended_old, ended_new] = [self.old, self.new].map(|text| [text, b"\n"].concat());
         let changes = Comparer::new(&ended_old, &ended_new).all();
 
+        // A diff does not show that a line was moved or copied.
+        let mut own_lines = HashMap::default();
+        for (old, own) in old.iter().zip(&matched) {
+            own_lines.entry(old.trim_ascii()).or_insert((*old, *own));
+        }
+
         let mut stored: Vec<Vec<u8>> = Vec::with_capacity(new.len());
         let mut next_old = 0;
         for change in extent::in_lines(&ended_old, &ended_new, changes) {
             let [removed, added] = [change.old, change.new].map(|it| it.start - 1..it.end - 1);
             stored.extend(matched[next_old..removed.start].iter().map(|line| line.to_vec()));
             let mut block: Vec<_> =
-                added.map(|index| self.new_line(new[index], indented[index])).collect();
+                added.clone().map(|index| self.new_line(new[index], indented[index])).collect();
             for (index, line) in removed.clone().enumerate() {
-                let near = counterparts(index, removed.len(), block.len());
+                let near = counterparts(index, &old[removed.clone()], &new[added.clone()]);
                 self.keep_ends(old[line], matched[line], &mut block[near]);
+            }
+            for (line, given) in block.iter_mut().zip(&new[added]) {
+                let given = given.trim_ascii();
+                let was_paired = line.stored != line.given || given.is_empty();
+                if let Some((old, own)) = own_lines.get(given).filter(|_| !was_paired) {
+                    self.keep_ends(old, own, slice::from_mut(line));
+                }
             }
             stored.extend(block.iter().map(|line| {
                 [line.indentation, line.stored.concat().as_bytes(), line.trailing].concat()
@@ -129,6 +146,14 @@ impl<'a> LooseMatch<'a> {
         let line = &mut candidates[last];
         let end = line.stored.len() - tail;
         line.stored[end..].copy_from_slice(&own[changed.end..]);
+        // Between changes at both ends of a line, an ASCII apostrophe could end a string.
+        let apostrophes = apostrophes(&old[changed.clone()], &own[changed.clone()]);
+        for at in (if first == last { head } else { 0 }) + 1..end.saturating_sub(1) {
+            let neighbours = [line.given[at - 1], line.given[at + 1]];
+            if line.given[at] == "'" && apostrophes.contains(&neighbours) {
+                line.stored[at] = "’";
+            }
+        }
         // This quote's partner is outside the line and stays, so it has to stay too.
         if let Some(lone) = unpaired.filter(|at| first == last && changed.contains(at)) {
             let mut places = (head..end).filter(|at| line.given[*at] == old[lone]);
@@ -140,10 +165,31 @@ impl<'a> LooseMatch<'a> {
 }
 
 /// The new lines of a block that may stand for its old line `index`.
-fn counterparts(index: usize, old_count: usize, new_count: usize) -> Range<usize> {
-    let distance = if old_count == new_count { 0 } else { PAIRING_DISTANCE };
-    let centre = index * new_count / old_count;
-    centre.saturating_sub(distance)..new_count.min(centre + distance + 1)
+fn counterparts(index: usize, old: &[&[u8]], new: &[&[u8]]) -> Range<usize> {
+    let centre = index * new.len() / old.len();
+    let near =
+        centre.saturating_sub(PAIRING_DISTANCE)..new.len().min(centre + PAIRING_DISTANCE + 1);
+    if old.len() != new.len() {
+        return near;
+    }
+    let likeness = |old: &[u8], new: &[u8]| {
+        let (old, new) = (old.trim_ascii(), new.trim_ascii());
+        common_prefix(old, new) + common_suffix(old, new)
+    };
+    // The lines pair up in order, unless one is more like this line than like its own partner.
+    let is_free =
+        |at: &usize| *at == index || likeness(old[index], new[*at]) > likeness(old[*at], new[*at]);
+    let best = near.filter(is_free).max_by_key(|at| (likeness(old[index], new[*at]), *at == index));
+    best.map_or(0..0, |at| at..at + 1)
+}
+
+/// The apostrophes in the words of `old` that the file has as `’`, each by its neighbours.
+fn apostrophes<'l>(old: &[&'l str], own: &[&str]) -> HashSet<[&'l str; 2]> {
+    let is_letter = |cluster: &str| cluster.starts_with(char::is_alphabetic);
+    let found = old.windows(3).zip(own.windows(3)).filter(|(old, own)| {
+        old[1] == "'" && own[1] == "’" && is_letter(old[0]) && is_letter(old[2])
+    });
+    found.map(|(old, _)| [old[0], old[2]]).collect()
 }
 
 /// The typographic quotes of a line that pair up, inner pairs first, and a double one that does not.
