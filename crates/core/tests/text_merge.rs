@@ -170,6 +170,25 @@ fn a_line_number_has_to_mean_the_same_place_in_both_texts() {
 }
 
 #[test]
+fn a_value_does_not_land_in_another_entry_of_a_list() {
+    let json = |a: &str, b: &str| {
+        let entry = |name, value| format!("  {{\n    \"name\": \"{name}\",\n    {value}\n  }}");
+        format!("[\n{},\n{}\n]\n", entry("a", a), entry("b", b))
+    };
+    let markdown = |a: &str, b: &str| format!("## \"a\",\n    {a}\n\n## b\n    {b}\n");
+    for file in [&json as &dyn Fn(&str, &str) -> String, &markdown] {
+        let (seen, flipped) = (file("on", "off"), file("off", "on"));
+        let edits = [Edit::new("\"a\",\n    on", "\"a\",\n    auto")];
+        assert_eq!(edit(&edits, &seen, &flipped), Err(Some(vec![Cause::Unclear])));
+        assert_eq!(merge_text(&seen, &file("auto", "off"), &flipped), Err(Cause::Unclear));
+        let insertion = [Edit::new("\"a\",\n    on\n", "\"a\",\n    on\n    more\n")];
+        assert_eq!(edit(&insertion, &seen, &flipped), Err(Some(vec![Cause::Unclear])));
+        let grown = file("new\n    on", "off");
+        assert_eq!(edit(&edits, &seen, &grown).unwrap(), file("new\n    auto", "off"));
+    }
+}
+
+#[test]
 fn text_from_a_notice_applies_only_where_it_is_exact_and_alone() {
     let edits = [Edit::new("a", "A"), Edit::new("new", "newer"), Edit::new("newer", "newest")];
     assert_eq!(edit(&edits, "a\nb\n", "a\nb\nnew\n").unwrap(), "A\nb\nnewest\n");

@@ -161,6 +161,37 @@ impl<'a> Alignment<'a> {
         !lines.any(|line| self.is_landmark(NEW, line))
     }
 
+    /// Whether the old lines `window`, if they are at `shift` now, are parted from the nearest
+    /// landmarks in the block of their line `probe`. They may then be the equal lines of another
+    /// entry in a list, whose name is no header but a line beside them.
+    pub fn has_left_its_neighbours(
+        &self,
+        window: &Range<usize>,
+        probe: usize,
+        shift: Shift,
+    ) -> bool {
+        let level = outline::level(self.old.line(probe));
+        let header = self.headers(OLD, probe.max(1), level).next().unwrap_or(0);
+        // These say by themselves where they are. The edges of the text are empty lines.
+        let is_known = |line: usize| outline::is_definition(self.old.line(line));
+        if self.old.line(probe).is_empty() || is_known(probe) || is_known(header) {
+            return false;
+        }
+        let is_inside = |line: &usize| {
+            let line = self.old.line(*line);
+            !outline::is_statement(line) || outline::level(line) >= level
+        };
+        let nearest = |lines: &mut dyn Iterator<Item = usize>| {
+            let landmark = lines.take(JUDGED_LINES).find(|line| self.is_landmark(OLD, *line))?;
+            Some(self.census(OLD, landmark).last_in_new as usize)
+        };
+        let now = shifted(window, shift);
+        let above = nearest(&mut (header..window.start).rev()).map(|line| line + 1..now.start);
+        let below = nearest(&mut (window.end..=self.old.end()).take_while(is_inside));
+        let mut gaps = above.into_iter().chain(below.map(|line| now.end..line)).peekable();
+        gaps.peek().is_some() && !gaps.any(|gap| gap.start <= gap.end && self.is_inserted(gap))
+    }
+
     pub fn is_equal(&self, old: usize, new: usize) -> bool {
         self.ids[OLD].get(old).is_some_and(|id| Some(id) == self.ids[NEW].get(new))
     }

@@ -36,38 +36,47 @@ impl Placer<'_> {
             let base = self.alignment.old;
             let probe = run.old.clone().find(|line| outline::has_words(base.line(*line)));
             let probe = probe.unwrap_or(run.old.start);
-            let matched = run.matched.as_ref().unwrap_or(&run.reach);
-            let windows = [union(matched, &run.reach), run.reach.clone()];
-            run.old.start.wrapping_add_signed(self.locate(&windows, probe)?)
+            let matched = run.matched.as_ref().map(|matched| union(matched, &run.reach));
+            run.old.start.wrapping_add_signed(self.locate(matched, run.reach.clone(), probe)?)
         };
         self.check_neighbours(run, at)?;
         self.check_given_lines(run, at as Shift - run.old.start as Shift)?;
         Ok(at)
     }
 
-    /// Finds the first of `windows` that is still there, in the same code as its line `probe` was.
-    fn locate(&self, windows: &[Range<usize>], probe: usize) -> Result<Shift, Cause> {
-        let alignment = &self.alignment;
-        for window in windows {
-            let mut shifts = alignment.candidates(window);
-            shifts.retain(|shift| alignment.is_same_line(probe, probe.wrapping_add_signed(*shift)));
-            let shift = match shifts[..] {
-                [] => match alignment.search(window, probe) {
-                    Some(shift) => return Ok(shift),
-                    None => continue,
-                },
-                [shift] => shift,
-                _ => return Err(Cause::Unclear),
-            };
-            // What was found may be the twin of lines that have been deleted.
-            let found = probe.wrapping_add_signed(shift);
-            let is_rival = |other: Shift| {
-                other != shift && alignment.is_same_line(found.wrapping_add_signed(-other), found)
-            };
-            let has_rival = alignment.origins(shifted(window, shift)).any(is_rival);
-            return if has_rival { Err(Cause::Unclear) } else { Ok(shift) };
+    /// Finds the lines `matched` by an edit, or else the run's `own` among them.
+    fn locate(
+        &self,
+        matched: Option<Range<usize>>,
+        own: Range<usize>,
+        probe: usize,
+    ) -> Result<Shift, Cause> {
+        match matched.map(|window| self.locate_window(&window, probe)) {
+            None | Some(Err(Cause::Changed)) => {}
+            Some(found) => return found,
         }
-        Err(Cause::Changed)
+        let shift = self.locate_window(&own, probe)?;
+        let is_astray = self.alignment.has_left_its_neighbours(&own, probe, shift);
+        if is_astray { Err(Cause::Unclear) } else { Ok(shift) }
+    }
+
+    /// Finds `window`, if it is still there, in the same code as its line `probe` was.
+    fn locate_window(&self, window: &Range<usize>, probe: usize) -> Result<Shift, Cause> {
+        let alignment = &self.alignment;
+        let mut shifts = alignment.candidates(window);
+        shifts.retain(|shift| alignment.is_same_line(probe, probe.wrapping_add_signed(*shift)));
+        let shift = match shifts[..] {
+            [] => return alignment.search(window, probe).ok_or(Cause::Changed),
+            [shift] => shift,
+            _ => return Err(Cause::Unclear),
+        };
+        // What was found may be the twin of lines that have been deleted.
+        let found = probe.wrapping_add_signed(shift);
+        let is_rival = |other: Shift| {
+            other != shift && alignment.is_same_line(found.wrapping_add_signed(-other), found)
+        };
+        let has_rival = alignment.origins(shifted(window, shift)).any(is_rival);
+        if has_rival { Err(Cause::Unclear) } else { Ok(shift) }
     }
 
     /// An insertion has no lines of its own, so it is placed by those above and below it.
@@ -78,17 +87,16 @@ impl Placer<'_> {
         let first = (0..gap).rev().take(NEARBY).find(tells).unwrap_or(gap - 1);
         let last = (gap..=base.end()).take(NEARBY).find(tells).unwrap_or(gap);
         let narrow = union(&(first..last + 1), &run.reach);
-        let wide = union(&narrow, run.matched.as_ref().unwrap_or(&narrow));
+        let wide = run.matched.as_ref().map(|matched| union(&narrow, matched));
 
-        let locate = |windows: &[Range<usize>], probe| {
-            self.locate(windows, probe).map(|shift| gap.wrapping_add_signed(shift))
-        };
-        let above = locate(&[wide.start..gap, narrow.start..gap], first);
-        let below = locate(&[gap..wide.end, gap..narrow.end], last);
+        let moved = |shift| gap.wrapping_add_signed(shift);
+        let above = self.locate(wide.as_ref().map(|it| it.start..gap), narrow.start..gap, first);
+        let below = self.locate(wide.as_ref().map(|it| gap..it.end), gap..narrow.end, last);
+        let (above, below) = (above.map(moved), below.map(moved));
         // What they inserted here may head a block, and so hide the neighbour from `locate`.
         let anywhere = |window: Range<usize>| {
             let shifts = self.alignment.candidates(&window);
-            (shifts.len() == 1).then(|| gap.wrapping_add_signed(shifts[0]))
+            (shifts.len() == 1).then(|| moved(shifts[0]))
         };
         let inserted = match (above, below) {
             (Ok(above), Err(Cause::Changed)) => anywhere(gap..narrow.end).map(|below| above..below),
@@ -100,7 +108,7 @@ impl Placer<'_> {
             Some(lines) if !lines.is_empty() && self.alignment.is_inserted(lines.clone()) => {
                 self.beside_their_insertion(run, lines)?
             }
-            _ => match locate(&[wide], first) {
+            _ => match self.locate(None, wide.unwrap_or(narrow), first).map(moved) {
                 // Each side alone may occur several times where the two together do not.
                 Ok(at) if below != Err(Cause::Changed) => at,
                 _ => self.beside_one_neighbour(run, above, below)?,
