@@ -200,6 +200,17 @@ fn text_from_a_notice_applies_only_where_it_is_exact_and_alone() {
 }
 
 #[test]
+fn an_exact_copy_does_not_take_an_edit_away_from_its_loose_match() {
+    let (seen, unclear) = ("def f():\n  x = “a”\n", Err(Some(vec![Cause::Unclear])));
+    let copied = format!("{seen}def g():\n  x = \"a\"\n");
+    let edits = [Edit::new("x = \"a\"", "x = 1")];
+    assert_eq!(edit(&edits, seen, &copied), unclear);
+    assert_eq!(rebase(Change::Edits(&edits, Against::Original), seen, &copied), unclear);
+    assert_eq!(hunk("@@\n-  x = \"a\"\n+  x = 1\n", seen, &copied), unclear);
+    assert_eq!(edit(&edits, seen, "def f():\n  x = \"a\"\n").unwrap(), "def f():\n  x = 1\n");
+}
+
+#[test]
 fn replace_all_takes_new_matches_only_as_whole_words() {
     let (seen, all) = ("x1 = x\nend\n", [Edit::all("x", "self.x")]);
     let now = "end\nx1 = x\nx + max + self.x\n";

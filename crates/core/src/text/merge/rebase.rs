@@ -1,17 +1,19 @@
 //! Carries an edit, a patch or a write over from the text that was read to the file as it is.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
 use memchr::memmem::{self, Finder};
 
 use super::conflict::Failures;
 use super::three_way::try_merge;
-use super::{Conflict, replace_all};
+use super::{Cause, Conflict, replace_all};
 use crate::text::compare::find_only;
 use crate::text::document::Document;
 use crate::text::edit::{Numbered, edit_where};
 use crate::text::patch::{self, Hunk};
-use crate::text::{self, Against, Edit, Edited, Options, Refusal, endings, extent};
+use crate::text::search::{self, Shape};
+use crate::text::{self, Against, Edit, Edited, Options, Refusal, endings, extent, lines};
 
 /// A change to a file's text.
 #[derive(Clone, Copy)]
@@ -173,6 +175,7 @@ impl Rebase<'_> {
             if plain > 0 {
                 self.merge(self.edit(&self.view, group, Against::Previous)?);
             } else if texts.is_for_file(first) {
+                self.rule_out_loose_match(&texts, &first.1.old_string, Shape::Anywhere)?;
                 self.land(self.edit(self.file(), group, Against::Previous)?);
             } else {
                 self.replace_all(group)?;
@@ -185,6 +188,9 @@ impl Rebase<'_> {
         let texts = self.texts()?;
         let (for_file, seen): (Vec<Numbered>, Vec<_>) =
             edits.iter().partition(|it| texts.is_for_file(it));
+        for (_, edit) in &for_file {
+            self.rule_out_loose_match(&texts, &edit.old_string, Shape::Anywhere)?;
+        }
         let count = |text, edit: &Edit| memmem::find_iter(text, &edit.old_string).count();
         let has_more = |it: &Numbered| count(&texts.0[1], it.1) > count(&texts.0[0], it.1);
         if seen.iter().all(replaces_all) {
@@ -206,11 +212,37 @@ impl Rebase<'_> {
         let is_for_file =
             |hunk: &Hunk| texts.is_only_in_file(["\n", &hunk.old_text()].concat().as_bytes());
         let (for_file, seen): (Vec<_>, Vec<_>) = hunks.iter().partition(|it| is_for_file(it.1));
+        for (_, hunk) in &for_file {
+            self.rule_out_loose_match(&texts, &hunk.old_text(), Shape::WholeLines)?;
+        }
         if !seen.is_empty() {
             self.merge(patch::apply_numbered(&self.view, &seen, self.options)?);
         }
         if !for_file.is_empty() {
             self.land(patch::apply_numbered(self.file(), &for_file, self.options)?);
+        }
+        Ok(())
+    }
+
+    /// Old text that only the file has exactly may still be meant for lines of the view that it
+    /// matches loosely. If those are still there, nothing says which of the two it is.
+    fn rule_out_loose_match(
+        &mut self,
+        texts: &Texts,
+        old: &str,
+        shape: Shape,
+    ) -> Result<(), Refusal> {
+        let ([view, file], old) = (&texts.0, endings::to_lf(old.as_bytes()));
+        let document = Document::open(&self.view, self.options.encoding)?;
+        let Some(found) = search::find(&document, &view[1..], &old, shape, 1) else {
+            return Ok(());
+        };
+        // The view starts with an LF, so these take in the one before the first line.
+        let Range { start, end } = found.first[0];
+        let rival = lines::start_of(view, start + 1) - 1..lines::end_of(view, end);
+        if memmem::find(file, &view[rival.clone()]).is_some() {
+            let number = |at: usize| lines::newlines(&view[..at]);
+            self.fail(vec![(number(rival.start + 1)..number(rival.end), Cause::Unclear)]);
         }
         Ok(())
     }
