@@ -72,12 +72,17 @@ fn is_placeholder(line: &[u8]) -> bool {
         let is_doc = line.starts_with("///") || line.starts_with("//!");
         return (matches!(text, "..." | "…") && !is_doc) || says_omitted(text);
     }
-    if line.starts_with(['.', '…', '[', '(']) {
-        let text = line.trim_matches(['[', ']', '(', ')', ' ']);
+    if line.starts_with(['.', '…', '[', '('])
+        || line.starts_with("<...")
+        || line.starts_with("* ...")
+    {
+        let text = line.trim_matches(|it| "[]()<>* ".contains(it));
         return has_ellipsis(text) && text.contains(' ') && says_omitted(text);
     }
     let inline = line.split_once("/*").and_then(|(_, rest)| rest.split_once("*/"));
-    inline.is_some_and(|(text, _)| has_ellipsis(text.trim()) && says_omitted(text.trim()))
+    let trailing = || [" // ", " # "].iter().find_map(|opener| line.split_once(opener));
+    let comment = inline.map(|(text, _)| text).or_else(|| Some(trailing()?.1));
+    comment.is_some_and(|text| has_ellipsis(text.trim()) && says_omitted(text.trim()))
 }
 
 fn has_ellipsis(text: &str) -> bool {
@@ -132,6 +137,9 @@ mod tests {
             "[... 40 lines omitted ...]",
             "-- remaining code omitted for brevity",
             "// ...",
+            "pass  # ... rest of code unchanged ...",
+            "impl A { // ... existing methods ...",
+            "<... rest of the file omitted ...>",
         ] {
             assert!(is_placeholder(line.as_bytes()), "{line}");
         }
@@ -144,6 +152,7 @@ mod tests {
             "// Wait for the other thread to finish its work...",
             "print('rest of code unchanged')",
             "# Loading...",
+            "f(x) // and so on...",
         ] {
             assert!(!is_placeholder(line.as_bytes()), "{line}");
         }
