@@ -258,6 +258,13 @@ fn lines_after_a_last_line_with_no_ending_take_the_files_endings() {
 }
 
 #[test]
+fn a_stray_cr_in_the_old_lines_does_not_cost_the_new_ones_theirs() {
+    assert_eq!(apply_diff("a\r\r\n", "@@ -1 +1,2 @@\n a\r\r\n+b\r\n"), "a\r\r\nb\r\n");
+    let from_cr = "@@ -1 +1,2 @@\n-a\rb\r\n\\ No newline at end of file\n+a\r\n+b\r\n";
+    assert_eq!(apply_diff("a\rb\r", from_cr), "a\r\nb\r\n");
+}
+
+#[test]
 fn a_hunk_that_only_repeats_a_loose_match_names_verbatim() {
     let edited = try_apply("“a”\n", "@@\n-\"a\"\n+\"a\"").unwrap();
     assert_eq!(edited.bytes, "“a”\n".as_bytes());

@@ -375,14 +375,12 @@ impl Patcher<'_> {
         let place = from + found.first[0].start..from + found.first[0].end;
 
         let mut new = side(hunk_lines, Role::Removed).into_bytes();
-        let ends_alike = match lines::is_boundary(text, place.end) {
-            true => given.ends_with("\r\n") == text[..place.end].ends_with(b"\r\n"),
-            // Git would have said that the line has no ending.
-            false => hunk.final_newline.is_some(),
-        };
-        self.ends.as_given &=
-            ends_alike && lines::body(given.as_bytes()) == lines::body(&text[place.clone()]);
-        if found.pattern.tier() != Tier::Exact {
+        // Git would have said so if the last line has no ending.
+        let is_unended = hunk.final_newline.is_some() && !lines::is_boundary(text, place.end);
+        let is_as_given =
+            given.as_bytes()[..given.len() - usize::from(is_unended)] == text[place.clone()];
+        self.ends.as_given &= is_as_given;
+        if found.pattern.tier() != Tier::Exact && !is_as_given {
             new = found.fit(subject, &to_lf(&new), (text, place.clone()), self.verbatim)?;
             self.outcome.notices.extend(found.notice(subject));
         }
