@@ -325,6 +325,7 @@ fn equivalent_unicode_matches_whole_characters_and_keeps_its_form() {
     assert_eq!(one("é = 1\n", "e\u{301} = 1", "e\u{301} = 2"), "é = 2\n");
     assert_eq!(one("\u{1112}\u{1161}\u{11AB} x\n", "한 x", "y"), "y\n");
     assert_refused!(try_one("ü é\n", "u\u{308} e", "x"), Refusal::NoMatch { .. });
+    assert_refused!(try_one("é\u{2000}\u{301}\n", "e\u{301} ", "x"), Refusal::NoMatch { .. });
     assert_refused!(try_one("한\n", "하", "x"), Refusal::NoMatch { .. });
 }
 

@@ -324,7 +324,8 @@ impl Matches<'_> {
             return indented_alike.then_some(end);
         }
         let rest = &window.bytes[end..];
-        if pattern.folding.decomposes && unicode::starts_inside_cluster(rest) {
+        let after = rest.strip_prefix(&pattern.tail[..]).unwrap_or(rest);
+        if pattern.folding.decomposes && unicode::starts_inside_cluster(after) {
             return None;
         }
         if rest.starts_with(&pattern.tail) {
