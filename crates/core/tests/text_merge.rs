@@ -189,6 +189,13 @@ fn a_value_does_not_land_in_another_entry_of_a_list() {
 }
 
 #[test]
+fn changes_all_through_a_deep_nest_are_merged() {
+    let base: String = (0..1000).map(|depth| format!("{:depth$}k{depth}\n", "")).collect();
+    let ours = base.replace("0\n", "0 z\n");
+    assert_eq!(merge_text(&base, &ours, &format!("a\n{base}")).unwrap(), format!("a\n{ours}"));
+}
+
+#[test]
 fn text_from_a_notice_applies_only_where_it_is_exact_and_alone() {
     let edits = [Edit::new("a", "A"), Edit::new("new", "newer"), Edit::new("newer", "newest")];
     assert_eq!(edit(&edits, "a\nb\n", "a\nb\nnew\n").unwrap(), "A\nb\nnewest\n");

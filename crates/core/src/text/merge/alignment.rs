@@ -18,6 +18,8 @@ const MAX_SEARCHES: usize = 64;
 const MAX_TWINS: u32 = 4096;
 /// How much of a block is looked at to tell a renamed one from a new one.
 const JUDGED_LINES: usize = 64;
+/// How many of the blocks around a line are compared, so that deep nesting stays linear.
+const JUDGED_DEPTH: usize = 32;
 const OLD: usize = 0;
 const NEW: usize = 1;
 
@@ -229,7 +231,8 @@ impl<'a> Alignment<'a> {
     /// Whether a line of this `level` would lie in the same blocks before the `old` line as
     /// before the `new` one. A block stays the same when its first line is changed.
     pub fn is_same_block(&self, old: usize, new: usize, level: usize) -> bool {
-        let (mut olds, mut news) = (self.headers(OLD, old, level), self.headers(NEW, new, level));
+        let [mut olds, mut news] = [(OLD, old), (NEW, new)]
+            .map(|(side, line)| self.headers(side, line, level).take(JUDGED_DEPTH));
         loop {
             match (olds.next(), news.next()) {
                 (Some(old), Some(new))
