@@ -169,6 +169,8 @@ fn wrappers_and_indented_markers_change_nothing() {
     let indented: String = EVERY_KIND.lines().map(|line| format!("    {line}\n")).collect();
     for wrapped in [
         format!("apply_patch \"$(cat <<'X'\n{EVERY_KIND}X\n)\"\n"),
+        format!("apply_patch \"$(cat <<'X'\n{EVERY_KIND}X)\""),
+        format!("bash -lc 'apply_patch <<X;\n{EVERY_KIND}X'"),
         format!("```diff\n{EVERY_KIND}```"),
         EVERY_KIND.replacen('\n', "\n*** Environment ID: remote\n", 1),
         EVERY_KIND.replace("*** ", "  *** "),
@@ -176,8 +178,14 @@ fn wrappers_and_indented_markers_change_nothing() {
     ] {
         assert_eq!(patch::parse(&wrapped).unwrap(), patch::parse(EVERY_KIND).unwrap(), "{wrapped}");
     }
-    let entered = patch::parse(&format!("cd 'a b' && apply_patch <<EOF\n{EVERY_KIND}EOF")).unwrap();
-    assert_eq!(entered.sections[1].path, b"a b/empty");
+    for (commands, path) in [
+        ("cd 'a b' &&", "a b/empty"),
+        ("cd a; cd b &&", "a/b/empty"),
+        ("bash -c 'cd a && cd /b &&", "/b/empty"),
+    ] {
+        let entered = patch::parse(&format!("{commands} apply_patch <<EOF\n{EVERY_KIND}EOF"));
+        assert_eq!(entered.unwrap().sections[1].path, path.as_bytes());
+    }
 }
 
 #[test]

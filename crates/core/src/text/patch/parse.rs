@@ -22,7 +22,7 @@ pub fn parse(text: &str) -> Result<Patch, Refusal> {
     } else {
         return Err(reader.expected(&format!("`{BEGIN}`, or the header of a unified diff")));
     }
-    if let Some(folder) = reader.folder.filter(|_| !patch.has_git_headers) {
+    for folder in reader.folders.iter().rev().filter(|_| !patch.has_git_headers) {
         for section in &mut patch.sections {
             let destination = match &mut section.action {
                 Action::Update { move_to, .. } => move_to.as_mut(),

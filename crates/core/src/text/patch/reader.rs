@@ -8,25 +8,22 @@ pub(super) struct Reader<'a> {
     lines: Vec<&'a str>,
     /// The index of the next line.
     at: usize,
-    /// The folder that a `cd` before the heredoc enters.
-    pub folder: Option<&'a str>,
+    /// The folders that each `cd` before the heredoc enters.
+    pub folders: Vec<&'a str>,
 }
 
 impl<'a> Reader<'a> {
     pub fn new(patch: &'a str) -> Self {
         let lines = patch.strip_prefix('\u{FEFF}').unwrap_or(patch).split('\n').collect();
-        let mut reader = Reader { lines, at: 0, folder: None };
+        let mut reader = Reader { lines, at: 0, folders: Vec::new() };
         reader.trim();
         if let Some(closing) = reader.peek().and_then(closing_line) {
-            let command = reader.peek().and_then(|line| line.trim().strip_prefix("cd "));
-            reader.folder = command
-                .and_then(|command| command.split_once("&&"))
-                .map(|(folder, _)| folder.trim().trim_matches(['\'', '"']));
+            reader.folders = reader.peek().into_iter().flat_map(entered_folders).collect();
             reader.advance();
             // What may follow is the end of a command, as in `"$(cat <<EOF ... EOF\n)"`.
-            let ends_command = |line: &str| line.chars().all(|it| ")\"' \r".contains(it));
-            let last = reader.lines.iter().rposition(|line| !ends_command(line));
-            if let Some(last) = last.filter(|last| reader.lines[*last].trim() == closing) {
+            let bare = |line: &'a str| line.trim_end_matches(|it| ")\"' \r".contains(it)).trim();
+            let last = reader.lines.iter().rposition(|line| !bare(line).is_empty());
+            if let Some(last) = last.filter(|last| bare(reader.lines[*last]) == closing) {
                 reader.lines.truncate(last);
             }
             reader.trim();
@@ -124,5 +121,15 @@ fn closing_line(line: &str) -> Option<&str> {
     }
     let (_, rest) = line.split_once("<<").filter(|_| !line.starts_with(['-', '*']))?;
     let word = rest.trim_start_matches(['-', '\'', '"', '\\', ' ']);
-    word.split(['\'', '"', ' ', '|', ')']).next()
+    word.split(['\'', '"', ' ', '|', ')', ';', '&', '>']).next()
+}
+
+/// The folders that the commands before a heredoc enter, also inside `bash -c '...'` or `(...)`.
+fn entered_folders(line: &str) -> impl Iterator<Item = &str> {
+    let commands = line.split("<<").take(1).flat_map(|it| it.split("&&"));
+    commands.flat_map(|it| it.split(';')).filter_map(|command| {
+        let (before, folder) = command.split_once("cd ")?;
+        let starts_command = before.trim().is_empty() || before.ends_with(['\'', '"', '(']);
+        starts_command.then(|| folder.trim().trim_matches(['\'', '"']))
+    })
 }
