@@ -127,6 +127,7 @@ fn context_keeps_the_files_bytes_in_every_tier() {
 fn habits_of_models_are_understood() {
     assert_eq!(apply("f\na\n", "@@ f\n f\n-a\n+b"), "f\nb\n");
     assert_eq!(apply("a\nb\n", "@@\n-a\n+A\n\n@@\n-b\n+B\n"), "A\nB\n");
+    assert_eq!(apply("a\nb\n", "@@ -1 +1 @@\n-a\n+A\n   "), "A\nb\n");
     assert_eq!(apply("a\n\nb\n", "@@ -1,3 +1,3 @@\n a\n\n-b\n+B"), "a\n\nB\n");
 }
 

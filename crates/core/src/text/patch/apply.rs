@@ -328,7 +328,8 @@ impl Patcher<'_> {
 
     fn try_scope(&mut self, subject: Subject, hunk: &Hunk, scope: Scope) -> Result<bool, Refusal> {
         // Models end a hunk with blank lines that the file lacks.
-        let is_padding = |line: &&(Role, String)| line.0 == Role::Context && line.1 == "\n";
+        let is_padding =
+            |line: &&(Role, String)| line.0 == Role::Context && line.1.trim().is_empty();
         let padding = hunk.lines.iter().rev().take_while(is_padding).count();
         let unpadded = &hunk.lines[..hunk.lines.len() - padding];
         Ok(self.try_lines(subject, hunk, &hunk.lines, scope)?
