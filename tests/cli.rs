@@ -257,3 +257,13 @@ fn help_completions_and_the_man_page_know_the_options() {
         assert!(text.contains("if-version") && text.contains("root"), "{line}");
     }
 }
+
+#[test]
+fn history_lists_fifty_changes_unless_it_is_told_otherwise() {
+    let root = Root::with(&[]);
+    for n in 0..52 {
+        root.pipe(n.to_string(), &["--no-sync", "write", "f", "--force"]).exits(0);
+    }
+    let listed = |arguments| root.run(arguments).exits(0).stdout.lines().count();
+    assert_eq!([listed(&["history"]), listed(&["history", "--limit=60"])], [50, 52]);
+}

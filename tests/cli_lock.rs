@@ -2,8 +2,8 @@
 
 use fileward_tests::{Holder, Root, Run, binary, terminate};
 
-/// Runs a script in the turn of `f`, as ann. In it, `$0` is fileward.
-fn in_turn(root: &Root, script: &str) -> Run {
+/// Runs a script in the lock of `f`, as ann. In it, `$0` is fileward.
+fn in_lock(root: &Root, script: &str) -> Run {
     let fileward = binary();
     root.run(&["--session=ann", "lock", "f", "--", "sh", "-c", script, fileward.to_str().unwrap()])
 }
@@ -12,10 +12,10 @@ fn in_turn(root: &Root, script: &str) -> Run {
 fn the_commands_status_is_passed_on() {
     let root = Root::with(&[("f", "a\n")]);
     assert_eq!(
-        in_turn(&root, "echo out; echo err >&2; exit 42").exits(42).says("err").stdout,
+        in_lock(&root, "echo out; echo err >&2; exit 42").exits(42).says("err").stdout,
         "out\n"
     );
-    in_turn(&root, "kill -KILL $$").exits(137);
+    in_lock(&root, "kill -KILL $$").exits(137);
     root.run(&["lock", "f", "--", "./missing"]).exits(127).says("./missing");
     root.run(&["lock", "f", "--", "./f"]).exits(126).says("./f");
 }
@@ -27,7 +27,7 @@ fn arguments_reach_the_command_as_they_are() {
 }
 
 #[test]
-fn others_wait_while_the_turn_is_held() {
+fn others_wait_while_the_lock_is_held() {
     let root = Root::with(&[("f", "a\n")]);
     let edit = ["edit", "f", "--old=a", "--new=b", "--wait=20ms"];
     let holder = Holder::of(&root, "f");
@@ -37,24 +37,24 @@ fn others_wait_while_the_turn_is_held() {
 }
 
 #[test]
-fn a_child_fileward_works_inside_the_turn_and_only_there() {
+fn a_child_fileward_works_inside_the_lock_and_only_there() {
     let root = Root::with(&[("f", "a\n"), ("g", "g\n")]);
-    in_turn(&root, r#""$0" read f && "$0" edit f --old a --new b"#).exits(0);
+    in_lock(&root, r#""$0" read f && "$0" edit f --old a --new b"#).exits(0);
     assert_eq!(root.read("f"), "b\n");
     assert_eq!(root.run(&["history", "--json"]).json()["changes"][0]["by"], "ann");
-    in_turn(&root, r#"echo x | "$0" write g --force"#).exits(1).says("(invalid_request)");
+    in_lock(&root, r#"echo x | "$0" write g --force"#).exits(1).says("(invalid_request)");
 }
 
 #[test]
 fn what_the_command_changed_can_be_undone() {
     let root = Root::with(&[("f", "a\n")]);
-    in_turn(&root, "echo formatted > f").exits(0);
+    in_lock(&root, "echo formatted > f").exits(0);
     root.run(&["--session=ann", "undo"]).exits(0);
     assert_eq!(root.read("f"), "a\n");
 }
 
 #[test]
-fn a_signal_goes_to_the_command_and_the_turn_outlasts_it() {
+fn a_signal_goes_to_the_command_and_the_lock_outlasts_it() {
     let root = Root::with(&[("f", "a\n")]);
     let script = "trap 'echo cleaned up > f; exit 7' TERM; echo held
         for tick in $(seq 600); do sleep 0.1; done";
@@ -62,4 +62,71 @@ fn a_signal_goes_to_the_command_and_the_turn_outlasts_it() {
     terminate(holder.pid());
     assert_eq!(holder.wait().code(), Some(7));
     assert!(root.run(&["history", "--diff"]).stdout.contains("+cleaned up"));
+}
+
+#[test]
+fn the_token_of_an_ended_lock_passes_no_other_lock() {
+    let root = Root::with(&[("a", "a\n"), ("sub/b", "old\n")]);
+    let print = ["lock", "a", "sub/b", "--", "sh", "-c", r#"printf %s "$FILEWARD_TURN""#];
+    let token = root.run(&print).exits(0).stdout;
+    let edit = |served| -> Run {
+        let mut edit = root.command(&[
+            "--root",
+            served,
+            "--wait=20ms",
+            "edit",
+            "sub/b",
+            "--old=old",
+            "--new=new",
+        ]);
+        edit.env(fileward::TURN_VARIABLE, &token).output().unwrap().into()
+    };
+    let holder = Holder::of(&root, "sub/b");
+    for served in [".", "sub"] {
+        edit(served).exits(1).says("(busy)").says("another process held a lock on it");
+    }
+    drop(holder);
+    edit("sub").exits(0);
+}
+
+#[test]
+fn locks_inside_a_lock_exclude_each_other() {
+    let root = Root::with(&[("f", "0\n")]);
+    let script = r#"for n in $(seq 12); do
+        "$0" lock f -- sh -c 'count=$(cat f); sleep 0.02; echo $((count + 1)) > f' &
+    done; wait"#;
+    in_lock(&root, script).exits(0);
+    assert_eq!(root.read("f"), "12\n");
+    assert_eq!(root.run(&["history"]).stdout.lines().count(), 1);
+}
+
+#[test]
+fn an_undo_inside_a_lock_needs_an_id_and_is_recorded_as_an_undo() {
+    let root = Root::with(&[]);
+    root.pipe("old\n", &["write", "f"]).exits(0);
+    root.run(&["--session=ann", "read", "f"]).exits(0);
+    let edit = root.run(&["--session=ann", "--json", "edit", "f", "--old=old", "--new=new"]).json();
+    in_lock(&root, r#""$0" undo"#).exits(1).says("Pass the id");
+    assert_eq!(root.read("f"), "new\n");
+
+    in_lock(&root, &format!(r#""$0" undo {}"#, edit["change"])).exits(0);
+    root.run(&["--session=ann", "undo"]).exits(1).says("no change to undo");
+    assert_eq!(root.read("f"), "old\n");
+}
+
+#[test]
+fn the_token_does_not_grow_with_the_files() {
+    let root = Root::with(&[]);
+    let length = |files: usize| {
+        let mut lock = root.command(&["lock"]);
+        lock.args((0..files).map(|n| format!("f{n}"))).args([
+            "--",
+            "sh",
+            "-c",
+            r#"printf %s "$FILEWARD_TURN""#,
+        ]);
+        Run::from(lock.output().unwrap()).exits(0).stdout.len()
+    };
+    // Only the digits of its random numbers vary.
+    assert!(length(500) < length(1) + 20);
 }

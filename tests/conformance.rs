@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::io::Write;
 use std::panic;
 use std::path::Path;
 use std::process::Command;
@@ -76,8 +75,7 @@ fn every_case_holds() {
         for line in fs::read_to_string(file.unwrap().path()).unwrap().lines() {
             let case: Case = serde_json::from_str(line).unwrap();
             if case.needs_root() && !rustix::process::geteuid().is_root() {
-                // Not `eprintln!`, which the test harness hides.
-                writeln!(std::io::stderr(), "skipped, needs root: {}", case.name).unwrap();
+                fileward_tests::skip(&format!("root, for the case {:?}", case.name));
             } else if panic::catch_unwind(|| case.run()).is_ok() {
                 passed += 1;
             } else {

@@ -284,3 +284,20 @@ fn the_home_folder_is_no_default_root() {
     run(&["mcp"]).exits(2).says("--root");
     run(&["mcp", "--root", "."]).exits(0);
 }
+
+#[test]
+fn a_session_name_costs_no_descriptor() {
+    let root = Root::with(&[("f", "a\n")]);
+    let mut server = std::process::Command::new("sh");
+    server
+        .args(["-c", r#"ulimit -n 64; exec "$0" mcp --root ."#])
+        .arg(fileward_tests::binary())
+        .current_dir(root.path());
+    let mut client = Client::connect(server);
+    for n in 0..100 {
+        let read = client.call("read", json!({"path": "f", "session": format!("agent {n}")}));
+        assert_eq!((error_code(&read), &body(&read)["notices"]), (None, &json!([])));
+    }
+    let second = serve(&root).call("read", json!({"path": "f", "session": "agent 99"}));
+    assert_eq!(error_code(&second), Some("busy"));
+}

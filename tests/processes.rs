@@ -196,10 +196,7 @@ fn a_killed_holder_blocks_nobody() {
 fn skips_without(need: &str, probe: &str) -> bool {
     let skips = !Command::new("sh").args(["-c", probe]).status().unwrap().success();
     if skips {
-        // Past the test harness, which hides what a passing test prints.
-        std::io::stderr()
-            .write_all(format!("skipped: this test needs {need}\n").as_bytes())
-            .unwrap();
+        fileward_tests::skip(need);
     }
     skips
 }

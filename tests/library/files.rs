@@ -35,7 +35,7 @@ async fn an_acl_is_kept_and_none_is_inherited() {
     const ACCESS: &str = "system.posix_acl_access";
     let (root, ward) = open(&[("with", "a"), ("without", "a")]);
     if setxattr(root.path().join("with"), ACCESS, &acl(1234), XattrFlags::empty()).is_err() {
-        return eprintln!("skipped: this file system has no POSIX ACLs");
+        return fileward_tests::skip("POSIX ACLs");
     }
     setxattr(root.path(), "system.posix_acl_default", &acl(4321), XattrFlags::empty()).unwrap();
     for path in ["with", "without", "new"] {

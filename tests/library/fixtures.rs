@@ -9,25 +9,23 @@ use fileward::{HistoryRequest, NamedSessions, OnStale, ReadRequest, UndoRequest,
 
 use super::*;
 
-/// Ann edited `notes.txt`, Bob merged an edit into it, and Cy read half of it. Ann applied a patch,
-/// and undid a write. Then a patch of `left.txt` and `right.txt` was killed between the two.
-#[tokio::test]
-async fn format_1() {
+fn restore(fixture: &str) -> (Root, Fileward) {
     let root = Root::with(&[]);
-    let fixture = concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/format-1/.");
-    assert!(
-        std::process::Command::new("cp")
-            .arg("-R")
-            .arg(fixture)
-            .arg(root.path())
-            .status()
-            .unwrap()
-            .success()
-    );
+    let fixture = format!("{}/fixtures/{fixture}/.", env!("CARGO_MANIFEST_DIR"));
+    let copied = std::process::Command::new("cp").arg("-R").arg(fixture).arg(root.path()).status();
+    assert!(copied.unwrap().success());
     sh(&root, "mv state .fileward");
     let mut limits = Limits::default();
     limits.store_age = Duration::MAX;
     let ward = builder(&root).limits(limits).named_sessions(NamedSessions::Shared).build().unwrap();
+    (root, ward)
+}
+
+/// Ann edited `notes.txt`, Bob merged an edit into it, and Cy read half of it. Ann applied a patch,
+/// and undid a write. Then a patch of `left.txt` and `right.txt` was killed between the two.
+#[tokio::test]
+async fn format_1() {
+    let (root, ward) = restore("format-1");
     let [ann, bob, cy] = ["ann", "bob", "cy"].map(|name| ward.session(name).unwrap());
 
     assert_eq!(root.read("left.txt"), "LEFT\n");
@@ -63,4 +61,27 @@ async fn format_1() {
         ["one\r\ntwo\r\n3\r\nfour\r\n", "gone\n"]
     );
     assert_eq!(listing(&root), "from.txt gone.txt left.txt notes.txt right.txt");
+}
+
+/// Ann edited `notes.txt` and deleted `gone.txt`. Bob edited `notes.txt` through a server. Cy edited
+/// `a.txt`, changed it again under a lock, and was killed there.
+#[tokio::test]
+async fn format_2() {
+    let (root, ward) = restore("format-2");
+    let [ann, bob, cy] = ["ann", "bob", "cy"].map(|name| ward.session(name).unwrap());
+    let changes = ward.history(HistoryRequest::new()).await.unwrap().changes;
+    let authors: Vec<_> = changes.iter().map(|change| change.by.as_deref().unwrap()).collect();
+    assert_eq!(authors, ["cy", "bob", "ann", "ann"]);
+
+    assert_eq!(ann.status().await.unwrap().changed[0].by.as_deref(), Some("bob"));
+    bob.edit(edit("notes.txt", "THREE", "3")).await.unwrap();
+    for _ in 0..2 {
+        ann.undo(UndoRequest::new()).await.unwrap();
+    }
+    let refusal = cy.undo(UndoRequest::new()).await.unwrap_err().to_string();
+    assert!(refusal.contains("may be missing from the history"), "{refusal}");
+    ward.append("a.txt", "d\n").await.unwrap();
+    let texts = ["notes.txt", "gone.txt", "a.txt"].map(|path| root.read(path));
+    assert_eq!(texts, ["one\r\ntwo\r\n3\r\n", "gone\n", "c\nd\n"]);
+    assert_eq!(listing(&root), "a.txt gone.txt notes.txt");
 }

@@ -5,10 +5,12 @@ mod fixtures;
 mod freshness;
 mod history;
 mod hosts;
+mod lock;
 mod queue;
+mod sessions;
 mod store;
 mod transactions;
-mod turns;
+mod with_lock;
 
 use std::fmt::Debug;
 use std::sync::mpsc;
@@ -59,7 +61,7 @@ async fn reader(ward: &Fileward, name: &str, paths: &[&str]) -> Fileward {
     session
 }
 
-/// Occupies a file's turn, on an I/O thread, until the sender is dropped.
+/// Occupies a file's queue, on an I/O thread, until the sender is dropped.
 fn block(ward: &Fileward, path: &str) -> (mpsc::Sender<()>, Pending<WriteResult>) {
     let ((release, released), (start, started)) = (mpsc::channel::<()>(), mpsc::channel());
     let call = ward.update(path, move |bytes| {

@@ -208,3 +208,28 @@ async fn an_error_survives_json() {
     assert_eq!((&json["code"], &json["path"]), (&"stale".into(), &"f".into()));
     assert_eq!(serde_json::from_value::<Error>(json).unwrap(), error);
 }
+
+#[tokio::test]
+async fn a_batch_answers_its_first_calls_before_their_results_pile_up() {
+    let text = format!("{}\n", "x".repeat(999)).repeat(1000);
+    for is_stale in [false, true] {
+        let (root, ward) = open(&[("f", &text)]);
+        let ann = reader(&ward, "ann", &["f"]).await;
+        root.write("f", text.replace('x', "y"));
+        let ((release, _blocked), (resume, paused)) = (block(&ward, "f"), mpsc::channel::<()>());
+        // Each holds a megabyte or more, as a diff or as content.
+        let edits: Vec<_> =
+            (0..8).filter(|_| is_stale).map(|_| ann.edit(edit("f", "x", "z"))).collect();
+        let reads: Vec<_> = (0..8).filter(|_| !is_stale).map(|_| ann.read("f")).collect();
+        let _last = ward.update("f", move |_| paused.recv().or(Ok(())).map(|()| Vec::new()));
+        drop(release);
+        let first = async {
+            match edits.into_iter().next() {
+                Some(edit) => assert_eq!(code(edit.await), "stale"),
+                None => drop(reads.into_iter().next().unwrap().await.unwrap()),
+            }
+        };
+        tokio::time::timeout(std::time::Duration::from_secs(30), first).await.unwrap();
+        drop(resume);
+    }
+}

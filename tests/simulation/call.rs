@@ -22,6 +22,16 @@ pub struct Setup {
     pub reap_at_once: bool,
     pub own_thread: bool,
     pub io_threads: usize,
+    /// Some callers use a second instance on the same root, as another process would.
+    pub two_instances: bool,
+}
+
+impl Setup {
+    /// Whether `who` calls the second instance.
+    pub fn is_second(self, who: Who) -> bool {
+        self.two_instances
+            && matches!(who, Who::Named("bob") | Who::Connection("shell") | Who::Stateless)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -79,6 +89,7 @@ pub struct Meaning {
 pub struct Version {
     pub token: String,
     pub meaning: Meaning,
+    pub given_to: Who,
 }
 
 #[derive(Clone, Debug)]

@@ -47,14 +47,17 @@ fn open(setup: Setup, tree: &Tree, faults: &Arc<Faults>) -> Handles {
     if setup.reap_at_once {
         builder = builder.max_idle_actors(0).idle_time(Duration::ZERO);
     }
-    let ward = builder.build().unwrap();
-    let handle = |who| match who {
+    let first = builder.clone().build().unwrap();
+    let second = if setup.two_instances { builder.build().unwrap() } else { first.clone() };
+    let handle = |who, ward: &Fileward| match who {
         Who::Named(name) => ward.session(name).unwrap(),
         Who::Connection(label) => ward.connection(label),
         Who::Anonymous => ward.clone(),
         Who::Stateless => ward.stateless(),
     };
-    CALLERS.map(|who| (who, handle(who))).into()
+    CALLERS
+        .map(|who| (who, handle(who, if setup.is_second(who) { &second } else { &first })))
+        .into()
 }
 
 struct Driver {
@@ -95,7 +98,7 @@ impl Driver {
         }
         self.settle().await?;
         self.judge.whole_history(&self.history(scenario.steps.len()).await?)?;
-        self.handles[&Who::Anonymous].shutdown().await;
+        self.shut_down().await;
         let left = self.tree.hidden_siblings();
         ensure!(scenario.with_faults || left.is_empty(), "left behind: {left:?}");
         Ok(())
@@ -105,6 +108,19 @@ impl Driver {
         match step {
             Step::Start { who, work, dropped } => {
                 let joins_late = work.waits_for_its_session();
+                // Calls to two instances have no order, so either they race as a pair, or they wait.
+                if self
+                    .wave
+                    .last()
+                    .is_some_and(|last| self.setup.is_second(last.who) != self.setup.is_second(who))
+                {
+                    let is_pair = self.wave.len() == 1 && self.unanswered.len() == 1;
+                    if is_pair && !dropped && !joins_late {
+                        self.start(who, work, false);
+                        return self.settle().await;
+                    }
+                    self.settle().await?;
+                }
                 self.start(who, work, dropped);
                 if joins_late {
                     self.await_call(VecDeque::pop_back).await;
@@ -115,7 +131,11 @@ impl Driver {
             Step::Outside(outside) => self.change_from_outside(outside).await?,
             Step::Faults { after, count } => {
                 self.settle().await?;
-                // A fault while the store is made would cost the history, which is not modelled.
+                // A fault while the store is opened would cost the history, which is not modelled.
+                self.handles[&Who::Stateless]
+                    .history(HistoryRequest::new().limit(1))
+                    .await
+                    .unwrap();
                 if !self.judge.model.history.is_empty() {
                     self.faults.arm(after, count);
                     self.generator.expect_faults(count);
@@ -128,7 +148,7 @@ impl Driver {
                 self.resume();
             }
             Step::Restart => {
-                self.handles[&Who::Anonymous].shutdown().await;
+                self.shut_down().await;
                 self.handles = open(self.setup, &self.tree, &self.faults);
                 self.settle().await?;
                 CALLERS.into_iter().for_each(|who| self.judge.model.close_session(who));
@@ -137,6 +157,12 @@ impl Driver {
             }
         }
         Ok(())
+    }
+
+    async fn shut_down(&self) {
+        for who in [Who::Anonymous, Who::Stateless] {
+            self.handles[&who].shutdown().await;
+        }
     }
 
     fn start(&mut self, who: Who, work: Work, dropped: bool) {
@@ -177,16 +203,36 @@ impl Driver {
         let faults = self.faults.disarm();
         // A read waits for the dropped calls before it, and recovers what a fault has left.
         if !faults.is_empty() || self.wave.iter().any(|call| call.answer.is_none()) {
+            let in_second = self.wave.last().is_some_and(|last| self.setup.is_second(last.who));
             for file in FILES {
                 let read = Request::Read(Path { prefix: "", file });
-                self.start(Who::Anonymous, Work::Call(read), false);
+                self.start(
+                    if in_second { Who::Stateless } else { Who::Anonymous },
+                    Work::Call(read),
+                    false,
+                );
             }
             self.await_all().await;
         }
-        let wave = std::mem::take(&mut self.wave);
-        self.judge.wave(&wave, self.history(wave.len() + 1).await?, &faults)?;
+        let mut wave = std::mem::take(&mut self.wave);
+        let listed = self.history(wave.len() + 1).await?;
+        let is_race = wave.len() > 1
+            && self.setup.is_second(wave[0].who) != self.setup.is_second(wave[1].who);
+        let before = is_race.then(|| self.judge.clone());
+        let judge = |judge: &mut Judge, wave: &[Observed]| {
+            judge.wave(wave, listed.clone(), &faults).and_then(|()| judge.files(&self.tree))
+        };
+        let mut verdict = judge(&mut self.judge, &wave);
+        if let (Some(before), Err(first)) = (before, &verdict) {
+            let is_undecided = matches!(first, Stop::Undecided);
+            self.judge = before;
+            wave.swap(0, 1);
+            verdict = judge(&mut self.judge, &wave)
+                .map_err(|stop| if is_undecided { Stop::Undecided } else { stop });
+            self.judge.count("overtook the other instance");
+        }
         self.resume();
-        self.judge.files(&self.tree)
+        verdict
     }
 
     fn resume(&mut self) {

@@ -44,6 +44,7 @@ impl Scenario {
             reap_at_once: rng.u8(..4) > 0,
             own_thread: rng.bool(),
             io_threads: pick(&mut rng, &[1, 2, 4]),
+            two_instances: seed % 2 == 1,
         };
         Self { setup, with_faults: rng.bool(), steps: (0..STEPS).map(|_| rng.u64(..)).collect() }
     }
@@ -55,6 +56,7 @@ fn pick<T: Copy>(rng: &mut Rng, choices: &[T]) -> T {
 
 pub struct Generator {
     rng: Rng,
+    setup: Setup,
     with_faults: bool,
     /// How things will stand once the calls in flight are done, unless one of them fails.
     forecast: Model,
@@ -70,6 +72,7 @@ impl Generator {
     pub fn new(scenario: &Scenario) -> Self {
         Self {
             rng: Rng::with_seed(0),
+            setup: scenario.setup,
             with_faults: scenario.with_faults,
             forecast: Model::new(scenario.setup),
             versions: Vec::new(),
@@ -242,7 +245,12 @@ impl Generator {
     /// At times one of the file's latest versions. Callers with no named session need them more.
     fn version(&mut self, file: File) -> Option<Version> {
         let wanted = self.one_in(if self.who.is_named() { 6 } else { 2 });
-        let mut newest_first = self.versions.iter().rev().filter(|known| known.0 == file);
+        // As after a restart, another instance need not hold a version's text.
+        let is_own = |version: &Version| {
+            self.setup.is_second(version.given_to) == self.setup.is_second(self.who)
+        };
+        let mut newest_first =
+            self.versions.iter().rev().filter(|known| known.0 == file && is_own(&known.1));
         let known = newest_first.nth(pick(&mut self.rng, &[0, 0, 1, 2])).filter(|_| wanted)?;
         Some(known.1.clone())
     }

@@ -43,6 +43,7 @@ pub struct Observed {
     pub on_disk: Vec<(File, Option<String>)>,
 }
 
+#[derive(Clone)]
 pub struct Judge {
     pub model: Model,
     pub tally: Tally,
@@ -52,6 +53,8 @@ pub struct Judge {
     /// The failed system calls that no refusal has been put down to. Each fails at most one call.
     spare_faults: usize,
     any_fault: bool,
+    /// Whose call is being judged.
+    caller: Who,
 }
 
 impl Judge {
@@ -63,6 +66,7 @@ impl Judge {
             meanings: HashMap::new(),
             spare_faults: 0,
             any_fault: false,
+            caller: Who::Anonymous,
         }
     }
 
@@ -79,6 +83,7 @@ impl Judge {
         listed.retain(|change| Some(change.id) > newest_known);
         let mut sightings = Vec::new();
         for call in calls {
+            self.caller = call.who;
             self.call(call, &mut listed).map_err(|stop| match stop {
                 Stop::Mismatch(what) => Stop::Mismatch(format!(
                     "{:?} {:?}\n{what}\nanswer: {:?}\nfailed system calls: {faults:?}",
@@ -252,7 +257,10 @@ impl Judge {
     /// Notes what a version stands for. False if it is missing, or has stood for something else.
     fn learn(&mut self, file: File, token: Option<&String>, meaning: &Meaning) -> bool {
         let Some(token) = token else { return false };
-        self.new_versions.push((file, Version { token: token.clone(), meaning: meaning.clone() }));
+        self.new_versions.push((
+            file,
+            Version { token: token.clone(), meaning: meaning.clone(), given_to: self.caller },
+        ));
         self.meanings.entry(token.clone()).or_insert_with(|| meaning.clone()) == meaning
     }
 
@@ -270,7 +278,7 @@ impl Judge {
         entry.as_ref().filter(is_right).map(|entry| entry.id).ok_or_else(mismatch)
     }
 
-    fn count(&mut self, outcome: &'static str) {
+    pub fn count(&mut self, outcome: &'static str) {
         *self.tally.entry(outcome).or_default() += 1;
     }
 }

@@ -1,5 +1,6 @@
 //! Drives the real actors with random calls, many in flight at once, and checks each reply, each
-//! file and the history against a sequential model of the interface.
+//! file and the history against a sequential model of the interface. Every other scenario has two
+//! instances on one root. Where their calls race, one of the two orders has to explain the outcome.
 //!
 //! `generate` makes the steps of `call` from a seed. `driver` takes them, with `perform`, `tree`
 //! and `faults`. `judge` compares what happened with the `model`. A failure prints its seed, and
@@ -80,6 +81,9 @@ fn fileward_behaves_as_the_model_says() {
     if let Some((seed, run)) = failure {
         panic!("{}", report(seed, run));
     }
+    // An undecided scenario ends early, so many of them would hide what the rest should check.
+    let allowed = 2 + (seeds.end - seeds.start) / 10;
+    assert!(undecided <= allowed, "{undecided} scenarios ended undecided, and {allowed} may");
     let unseen: Vec<_> = OUTCOMES.iter().filter(|it| !tally.contains_key(*it)).collect();
     assert!(seeds != USUAL_SEEDS || unseen.is_empty(), "no call ended in {unseen:?}");
 }

@@ -1,4 +1,4 @@
-//! Another process that holds a file's turn for as long as a test needs.
+//! Another process that holds a file's lock for as long as a test needs.
 
 use std::io::{BufRead, BufReader};
 use std::process::{Child, ExitStatus, Stdio};
@@ -9,12 +9,12 @@ use crate::Root;
 pub struct Holder(Child);
 
 impl Holder {
-    /// Returns once the turn of `path` is held.
+    /// Returns once the lock of `path` is held.
     pub fn of(root: &Root, path: &str) -> Self {
         Self::running(root, path, "echo held; cat")
     }
 
-    /// Runs a shell script in the turn of `path`, and returns once it has printed `held`.
+    /// Runs a shell script in the lock of `path`, and returns once it has printed `held`.
     pub fn running(root: &Root, path: &str, script: &str) -> Self {
         let mut command = root.command(&["lock", path, "--", "sh", "-c", script]);
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();

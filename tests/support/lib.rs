@@ -5,6 +5,7 @@ mod mcp;
 mod root;
 
 use std::env;
+use std::io::Write;
 use std::path::PathBuf;
 
 use rustix::process::{Pid, Signal, kill_process};
@@ -27,6 +28,16 @@ pub fn binary() -> PathBuf {
 /// Sends `SIGTERM` to a process that the test started.
 pub fn terminate(pid: u32) {
     kill_process(Pid::from_raw(pid as i32).unwrap(), Signal::TERM).unwrap();
+}
+
+/// Reports that the running test was skipped for lack of `need`. With `FILEWARD_TEST_ALL` set,
+/// that fails the test.
+pub fn skip(need: &str) {
+    let report =
+        format!("SKIPPED {}: it needs {need}\n", std::thread::current().name().unwrap_or("a test"));
+    assert!(env::var_os("FILEWARD_TEST_ALL").is_none(), "{report}");
+    // Past the test harness, which hides what a passing test prints.
+    std::io::stderr().write_all(report.as_bytes()).unwrap();
 }
 
 /// Compiles and runs the Rust in the manual.

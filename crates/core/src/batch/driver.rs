@@ -116,10 +116,14 @@ impl<T> Batch<T> {
             self.refuse(&mut progress, &panicked(&*panic).with_effect(Effect::Unknown), |_| true);
             State::Done
         });
-        if let State::Waiting(reason) = self.state
-            && self.calls.iter().any(|call| overdue(&call.tag))
-        {
-            self.refuse(&mut progress, &busy(engine, &self.keys, reason), overdue);
+        if let State::Waiting(reason) = self.state {
+            // A read may have waited only for a lock that the changes in its batch need.
+            let takes_lock = |call: &Call<T>| call.task.access() > Access::Read;
+            let has_changes = self.calls.iter().any(|call| overdue(&call.tag) && takes_lock(call));
+            let gives_up = |call: &Call<T>| overdue(&call.tag) && takes_lock(call) == has_changes;
+            if self.calls.iter().any(gives_up) {
+                self.refuse(&mut progress, &busy(engine, &self.keys, reason), gives_up);
+            }
         }
         if self.calls.is_empty() {
             (self.state, self.locks, self.attempt) =
@@ -130,8 +134,13 @@ impl<T> Batch<T> {
 
     /// Answers the calls that are `meant` with `error`. Locks that were taken for them are released,
     /// as the calls behind them may need none and would wait for them.
-    fn refuse(&mut self, progress: &mut Progress<T>, error: &Error, meant: impl Fn(&T) -> bool) {
-        let (refused, others) = self.calls.drain(..).partition(|call| meant(&call.tag));
+    fn refuse(
+        &mut self,
+        progress: &mut Progress<T>,
+        error: &Error,
+        meant: impl Fn(&Call<T>) -> bool,
+    ) {
+        let (refused, others) = self.calls.drain(..).partition(meant);
         (self.calls, self.locks) = (others, Locks::default());
         progress.answers.extend(refused.into_iter().map(|call| call.refuse(error.clone())));
     }

@@ -53,7 +53,7 @@ async fn calls_from_inside_run_on_held_paths_only() {
 }
 
 #[tokio::test]
-async fn the_turn_is_one_change_of_the_holder_whose_stamp_stays_fresh_but_not_whole() {
+async fn the_lock_is_one_change_of_the_holder_whose_stamp_stays_fresh_but_not_whole() {
     let (root, ward) = open(&[("f", "a\n"), ("g", "g\n")]);
     let (ann, bob) = (reader(&ward, "ann", &["f"]).await, reader(&ward, "bob", &["f"]).await);
     let folder = root.path().to_owned();
@@ -74,7 +74,7 @@ async fn the_turn_is_one_change_of_the_holder_whose_stamp_stays_fresh_but_not_wh
 }
 
 #[tokio::test]
-async fn an_error_or_a_panic_ends_the_turn() {
+async fn an_error_or_a_panic_ends_the_lock() {
     let (root, ward) = open(&[]);
     let failed = ward.with_lock(["d/f"], |_| async { Err::<(), _>(Error::invalid("no")) });
     let panicked =
@@ -148,7 +148,7 @@ impl Probe for FailNext {
 }
 
 #[tokio::test]
-async fn a_turn_is_recorded_despite_one_failed_load_and_never_as_a_deletion() {
+async fn a_lock_is_recorded_despite_one_failed_load_and_never_as_a_deletion() {
     for (faults, recorded) in [(1, 1), (u32::MAX, 0)] {
         let root = Root::with(&[("f", "a\n")]);
         let probe = Arc::new(FailNext(AtomicU32::new(0)));
@@ -165,7 +165,7 @@ async fn a_turn_is_recorded_despite_one_failed_load_and_never_as_a_deletion() {
 }
 
 #[tokio::test]
-async fn a_merge_inside_a_turn_leaves_the_holder_its_own_view() {
+async fn a_merge_inside_a_lock_leaves_the_holder_its_own_view() {
     let (root, ward) = open(&[("from", "a\nb\nc\n"), ("to", "x\n")]);
     let ann = reader(&ward, "ann", &["from", "to"]).await;
     root.write("from", "a\nb\nC\n");
@@ -179,7 +179,7 @@ async fn a_merge_inside_a_turn_leaves_the_holder_its_own_view() {
 }
 
 #[tokio::test]
-async fn a_turn_records_a_file_that_became_a_folder_and_says_what_it_cannot_record() {
+async fn a_lock_records_a_file_that_became_a_folder_and_says_what_it_cannot_record() {
     let (root, ward) = open(&[("f", "a\n")]);
     let path = root.path().join("f");
     let swap =
