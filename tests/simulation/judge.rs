@@ -53,6 +53,8 @@ pub struct Judge {
     /// The failed system calls that no refusal has been put down to. Each fails at most one call.
     spare_faults: usize,
     any_fault: bool,
+    /// A fault has ever kept a file from being removed, which may be a note of an unrecorded change.
+    may_have_note: bool,
     /// Whose call is being judged.
     caller: Who,
 }
@@ -66,6 +68,7 @@ impl Judge {
             meanings: HashMap::new(),
             spare_faults: 0,
             any_fault: false,
+            may_have_note: false,
             caller: Who::Anonymous,
         }
     }
@@ -79,6 +82,7 @@ impl Judge {
         faults: &[Step],
     ) -> Verdict {
         (self.spare_faults, self.any_fault) = (faults.len(), !faults.is_empty());
+        self.may_have_note |= faults.contains(&Step::Remove);
         let newest_known = self.model.history.iter().filter_map(|change| change.id).max();
         listed.retain(|change| Some(change.id) > newest_known);
         let mut sightings = Vec::new();
@@ -154,7 +158,9 @@ impl Judge {
             self.spare_faults -= 1;
             self.count("hit by a fault");
         }
-        Ok(hit)
+        let is_unsure =
+            error.is_some_and(|it| it.to_string().contains("may be missing from the history"));
+        Ok(hit || (is_unsure && self.may_have_note))
     }
 
     fn turn(&mut self, who: Who, turn: &Turn, answer: Option<&Result<Reply>>) -> Verdict {
@@ -256,7 +262,11 @@ impl Judge {
 
     /// Notes what a version stands for. False if it is missing, or has stood for something else.
     fn learn(&mut self, file: File, token: Option<&String>, meaning: &Meaning) -> bool {
-        let Some(token) = token else { return false };
+        // Of two orders of a race, at times only the hash in a version tells the true one.
+        let hash = blake3::hash(render(&meaning.text).as_bytes()).to_hex();
+        let Some(token) = token.filter(|token| token.starts_with(&hash[..16])) else {
+            return false;
+        };
         self.new_versions.push((
             file,
             Version { token: token.clone(), meaning: meaning.clone(), given_to: self.caller },

@@ -6,13 +6,12 @@
 use fileward::Error;
 use fileward::tools::Reply;
 use rmcp::model::{
-    CallToolRequest, ClientJsonRpcMessage, ErrorData, JsonRpcRequest, RequestId,
-    ServerJsonRpcMessage,
+    CallToolRequest, CallToolResult, ClientJsonRpcMessage, ContentBlock, ErrorData, JsonRpcRequest,
+    RequestId, ServerJsonRpcMessage,
 };
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::server::tool_result;
 use crate::input;
 
 const CALL: &str = "tools/call";
@@ -161,4 +160,11 @@ impl Envelope {
     fn head(&self) -> Head {
         serde_json::from_slice(&self.kept).unwrap_or_default()
     }
+}
+
+pub fn tool_result(reply: Reply) -> CallToolResult {
+    let mut result = CallToolResult::success(vec![ContentBlock::text(reply.text)]);
+    result.structured_content = Some(reply.json);
+    result.is_error = Some(reply.is_error);
+    result
 }

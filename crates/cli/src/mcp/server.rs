@@ -3,16 +3,16 @@
 use std::sync::{Arc, OnceLock};
 
 use fileward::Fileward;
-use fileward::tools::{self, Definition, Reply};
+use fileward::tools::{self, Definition};
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation,
-    ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig, Tool,
-    ToolAnnotations,
+    CallToolRequestParams, CallToolResponse, Implementation, ListToolsResult,
+    PaginatedRequestParams, ServerCapabilities, ServerConfig, Tool, ToolAnnotations,
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
 use serde_json::Value;
 
+use super::message::tool_result;
 use super::transport::Arrival;
 
 const INSTRUCTIONS: &str = "Use these tools for every change to the project's files: other agents \
@@ -72,13 +72,6 @@ impl ServerHandler for Server {
         context.extensions.remove::<Arrival>();
         Ok(tool_result(reply.await).into())
     }
-}
-
-pub fn tool_result(reply: Reply) -> CallToolResult {
-    let mut result = CallToolResult::success(vec![ContentBlock::text(reply.text)]);
-    result.structured_content = Some(reply.json);
-    result.is_error = Some(reply.is_error);
-    result
 }
 
 fn tool(definition: &Definition) -> Tool {

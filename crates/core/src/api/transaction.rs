@@ -60,7 +60,7 @@ impl Transaction {
     /// Creates a file that must not exist yet.
     #[must_use]
     pub fn create(self, path: impl AsRef<Path>, bytes: impl Into<Vec<u8>>) -> Self {
-        self.then(Step::new(path, StepKind::Create(bytes.into().into())))
+        self.then(Step { verbatim: true, ..Step::new(path, StepKind::Create(bytes.into().into())) })
     }
 
     /// Adds bytes at the end of a file, which is created if it is missing. Needs no read.

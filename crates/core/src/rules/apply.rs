@@ -6,7 +6,7 @@ use super::plan::PlannedStep;
 use super::working_set::{FileChange, FileId, PerFile, WorkingSet};
 use crate::api::{Detail, Error, StepKind};
 use crate::text::merge::{Conflict, Rebased, Unmerged};
-use crate::text::{Edited, Options, Refusal, Span};
+use crate::text::{self, Edited, Options, Refusal, Span};
 use crate::version::Version;
 
 /// How a file enters the steps.
@@ -178,6 +178,13 @@ impl State<'_> {
             }
             StepKind::SetExecutable(executable) => draft.change.executable = Some(*executable),
             StepKind::Create(bytes) => {
+                // Deleting a file and adding it again is a write.
+                if let Some(old) = self.files[file].now.as_ref().filter(|_| !step.verbatim) {
+                    let (old, shown) = (&old.content.bytes, &self.files[file].shown);
+                    text::refuse_placeholder(old, bytes, &text::spans(old, bytes)).map_err(
+                        |it| Obstacle::Refused(refused("replace", shown, it, self.max_len)),
+                    )?;
+                }
                 draft.replace(bytes.clone(), None);
                 (draft.written, draft.transformable) = (true, true);
             }

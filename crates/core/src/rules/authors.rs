@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use crate::hash::{Content, Hash};
 use crate::store::Transition;
-use crate::text::{Encoding, delta, extent};
+use crate::text::{Encoding, changed_lines, delta, extent};
 
 const MAX_NAMES: usize = 16;
 /// How many of the changes to one place are named.
@@ -59,7 +59,7 @@ impl Authors {
     ) -> Vec<Self> {
         let mut authors = vec![Self::default(); places.len()];
         let mut step_back = |text: &mut Content, earlier: Content, author: Author| {
-            let changed = extent::changed_lines(&earlier.bytes, &text.bytes, encoding)?;
+            let changed = changed_lines(&earlier.bytes, &text.bytes, encoding)?;
             for (place, authors) in places.iter_mut().zip(&mut authors) {
                 let first = changed.partition_point(|change| change.new.end < place.start);
                 let is_touched =

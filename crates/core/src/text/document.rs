@@ -8,7 +8,7 @@ use memchr::memchr;
 
 use super::encoding::{Encoding, Offsets};
 use super::splice::{Spliced, splice};
-use super::{Extent, Refusal, Span, compare, endings, lines};
+use super::{Extent, Refusal, Span, compare, endings, extent, lines};
 
 /// How a change is made.
 #[derive(Clone, Copy, Debug)]
@@ -303,4 +303,11 @@ fn needs_encoding(problem: &str) -> Refusal {
         "{problem} Use `read` and then `edit` or `write` with the file's `encoding`, such as \
          \"windows-1252\" or \"shift_jis\"."
     ))
+}
+
+/// The runs of lines that differ between two files, whatever their line endings. `None` unless
+/// both are text.
+pub fn changed_lines(old: &[u8], new: &[u8], encoding: Option<Encoding>) -> Option<Vec<Extent>> {
+    let (old, new) = (Document::open(old, encoding).ok()?, Document::open(new, encoding).ok()?);
+    Some(extent::between(&old.lines_with_lf(), &new.lines_with_lf()))
 }

@@ -5,8 +5,7 @@
 use std::ops::Range;
 
 use super::compare::Comparer;
-use super::document::Document;
-use super::{Encoding, Span, lines, span};
+use super::{Span, lines, span};
 
 /// Some lines of the old text, and the lines that took their place. Both count from 1.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -51,13 +50,6 @@ pub(super) fn around(old: &[u8], new: &[u8], spans: &[Span]) -> Vec<Extent> {
 /// The runs of lines that differ between two texts with LF ends.
 pub(super) fn between(old: &[u8], new: &[u8]) -> Vec<Extent> {
     in_lines(old, new, Comparer::new(old, new).all())
-}
-
-/// The runs of lines that differ between two files, whatever their line endings. `None` unless
-/// both are text.
-pub fn changed_lines(old: &[u8], new: &[u8], encoding: Option<Encoding>) -> Option<Vec<Extent>> {
-    let (old, new) = (Document::open(old, encoding).ok()?, Document::open(new, encoding).ok()?);
-    Some(between(&old.lines_with_lf(), &new.lines_with_lf()))
 }
 
 /// Whether two ranges share a line. An empty range is a gap, which touches the lines around it

@@ -45,12 +45,14 @@ mod write;
 
 pub use compare::spans;
 pub use diff::{DiffSide, diff};
+pub use document::changed_lines;
 pub use document::{Edited, Options, decode};
 pub use edit::{Against, Edit, edit};
 pub use encoding::{Encoding, encode};
 pub use extent::Extent;
 pub use fold::loosely;
 pub use page::{Page, PageRequest, Pager};
+pub use placeholder::refuse as refuse_placeholder;
 pub use refusal::Refusal;
 pub use span::Span;
 pub use write::write;

@@ -22,7 +22,7 @@ const FILLERS: &str = "the of a is are as for and here goes go remains remain st
     left before above below all your this in to be continues follows";
 
 /// Refuses a change that removes code while it adds a placeholder.
-pub(super) fn refuse(old: &[u8], new: &[u8], spans: &[Span]) -> Result<(), Refusal> {
+pub fn refuse(old: &[u8], new: &[u8], spans: &[Span]) -> Result<(), Refusal> {
     let regions = || span::whole_lines(old, new, spans);
     if old.is_empty() || !regions().any(|it| lines::split(&new[it.new]).any(is_placeholder)) {
         return Ok(());

@@ -2,9 +2,21 @@
 
 use std::fmt::Write;
 
-use super::DiffSide;
-
 const ABSENT: &str = "/dev/null";
+
+/// A file before or after a change.
+#[derive(Clone, Copy, Debug)]
+pub struct DiffSide<'a> {
+    /// The path to show, relative to where the diff would be applied.
+    pub path: &'a [u8],
+    /// The file's bytes, or a symbolic link's target.
+    pub bytes: &'a [u8],
+    /// The mode as git has it: `0o100644`, `0o100755` or `0o120000`.
+    pub mode: u32,
+    /// The path starts at the top of the work tree, and not at the current folder. git takes it so
+    /// only under a `diff --git` line.
+    pub from_top: bool,
+}
 
 pub(super) struct Header {
     old_name: String,

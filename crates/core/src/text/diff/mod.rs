@@ -8,21 +8,8 @@ use std::borrow::Cow;
 use memchr::memchr;
 
 use super::{Encoding, Span, compare};
+pub use header::DiffSide;
 use header::Header;
-
-/// A file before or after a change.
-#[derive(Clone, Copy, Debug)]
-pub struct DiffSide<'a> {
-    /// The path to show, relative to where the diff would be applied.
-    pub path: &'a [u8],
-    /// The file's bytes, or a symbolic link's target.
-    pub bytes: &'a [u8],
-    /// The mode as git has it: `0o100644`, `0o100755` or `0o120000`.
-    pub mode: u32,
-    /// The path starts at the top of the work tree, and not at the current folder. git takes it so
-    /// only under a `diff --git` line.
-    pub from_top: bool,
-}
 
 /// The bits of a mode that tell a file from a link.
 const FILE_TYPE: u32 = 0o170000;

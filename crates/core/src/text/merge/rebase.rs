@@ -13,7 +13,9 @@ use crate::text::document::Document;
 use crate::text::edit::{Numbered, edit_where};
 use crate::text::patch::{self, Hunk};
 use crate::text::search::{self, Shape};
-use crate::text::{self, Against, Edit, Edited, Options, Refusal, endings, extent, lines};
+use crate::text::{
+    self, Against, Edit, Edited, Options, Refusal, changed_lines, endings, extent, lines,
+};
 
 /// A change to a file's text.
 #[derive(Clone, Copy)]
@@ -302,7 +304,7 @@ impl Rebase<'_> {
     /// Notes lines of the view that collide. The call goes on, so that it can list them all.
     fn fail(&mut self, failures: Failures) {
         if !failures.is_empty() {
-            let own = extent::changed_lines(self.seen, &self.view, self.options.encoding);
+            let own = changed_lines(self.seen, &self.view, self.options.encoding);
             let as_seen = |lines| extent::trace_back(own.as_deref().unwrap_or(&[]), &lines);
             self.failures
                 .extend(failures.into_iter().map(|(lines, cause)| (as_seen(lines), cause)));

@@ -1,205 +1,22 @@
-//! `edit`, `write`, `apply_patch` and every other change: the steps of a transaction.
+//! Runs a change on the working set: checks each file's freshness, applies the steps, and enters
+//! the outcome.
 
-use std::collections::{HashMap, HashSet};
-use std::marker::PhantomData;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use super::context::Context;
-use super::explain::Explain;
-use super::operation::{
-    Access, CallPath, Operation, Output, Prepared, encoding, require_unambiguous, within,
-};
-use super::outcome::Outcome;
-use crate::api::{
-    Detail, Error, FilesResult, OnStale, PatchRequest, Result, Step, StepKind, Transaction,
-    WriteResult,
-};
+use super::request::{Change, ChangeOutput, ResolvedStep};
+use crate::api::{Detail, Error, OnStale, Result, StepKind};
 use crate::caller::NamedSessions;
 use crate::engine::Engine;
-use crate::fs::{Intent, misspelling};
 use crate::hash::Content;
+use crate::ops::context::Context;
+use crate::ops::explain::Explain;
+use crate::ops::operation::{Access, CallPath, Operation};
+use crate::ops::outcome::Outcome;
 use crate::rules::apply::{self, Draft, Obstacle, Start};
 use crate::rules::freshness::{Basis, CallerKind, Demand, Knowledge, Need, Policy, Verdict};
 use crate::rules::plan::{self, PlannedStep};
 use crate::rules::working_set::{FileId, PerFile};
 use crate::text::{self, Encoding};
-use crate::version::Version;
-
-/// Changes one file or several, all or none, and answers with an `R`.
-pub struct Change<R> {
-    steps: Vec<ResolvedStep>,
-    /// Each with the index of its path.
-    versions: Vec<(usize, Version)>,
-    on_stale: OnStale,
-    dry_run: bool,
-    output: PhantomData<R>,
-}
-
-/// A step whose paths are indexes into those of the call.
-struct ResolvedStep {
-    kind: StepKind,
-    path: usize,
-    link: Option<usize>,
-    destination: Option<usize>,
-    encoding: Option<Encoding>,
-    verbatim: bool,
-    objection: Option<Error>,
-    twin: Option<usize>,
-}
-
-/// The result of a change, for several files or for one.
-pub trait ChangeOutput: Output {
-    /// Takes what it needs from the result for several files.
-    fn from_files(result: FilesResult) -> Self;
-}
-
-impl ChangeOutput for FilesResult {
-    fn from_files(result: FilesResult) -> Self {
-        result
-    }
-}
-
-impl ChangeOutput for WriteResult {
-    fn from_files(FilesResult { mut files, notices, change }: FilesResult) -> Self {
-        let file = files.pop().map(|file| (file.path, file.version.unwrap_or_default(), file.diff));
-        let (path, version, diff) = file.unwrap_or_default();
-        Self { path, version, diff, notices, change }
-    }
-}
-
-impl<R> Change<R> {
-    /// Reads a patch, and resolves its paths.
-    pub fn prepare_patch(engine: &Engine, request: PatchRequest) -> Result<Prepared<Self>> {
-        let bytes = request.patch.len();
-        within(bytes, engine.limits().request_bytes, "bytes")?;
-        Ok(Prepared { bytes, ..Self::prepare(engine, request.try_into()?)? })
-    }
-
-    /// Checks the steps, and resolves their paths.
-    pub fn prepare(engine: &Engine, transaction: Transaction) -> Result<Prepared<Self>> {
-        let Transaction { steps, versions, dry_run, on_stale } = transaction;
-        let sizes = steps.iter().map(|step| step.kind.size());
-        let (parts, bytes) = sizes.fold((0, 0), |sum, one| (sum.0 + one.0, sum.1 + one.1));
-        within(parts, engine.limits().edits_per_call, "edits, hunks or files")?;
-        within(bytes, engine.limits().request_bytes, "bytes")?;
-        if steps.is_empty() {
-            return Err(Error::invalid("The request changes no file. Give at least one change."));
-        }
-        let on_stale = on_stale.unwrap_or(engine.options.on_stale);
-        let change = Self {
-            steps: Vec::new(),
-            versions: Vec::new(),
-            on_stale,
-            dry_run,
-            output: PhantomData,
-        };
-        let mut call = Prepared { bytes, ..Prepared::new(change, Vec::new()) };
-        steps.into_iter().try_for_each(|step| call.add_step(engine, step))?;
-        call.refuse_paths_through_taken_links(engine)?;
-        let paths = call.paths.iter().enumerate().filter(|_| !versions.is_empty());
-        let by_key: HashMap<_, _> = paths.map(|(index, path)| (&path.key, index)).collect();
-        for (path, version) in &versions {
-            let keys = [Intent::Read, Intent::ChangeEntry]
-                .map(|intent| engine.disk.roots.resolve(path, intent));
-            let index =
-                keys.iter().flatten().find_map(|(key, _)| by_key.get(key)).ok_or_else(|| {
-                    let path = path.display();
-                    Error::invalid(format!(
-                        "The argument `versions` names {path}, which this call does not change."
-                    ))
-                })?;
-            call.operation.versions.push((*index, Version::parse(version)?));
-        }
-        Ok(call)
-    }
-}
-
-impl<R> Prepared<Change<R>> {
-    fn add_step(&mut self, engine: &Engine, step: Step) -> Result<()> {
-        let roots = &engine.disk.roots;
-        if matches!(&step.kind, StepKind::Edit(edits, _) if edits.is_empty()) {
-            return Err(Error::invalid("The argument `edits` is empty. Give at least one edit."));
-        }
-        let to = if let StepKind::Rename { to } = &step.kind { Some(to) } else { None };
-        let created = to.unwrap_or(&step.path);
-        let misspelling =
-            step.checks_spelling.then(|| misspelling(created, roots.working_dir())).flatten();
-        let objection = misspelling
-            .map(|message| Error::InvalidRequest(Detail::about(created.display(), message)));
-
-        // These act on a link itself, and the others on the file behind it.
-        let on_name =
-            matches!(step.kind, StepKind::Create(_) | StepKind::Remove | StepKind::Rename { .. });
-        let mut add_path = |path: &Path| {
-            let spelled = match step.from_top {
-                true => require_unambiguous(engine, path).map(|()| roots.git_path(path))?,
-                false => PathBuf::from(path),
-            };
-            let path = CallPath::resolve(
-                engine,
-                spelled,
-                if on_name { Intent::ChangeEntry } else { Intent::Change },
-            )?;
-            let behind = on_name.then(|| roots.resolve(&path.spelled, Intent::Read).ok()).flatten();
-            let file = behind.map_or(path.key.clone(), |(key, _)| key);
-            self.also_queued.extend((file != path.key).then(|| file.clone()));
-            self.paths.push(path);
-            Ok::<_, Error>((self.paths.len() - 1, file))
-        };
-        let (path, file) = add_path(&step.path)?;
-        let destination = to.map(|to| add_path(to)).transpose()?;
-        let destination =
-            destination.map(|(index, other)| if other == file { path } else { index });
-        let mut link = None;
-        if !on_name && path > 0 && !self.paths[path].direct {
-            let (name, _) = roots.resolve(&self.paths[path].spelled, Intent::ChangeEntry)?;
-            link =
-                self.paths.iter().position(|it| it.intent == Intent::ChangeEntry && it.key == name);
-        }
-        if let Some(version) = step.version {
-            self.operation.versions.push((path, Version::parse(&version)?));
-        }
-        let (kind, encoding, verbatim) =
-            (step.kind, encoding(step.encoding.as_deref())?, step.verbatim);
-        self.operation.steps.push(ResolvedStep {
-            kind,
-            path,
-            link,
-            destination,
-            encoding,
-            verbatim,
-            objection,
-            twin: None,
-        });
-        Ok(())
-    }
-
-    /// Paths are resolved before any step runs, so one that passes a link to a folder would still
-    /// follow it after an earlier step has taken it away.
-    fn refuse_paths_through_taken_links(&self, engine: &Engine) -> Result<()> {
-        let mut taken = HashSet::new();
-        for step in &self.operation.steps {
-            let paths =
-                step.destination.into_iter().chain([step.path]).map(|index| &self.paths[index]);
-            for path in paths.filter(|path| !path.direct && !taken.is_empty()) {
-                let name = |folder| engine.disk.roots.resolve(folder, Intent::ChangeEntry);
-                let mut folders = path.spelled.ancestors().skip(1);
-                if let Some(link) =
-                    folders.find(|it| name(it).is_ok_and(|(key, _)| taken.contains(&key)))
-                {
-                    let (path, link) = (path.spelled.display(), link.display());
-                    return Err(Error::invalid(format!(
-                        "{path} is below {link}, which this call takes away. Use two calls."
-                    )));
-                }
-            }
-            if matches!(step.kind, StepKind::Remove | StepKind::Rename { .. }) {
-                taken.insert(self.paths[step.path].key.clone());
-            }
-        }
-        Ok(())
-    }
-}
 
 #[expect(private_interfaces, reason = "only this crate runs operations")]
 impl<R: ChangeOutput> Operation for Change<R> {
