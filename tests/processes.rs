@@ -291,3 +291,26 @@ fn a_bind_mounted_file_is_written_in_place_and_a_full_disk_changes_nothing() {
     );
     assert_eq!(root.read("../real"), "b");
 }
+
+/// Starts an edit of `path`, and returns once it is listed as a waiter.
+fn waiting_edit(root: &Root, path: &str) -> Child {
+    let mut command = root.command(&["edit", path, "--old", "a", "--new", "b"]);
+    let waiter = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+    let start = Instant::now();
+    while sh(root, "find . -name '.fileward-*.wait' -size +0c").is_empty() {
+        assert!(start.elapsed() < Duration::from_secs(20), "the edit did not wait");
+    }
+    waiter
+}
+
+#[test]
+fn a_waiter_leaves_no_list_in_a_folder_that_was_replaced() {
+    let root = Root::with(&[("d/f", "a"), ("new/f", "a")]);
+    let holder = Holder::of(&root, "d/f");
+    let mut waiter = waiting_edit(&root, "d/f");
+    // The edit must not look while there is no folder.
+    sh(&root, &format!("kill -STOP {0}; mv d old; mv new d; kill -CONT {0}", waiter.id()));
+    drop(holder);
+    assert!(waiter.wait().unwrap().success());
+    assert_eq!(sh(&root, "find . -name '.fileward-*'"), "");
+}

@@ -64,6 +64,9 @@ impl Waiter {
         if let Some(slot) = list.slot_of(arrived).or(free) {
             let _ = list.write(folder, slot, [arrived, now()]);
         }
+        // If the folder was replaced during the wait, there is a list to leave in each of the two.
+        let id = |folder: &Folder| folder.own_status().ok().map(|status| status.id);
+        self.listed.take_if(|listed| id(&listed.folder) != id(folder));
         self.listed.get_or_insert_with(|| Listing { folder: folder.clone(), name, arrived });
         if list.slots.iter().flatten().any(|other| *other < arrived) {
             Err(Reason::NotNext)
