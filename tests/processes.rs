@@ -314,3 +314,31 @@ fn a_waiter_leaves_no_list_in_a_folder_that_was_replaced() {
     assert!(waiter.wait().unwrap().success());
     assert_eq!(sh(&root, "find . -name '.fileward-*'"), "");
 }
+
+#[test]
+fn a_lock_removes_the_list_of_a_killed_waiter() {
+    let root = Root::with(&[("f", "a")]);
+    let holder = Holder::of(&root, "f");
+    let mut waiter = waiting_edit(&root, "f");
+    waiter.kill().unwrap();
+    waiter.wait().unwrap();
+    // Until it has been silent for a while, it counts as alive.
+    std::thread::sleep(Duration::from_millis(100));
+    drop(holder);
+    assert_eq!(sh(&root, "find . -name '.fileward-*.wait'"), "");
+}
+
+#[test]
+fn a_waiter_does_not_keep_the_folder_that_a_lock_made() {
+    let root = Root::with(&[]);
+    // A waiter that looks just as the lock ends still has a sibling in the folder.
+    let is_removed = |attempt| {
+        let path = format!("{attempt}/d/f");
+        let holder = Holder::of(&root, &path);
+        let mut waiter = waiting_edit(&root, &path);
+        drop(holder);
+        assert_eq!(waiter.wait().unwrap().code(), Some(1));
+        !root.path().join(format!("{attempt}")).exists()
+    };
+    assert!((0..5).any(is_removed));
+}

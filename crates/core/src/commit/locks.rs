@@ -13,6 +13,7 @@ use super::journal::StoredPath;
 use super::lockfile::{self, Owned};
 use super::marker::Met;
 use super::token::{self, LockName, LockToken};
+use super::waiters;
 use crate::api::Error;
 use crate::fs::{Disk, Failure, Key, Loaded, MadeFolders, OpenPath, Reason, Sibling, Source};
 use crate::sys::{attributes, is_denied, is_mount_point, unless};
@@ -265,7 +266,13 @@ impl FileLocks {
     /// Releases everything, so that a new [`Self::acquire`] starts from the beginning.
     pub(crate) fn release(&mut self) {
         self.unpin();
-        while !self.files.is_empty() {
+        while let Some(LockedFile { path, .. }) = self.files.last() {
+            if self.made.paths().any(|made| Some(made) == path.key.path().parent()) {
+                // The list would keep the folder from being removed. Its waiters make it again.
+                let _ = path.folder.remove(&path.sibling(Sibling::Waiters));
+            } else {
+                waiters::remove_abandoned_list(path);
+            }
             self.unmark_last();
         }
     }

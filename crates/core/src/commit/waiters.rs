@@ -76,6 +76,14 @@ impl Waiter {
     }
 }
 
+/// Removes a list that holds only dead waiters, which could not remove it themselves.
+pub(super) fn remove_abandoned_list(path: &OpenPath) {
+    let name = path.sibling(Sibling::Waiters);
+    if let Ok(Some(list)) = List::read(&path.folder, &name, false) {
+        list.remove_if_unused(&path.folder, &name, None);
+    }
+}
+
 impl Drop for Listing {
     fn drop(&mut self) {
         if let Ok(Some(list)) = List::read(&self.folder, &self.name, false) {
