@@ -342,3 +342,16 @@ fn a_waiter_does_not_keep_the_folder_that_a_lock_made() {
     };
     assert!((0..5).any(is_removed));
 }
+
+#[test]
+fn undo_stays_unsure_after_the_note_of_an_unrecorded_change_has_expired() {
+    let root = Root::with(&[("older", "a"), ("newer", "a")]);
+    root.pipe("b", &["--session", "ann", "write", "older", "--force"]).exits(0);
+    let script = "printf b > newer; kill -KILL $PPID";
+    root.run(&["--session", "ann", "lock", "newer", "--", "sh", "-c", script]);
+    std::thread::sleep(Duration::from_millis(20));
+    for _ in 0..2 {
+        root.run(&["--session", "ann", "--history-age", "10ms", "undo"]).exits(1);
+    }
+    assert_eq!([root.read("older"), root.read("newer")], ["b", "b"]);
+}

@@ -29,10 +29,11 @@ impl Unrecorded {
         self.0 = None;
     }
 
-    /// The time of the session's latest note, or 0. Everyone's notes from before `expiry` go.
+    /// The latest time at which the session may have made such a change, or 0. Everyone's notes
+    /// from before `expiry` go, so any session may have had one until then.
     pub fn latest(disk: &Disk, session: &str, expiry: u64) -> io::Result<u64> {
         let Some(folder) = disk.existing_state_subfolder(FOLDER)? else { return Ok(0) };
-        let (own, mut latest) = (file_name(session), 0);
+        let (own, mut latest) = (file_name(session), expiry);
         for name in folder.names()? {
             let Some((owner, Ok(time))) = name.split_once('.').map(|it| (it.0, it.1.parse()))
             else {
