@@ -355,3 +355,18 @@ fn undo_stays_unsure_after_the_note_of_an_unrecorded_change_has_expired() {
     }
     assert_eq!([root.read("older"), root.read("newer")], ["b", "b"]);
 }
+
+#[test]
+fn the_history_of_a_read_only_store_of_format_1_can_be_listed() {
+    if skips_without_root() {
+        return;
+    }
+    let root = Root::with(&[]);
+    std::fs::copy(fileward_tests::binary(), root.path().join("../fileward")).unwrap();
+    let state = concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/format-1/state");
+    sh(&root, &format!("cp -R '{state}' .fileward && chown -R 2:2 . && chmod 755 .."));
+    let script = "chmod 400 .fileward/store.db* && ../fileward history";
+    let output =
+        Command::new("sh").args(["-c", script]).current_dir(root.path()).uid(2).gid(2).output();
+    assert_eq!(Run::from(output.unwrap()).exits(0).stdout.lines().count(), 5);
+}

@@ -112,10 +112,12 @@ impl Database {
         // With NORMAL, a power cut may lose the last entries but never damages the database.
         connection.pragma_update(None, "synchronous", if sync { "NORMAL" } else { "OFF" })?;
         let mut found = format(&connection)?;
-        if found < FORMAT {
+        // A store that cannot be written cannot be migrated, but format 1's history reads the same.
+        let stays = found == 1 && connection.is_readonly(rusqlite::MAIN_DB)?;
+        if found < FORMAT && !stays {
             found = migrate(&mut connection)?;
         }
-        if found != FORMAT {
+        if found > FORMAT {
             return Err(Fault::Newer(found));
         }
         connection.pragma_update(None, "journal_size_limit", 8 << 20)?;
