@@ -370,3 +370,17 @@ fn the_history_of_a_read_only_store_of_format_1_can_be_listed() {
         Command::new("sh").args(["-c", script]).current_dir(root.path()).uid(2).gid(2).output();
     assert_eq!(Run::from(output.unwrap()).exits(0).stdout.lines().count(), 5);
 }
+
+#[test]
+fn locks_inside_a_lock_exclude_each_other_through_two_names_of_one_file() {
+    let root = Root::with(&[("a", "0")]);
+    sh(&root, "ln a b");
+    let script = r#"for name in a b; do
+        "$0" lock $name -- sh -c 'n=$(cat $0); sleep 0.2; printf $((n + 1)) > $0' $name &
+    done
+    wait
+    "$0" lock a b -- "$0" edit b --old 2 --new two"#;
+    let binary = fileward_tests::binary();
+    root.run(&["lock", "a", "b", "--", "sh", "-c", script, binary.to_str().unwrap()]).exits(0);
+    assert_eq!([root.read("a"), sh(&root, "find . -name '.fileward-*'")], ["two", ""]);
+}

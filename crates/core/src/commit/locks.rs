@@ -40,7 +40,8 @@ pub(crate) struct FileLocks {
     pub(crate) markers: Vec<(File, usize)>,
     /// The locks on the `shared` files themselves.
     pins: Vec<File>,
-    /// What stands in for the markers that a folder without write access cannot have.
+    /// What stands in for the markers that a folder without write access cannot have, and for the
+    /// pins that an outer lock has.
     substitutes: Vec<Owned>,
     pub(crate) made: MadeFolders,
 }
@@ -215,12 +216,9 @@ impl FileLocks {
             let no_commit = has_no_commit(path)?;
             if let Some(token) = attempt.token.as_ref().filter(|_| !held.marked) {
                 // The holder has the file's own lock, so those under it need another.
-                let LockName { id, marker, .. } = token.innermost();
+                let id = token.innermost().id;
                 let name = format!("fileward-{id:016x}-{:016x}", token::digest(&path.key));
-                let folder =
-                    disk.io.folder(&marker.to_path().with_file_name(".")).map_err(&failed)?;
-                let taken = Owned::take(folder, name.into()).map_err(&failed)?;
-                self.substitutes.push(taken.ok_or(Reason::InUse)?);
+                self.substitutes.push(take_substitute(disk, token, name, path)?);
             }
             held.loaded = None;
             let Some(opened) = disk.open(path)? else {
@@ -234,6 +232,14 @@ impl FileLocks {
                 // Under a lock, it is the holder who has a shared file's lock.
                 if !(locked || attempt.is_under_lock() && held.shared) {
                     return Err(Reason::InUse.into());
+                }
+                // The holder may have several of its names, and each has markers of its own.
+                if let Some(token) = &attempt.token
+                    && opened.status.links > 1
+                    && !pinned.contains(&opened.status.id)
+                {
+                    let name = Sibling::shared(opened.status.id, token.depth());
+                    self.substitutes.push(take_substitute(disk, token, name, path)?);
                 }
             }
             held.loaded = Some(disk.load(&path.key, &opened)?);
@@ -276,6 +282,18 @@ impl FileLocks {
             self.unmark_last();
         }
     }
+}
+
+/// Takes a lock on `path` that all calls with this `token` look for beside the token's marker.
+fn take_substitute(
+    disk: &Disk,
+    token: &LockToken,
+    name: String,
+    path: &OpenPath,
+) -> Result<Owned, Failure> {
+    let folder = disk.io.folder(&token.innermost().marker.to_path().with_file_name("."));
+    let taken = folder.and_then(|folder| Owned::take(folder, name.into()));
+    Ok(taken.map_err(path.failed("lock"))?.ok_or(Reason::InUse)?)
 }
 
 /// Whether no single commit of the file is under way.

@@ -31,6 +31,11 @@ impl Sibling {
         [PREFIX, &blake3::hash(sys::path_bytes(name.as_ref())).to_hex()[..HASH_DIGITS]].concat()
     }
 
+    /// The name of the lock on a file with several hard links, for calls inside `depth` locks.
+    pub(crate) fn shared((device, inode): (u64, u64), depth: usize) -> String {
+        format!("{}.link{depth}", Self::stem(format!("{device}/{inode}").as_ref()))
+    }
+
     pub(super) fn name(self, stem: &str) -> OsString {
         let ending = match self {
             Self::Temp => ".tmp",
