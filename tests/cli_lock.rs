@@ -130,3 +130,12 @@ fn the_token_does_not_grow_with_the_files() {
     // Only the digits of its random numbers vary.
     assert!(length(500) < length(1) + 20);
 }
+
+#[test]
+fn a_child_is_still_inside_after_it_has_removed_another_locked_files_folder() {
+    let root = Root::with(&[("a/f", "a\n"), ("b/f", "b\n")]);
+    let (script, fileward) = (r#"rm -r a; "$0" --wait=1s edit b/f --old=b --new=B"#, binary());
+    root.run(&["lock", "a/f", "b/f", "--", "sh", "-c", script, fileward.to_str().unwrap()])
+        .exits(0);
+    assert_eq!(root.read("b/f"), "B\n");
+}

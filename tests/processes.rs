@@ -384,3 +384,38 @@ fn locks_inside_a_lock_exclude_each_other_through_two_names_of_one_file() {
     root.run(&["lock", "a", "b", "--", "sh", "-c", script, binary.to_str().unwrap()]).exits(0);
     assert_eq!([root.read("a"), sh(&root, "find . -name '.fileward-*'")], ["two", ""]);
 }
+
+#[test]
+fn undo_never_takes_an_older_change_for_one_that_has_no_entry() {
+    let fileward = fileward_tests::binary();
+    let edit = ["--session=bob", "--no-read-check", "edit", "f", "--old=f", "--new=F"];
+    let ways: [&dyn Fn(&Root); 3] = [
+        &|root| drop(root.run(&[&["--no-history"], &edit[..]].concat()).exits(0)),
+        &|root| {
+            drop(
+                root.run(&[&["lock", "f", "--", fileward.to_str().unwrap()], &edit[..]].concat())
+                    .exits(0),
+            )
+        },
+        // A server is killed after its commit, while it waits for the store.
+        &|root| {
+            let store = rusqlite::Connection::open(root.path().join(".fileward/store.db")).unwrap();
+            store.execute_batch("BEGIN IMMEDIATE").unwrap();
+            let mut server =
+                fileward_tests::Client::connect(root.command(&["--no-read-check", "mcp"]));
+            let edit = serde_json::json!({"session": "bob", "path": "f", "old_string": "f", "new_string": "F"});
+            server.start("edit", edit);
+            sh(root, "for try in $(seq 6000); do grep -q F f && exit; sleep 0.01; done; false");
+        },
+    ];
+    for change_without_entry in ways {
+        let root = Root::with(&[("f", "f\n")]);
+        root.pipe("kept\n", &["--session=bob", "write", "g"]).exits(0);
+        change_without_entry(&root);
+        root.run(&["--session=bob", "undo"]).exits(1).says("may be missing from the history");
+
+        root.pipe("new\n", &["--session=bob", "write", "h"]).exits(0);
+        root.run(&["--session=bob", "undo"]).exits(0);
+        assert_eq!(sh(&root, "cat f g; ls"), "F\nkept\nf\ng\n");
+    }
+}

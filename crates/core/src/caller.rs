@@ -1,11 +1,12 @@
 //! Who makes a call, which decides the rules that it meets.
 
-use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use parking_lot::Mutex;
 
 use crate::api::{Detail, Error, Result};
-use crate::commit::Claim;
+use crate::commit::{Claim, Unrecorded};
 use crate::engine::Engine;
 use crate::hash::unique;
 use crate::rules::freshness::CallerKind;
@@ -53,14 +54,15 @@ pub struct Caller {
     pub(crate) run: Run,
     /// When it last made a change that the history could not record, or 0.
     pub(crate) unrecorded: AtomicU64,
+    has_called: AtomicBool,
     name: Option<String>,
     claim: Mutex<Option<Claim>>,
 }
 
 impl Caller {
     fn new(kind: CallerKind, name: Option<String>) -> Self {
-        let (storage, unrecorded, claim) = Default::default();
-        Self { id: unique(), kind, storage, run: Run::start(), unrecorded, name, claim }
+        let (storage, unrecorded, has_called, claim) = Default::default();
+        Self { id: unique(), kind, storage, run: Run::start(), unrecorded, has_called, name, claim }
     }
 
     /// A caller with no session.
@@ -105,8 +107,18 @@ impl Caller {
         self.name().filter(|_| self.storage != NamedSessions::InMemory)
     }
 
-    /// Claims the name of a server's session, on its first call.
+    /// Remembers that it has made a change which the history lacks.
+    pub(crate) fn note_unrecorded(&self, engine: &Engine) {
+        self.unrecorded.store(now(), Relaxed);
+        self.lasting_name().into_iter().for_each(|name| Unrecorded::keep(&engine.disk, name));
+    }
+
+    /// On a session's first call, takes over from a dead server, and for a server claims the name.
     pub(crate) fn claim(&self, engine: &Engine) -> Result<()> {
+        if let Some(name) = self.lasting_name().filter(|_| !self.has_called.swap(true, Relaxed)) {
+            // An undo looks again, and fails if it cannot.
+            let _ = Unrecorded::after_dead_server(&engine.disk, name);
+        }
         let Some(name) = self.name().filter(|_| self.storage == NamedSessions::Exclusive) else {
             return Ok(());
         };

@@ -109,12 +109,13 @@ impl Acquired {
                 });
                 Entry::new(engine.stored_path(key), file)
             });
-        let (stamps, entries, removed, size, store_fault) = Default::default();
+        let (stamps, entries, unrecorded, removed, size, store_fault) = Default::default();
         Work {
             files: PerFile(files.collect()),
             streamed,
             stamps,
             entries,
+            unrecorded,
             removed,
             size,
             store_fault,

@@ -159,8 +159,10 @@ impl<T> Batch<T> {
             self.calls.iter_mut().for_each(|call| call.task.before_locking(engine, &call.paths));
         }
         let depth = self.attempt.depth();
-        self.attempt.token =
-            self.calls.front().and_then(|call| call.token.as_ref()?.still_held(&engine.disk));
+        self.attempt.token = self
+            .calls
+            .front()
+            .and_then(|call| call.token.as_ref()?.still_held(&engine.disk, self.keys.first()?));
         if self.calls.len() < count || self.attempt.depth() != depth {
             self.locks = Locks::default();
         }
@@ -232,7 +234,7 @@ impl<T> Batch<T> {
         let writes = evaluated.iter().any(|call| call.writes);
         let kept = record::keep_removed(engine, &mut work);
         let rewrites = if writes { kept.map(|()| work.files.rewrites())? } else { Vec::new() };
-        let _announced = record::announce(engine, if writes { &authors } else { &[] });
+        let _announced = record::announce(engine, &work, if writes { &authors } else { &[] });
         let committed = self.locks.commit(engine, &rewrites, &mut self.attempt)?;
 
         // The lock is still held, so whoever sees the new bytes finds their history too.

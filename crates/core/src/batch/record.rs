@@ -1,15 +1,13 @@
 //! What a batch writes to the store, before its commit and after it.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 
 use crate::api::{Detail, Error, Result};
 use crate::caller::{Caller, NamedSessions};
 use crate::commit::Unrecorded;
 use crate::engine::Engine;
 use crate::ops::Work;
-use crate::stamp::now;
-use crate::store::{Entries, StampRecord, Text};
+use crate::store::{Entries, Filter, StampRecord, Text};
 
 /// Stores the bytes of the files to be removed, on disk before they are.
 pub(super) fn keep_removed(engine: &Engine, work: &mut Work) -> Result<()> {
@@ -27,9 +25,23 @@ pub(super) fn keep_removed(engine: &Engine, work: &mut Work) -> Result<()> {
     })
 }
 
-/// Notes the changes of commands before they are committed. A command that is killed before its
-/// change is recorded has no later chance to tell the session's next one.
-pub(super) fn announce(engine: &Engine, authors: &[&Arc<Caller>]) -> Vec<Unrecorded> {
+/// Before the commit, notes the changes that the history will lack or may lack. A command that is
+/// killed before its change is recorded has no later chance to tell the session's next one. For a
+/// server, the claim that it leaves behind does that.
+pub(super) fn announce(engine: &Engine, work: &Work, authors: &[&Arc<Caller>]) -> Vec<Unrecorded> {
+    work.unrecorded.iter().for_each(|caller| caller.note_unrecorded(engine));
+    if let (None, Some(store)) = (engine.history(), &engine.store) {
+        // It matters only if the session has a recorded change that could pass for its newest.
+        let has_changes = |name| {
+            store
+                .changes(&Filter { by: Some(name), limit: 1, ..Filter::default() })
+                .is_ok_and(|it| !it.is_empty())
+        };
+        authors
+            .iter()
+            .filter(|it| it.lasting_name().is_some_and(has_changes))
+            .for_each(|it| it.note_unrecorded(engine));
+    }
     let commands = authors
         .iter()
         .filter(|it| it.storage == NamedSessions::Shared && engine.history().is_some());
@@ -57,13 +69,10 @@ pub(super) fn save(
     let Some(store) = engine.store.as_ref().filter(|_| !is_empty) else { return Ok(Vec::new()) };
     let entries = Arc::new(entries);
     store.save(&entries, false).inspect_err(|_| {
-        for author in authors.iter().filter(|_| !entries.changes.is_empty()) {
-            author.unrecorded.store(now(), Relaxed);
-            author
-                .lasting_name()
-                .into_iter()
-                .for_each(|name| Unrecorded::note(&engine.disk, name).keep());
-        }
+        authors
+            .iter()
+            .filter(|_| !entries.changes.is_empty())
+            .for_each(|it| it.note_unrecorded(engine));
         // The memory is then all that has what was read.
         for text in &entries.texts {
             if let Text::Read(_, content) = text {

@@ -16,7 +16,7 @@ use super::lockfile;
 use crate::fs::Disk;
 use crate::sys::{Folder, unless};
 
-const FOLDER: &str = "sessions";
+pub(super) const FOLDER: &str = "sessions";
 /// A dead server's file looks alive for the moment in which another process clears it.
 const TRIES: usize = 3;
 

@@ -92,12 +92,20 @@ impl LockToken {
     }
 
     /// The token without its inner locks that have ended. `None` if all have.
-    pub(crate) fn still_held(&self, disk: &Disk) -> Option<Self> {
+    /// A script may have removed a lock's first marker, so that beside `key` counts too.
+    pub(crate) fn still_held(&self, disk: &Disk, key: &Key) -> Option<Self> {
         let mut token = self.clone();
         while self.keys.is_none() && !token.locks.last()?.lasts(disk) {
-            token.locks.pop();
+            match disk.open_path(key, None) {
+                Ok(Some(path)) if token.marks(&path) => break,
+                _ => token.locks.pop(),
+            };
         }
         Some(token)
+    }
+
+    fn marks(&self, path: &OpenPath) -> bool {
+        self.innermost().has_marker(&path.folder, path.sibling(Sibling::Lock(self.depth() - 1)))
     }
 
     /// Refuses a file that this process knows to be outside the lock.
@@ -113,9 +121,7 @@ impl LockToken {
     /// Checks by its marker that another process's lock holds the file.
     pub(super) fn verify(&self, disk: &Disk, path: &OpenPath) -> Result<(), Failure> {
         let lock = self.innermost();
-        if self.keys.is_some()
-            || lock.has_marker(&path.folder, path.sibling(Sibling::Lock(self.depth() - 1)))
-        {
+        if self.keys.is_some() || self.marks(path) {
             return Ok(());
         }
         match lock.lasts(disk) {

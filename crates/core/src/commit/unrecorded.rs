@@ -6,7 +6,8 @@
 use std::ffi::OsString;
 use std::io;
 
-use super::claims::file_name;
+use super::claims::{self, file_name};
+use super::lockfile::{self, Owner};
 use crate::fs::Disk;
 use crate::stamp::now;
 use crate::sys::Folder;
@@ -24,9 +25,26 @@ impl Unrecorded {
         Self(folder.ok().filter(|folder| folder.create(&name, 0o600).is_ok()).map(|it| (it, name)))
     }
 
-    /// Leaves the note in place.
-    pub fn keep(mut self) {
-        self.0 = None;
+    /// Leaves a note in place. It stands for the session's earlier ones too.
+    pub fn keep(disk: &Disk, session: &str) {
+        let Some((folder, kept)) = Self::note(disk, session).0.take() else { return };
+        let own = file_name(session);
+        for name in folder.names().unwrap_or_default() {
+            if name.starts_with(&own) && kept > *name {
+                let _ = folder.remove(name.as_ref());
+            }
+        }
+    }
+
+    /// Turns the claim of a server that was killed into a note.
+    pub fn after_dead_server(disk: &Disk, session: &str) -> io::Result<()> {
+        let Some(claims) = disk.existing_state_subfolder(claims::FOLDER)? else { return Ok(()) };
+        let name = OsString::from(file_name(session));
+        if let Owner::Dead(_lock) = lockfile::inspect(&claims, &name)? {
+            Self::keep(disk, session);
+            claims.remove(&name)?;
+        }
+        Ok(())
     }
 
     /// The latest time at which the session may have made such a change, or 0. Everyone's notes

@@ -24,6 +24,8 @@ pub(crate) struct Work {
     pub streamed: Option<Opened>,
     pub stamps: HashMap<(u64, FileId), (Arc<Caller>, Option<Stamp>)>,
     pub entries: Entries,
+    /// The sessions that have changed files, and get no entry of their own for it.
+    pub unrecorded: Vec<Arc<Caller>>,
     /// The bytes of files to be removed, which the store must have first.
     pub removed: Vec<Content>,
     /// How many bytes `entries` and `removed` hold.

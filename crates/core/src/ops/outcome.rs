@@ -84,8 +84,11 @@ impl Outcome {
         // Kept only in part, the removed files would push each other out.
         let keeps_removed = context.engine.keeps(context.work.files.size_of(removed));
         // The holder of a lock records all that changed under it. It cannot tell an undo, though.
-        if !context.attempt.is_under_lock() || self.undoes.is_some() {
-            self.record(context, keeps_removed);
+        match context.attempt.token.as_ref().filter(|_| self.undoes.is_none()) {
+            None => self.record(context, keeps_removed),
+            Some(lock) if lock.holder.as_deref() == context.caller.name() => {}
+            Some(_) if self.files.iter().all(FileOutcome::is_unchanged) => {}
+            Some(_) => context.work.unrecorded.push(context.caller.clone()),
         }
         // Files may trade places, so all leave before any arrives.
         self.files.iter().for_each(|file| file.leave(context, keeps_removed));

@@ -125,6 +125,7 @@ fn newest(engine: &Engine, store: &dyn Records, caller: &Caller) -> Result<Chang
     caller.claim(engine)?;
     let mut unrecorded = caller.unrecorded.load(Relaxed);
     if caller.lasting_name().is_some() {
+        Unrecorded::after_dead_server(&engine.disk, name)?;
         let expiry = crate::stamp::ago(engine.limits().store_age);
         unrecorded = unrecorded.max(Unrecorded::latest(&engine.disk, name, expiry)?);
     }
