@@ -139,3 +139,18 @@ fn a_child_is_still_inside_after_it_has_removed_another_locked_files_folder() {
         .exits(0);
     assert_eq!(root.read("b/f"), "B\n");
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_lock_outlives_its_marker() {
+    let root = Root::with(&[("f", "a\n")]);
+    let script = r#"rm .fileward-*.turn
+        outside() { env -u FILEWARD_TURN -u FILEWARD_SESSION "$0" --wait=20ms "$@" 2>&1 | grep -c '(busy)'; }
+        outside edit f --old=a --new=lost; outside lock f -- true; outside read f
+        echo x | outside write f --force
+        "$0" --wait=5s --no-read-check edit f --old=a --new=b > /dev/null
+        "$0" --wait=5s lock f -- sh -c 'echo c >> f'"#;
+    assert_eq!(in_lock(&root, script).exits(0).stdout, "1\n".repeat(4));
+    root.run(&["--wait=0s", "edit", "f", "--old=c", "--new=d"]).exits(0);
+    assert_eq!(root.read("f"), "b\nd\n");
+}

@@ -301,3 +301,15 @@ fn a_session_name_costs_no_descriptor() {
     let second = serve(&root).call("read", json!({"path": "f", "session": "agent 99"}));
     assert_eq!(error_code(&second), Some("busy"));
 }
+
+#[test]
+fn a_request_of_very_many_small_values_is_refused_before_it_is_parsed() {
+    let (_root, mut client) = serve_with_f("a\n");
+    let wide = Value::from(vec![json!({"a": 0}); 100_000]);
+    let refused = client.call("edit", json!({"path": "f", "edits": wide}));
+    assert_eq!(error_code(&refused), Some("too_large"));
+    assert!(body(&refused)["message"].as_str().unwrap().contains("values"));
+    // Inside a string they are only text.
+    let written = client.call("write", json!({"path": "g", "content": wide.to_string()}));
+    assert_eq!(error_code(&written), None);
+}

@@ -125,7 +125,7 @@ async fn an_error_names_the_argument() {
         ("read", json!({"path": "f", "session": 1}), "`session`"),
         ("read", json!({"path": "f", "filePath": "g"}), "`filePath`"),
         ("read", json!([]), "JSON object"),
-        ("read", json!("{"), "not JSON"),
+        ("read", json!("{"), "as JSON"),
         ("write", json!({"path": "f", "content": null}), "`content`"),
         ("write", json!({"path": "f", "content": "", "force": true}), "`force`"),
         ("write", json!({"path": "f", "content": "", "dry_run": "yes"}), "`dry_run`"),

@@ -3,9 +3,11 @@
 mod files;
 mod fixtures;
 mod freshness;
+mod hard_links;
 mod history;
 mod hosts;
 mod lock;
+mod other_writers;
 mod queue;
 mod sessions;
 mod store;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use actix::Actor;
-use fileward_core::api::{Limits, OnStale, Result};
+use fileward_core::api::{HardLinks, Limits, OnStale, Result};
 use fileward_core::{Caller, Engine, LockToken, NamedSessions, Options, Store};
 
 use crate::dispatch::{Identity, Origin};
@@ -77,6 +77,12 @@ impl Builder {
     /// What happens to a change whose file differs from what the caller read.
     pub fn on_stale(mut self, on_stale: OnStale) -> Self {
         self.options.on_stale = on_stale;
+        self
+    }
+
+    /// What happens to a change of a file that has a hard link outside the roots.
+    pub fn hard_links(mut self, policy: HardLinks) -> Self {
+        self.options.hard_links = policy;
         self
     }
 

@@ -1,6 +1,7 @@
 //! The one way from a queue to the I/O pool: takes a batch from its stamps to its answers.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
@@ -45,6 +46,8 @@ pub(crate) struct Executor {
     pub engine: Engine,
     pub pool: Pool,
     pub admission: Admission,
+    /// Set when no call is to wait for another process any more.
+    pub has_stopped_waiting: AtomicBool,
     closer: Closer,
 }
 
@@ -61,6 +64,7 @@ impl Executor {
             engine,
             pool: Pool::new(io_threads),
             admission: Admission::default(),
+            has_stopped_waiting: false.into(),
             closer: Closer::default(),
         })
     }
@@ -110,7 +114,10 @@ impl Executor {
             let (executor, span, (done, stepped)) =
                 (self.clone(), span.clone(), oneshot::channel());
             let now = (tries >= FREE_TRIES).then(Instant::now);
-            let overdue = move |call: &Routing| now.is_some_and(|now| call.is_overdue(now));
+            let gives_up = self.has_stopped_waiting.load(Relaxed);
+            let overdue = move |call: &Routing| {
+                now.is_some_and(|now| call.is_overdue(now) || gives_up && call.deadline.is_some())
+            };
             let step = move || {
                 (span.in_scope(|| running.batch.step(&executor.engine, overdue)), running, executor)
             };

@@ -186,6 +186,13 @@ impl Fileward {
         self.0.instance.executor.admission.counters(self.0.instance.sessions.count.load(Relaxed))
     }
 
+    /// From now on, a call on any handle that would wait for another process is `busy` at once.
+    /// Changes that are under way are finished. Call it before [`shutdown`](Self::shutdown) to end
+    /// soon and leave no half change.
+    pub fn stop_waiting(&self) {
+        self.0.instance.executor.has_stopped_waiting.store(true, Relaxed);
+    }
+
     /// Refuses new calls on all handles at once. The future waits until the accepted calls are
     /// answered, then closes the store and ends the threads.
     ///

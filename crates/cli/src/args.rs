@@ -12,7 +12,7 @@ use clap::{
     Arg, ArgAction, Args, CommandFactory, FromArgMatches, Parser, Subcommand, value_parser,
 };
 use clap_complete::Shell;
-use fileward::{Against, OnStale};
+use fileward::{Against, HardLinks, OnStale};
 
 pub const SESSION_VARIABLE: &str = "FILEWARD_SESSION";
 pub const NO_HISTORY_VARIABLE: &str = "FILEWARD_NO_HISTORY";
@@ -73,6 +73,16 @@ pub struct Options {
     #[arg(long, global = true, value_name = "MODE", default_value = "reject")]
     #[arg(value_parser = choice([("reject", OnStale::Reject), ("merge", OnStale::Merge)]))]
     pub on_stale: OnStale,
+    /// What happens to a change of a file that has a hard link outside the roots
+    #[arg(
+        long,
+        global = true,
+        hide_short_help = true,
+        value_name = "MODE",
+        default_value = "refuse"
+    )]
+    #[arg(value_parser = choice([("refuse", HardLinks::Refuse), ("keep", HardLinks::Keep), ("split", HardLinks::Split)]))]
+    pub hard_links: HardLinks,
     /// Allow changes to files that were not read first
     #[arg(long, global = true)]
     pub no_read_check: bool,
@@ -379,12 +389,13 @@ pub fn man_page() -> io::Result<String> {
 }
 
 /// A parser for an enum of the library, which knows nothing of clap.
-fn choice<T: Copy + Send + Sync + 'static>(
-    choices: [(&'static str, T); 2],
+fn choice<T: Copy + Send + Sync + 'static, const N: usize>(
+    choices: [(&'static str, T); N],
 ) -> impl TypedValueParser<Value = T> {
-    let [(first_name, first), (_, second)] = choices;
-    PossibleValuesParser::new(choices.map(|(name, _)| name))
-        .map(move |name| if name == first_name { first } else { second })
+    let value = move |given: String| {
+        choices.into_iter().find(|(name, _)| *name == given).unwrap_or(choices[0]).1
+    };
+    PossibleValuesParser::new(choices.map(|(name, _)| name)).map(value)
 }
 
 fn path_and_version(text: &str) -> Result<(String, String), &'static str> {

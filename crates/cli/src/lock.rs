@@ -24,10 +24,16 @@ pub async fn run(lock: Lock, options: &Options, ward: &Fileward, output: Output)
         command.env(NO_HISTORY_VARIABLE, "true");
     }
 
-    let held = ward.lock(lock.paths).await?;
+    let mut signals = Signals::catch()?;
+    let (held, signal) = signals.outlast(ward.lock(lock.paths), || ward.stop_waiting()).await;
+    if let Some(signal) = signal {
+        if let Ok(held) = held {
+            let _ = held.release().await;
+        }
+        signals.end_process(signal);
+    }
+    let held = held?;
     held.notices().iter().for_each(|notice| output.note(notice));
-    // Only from here on: while it waits for the lock, a signal ends this process as usual.
-    let signals = Signals::catch()?;
     let status = match command.env(TURN_VARIABLE, held.token()).spawn() {
         Ok(child) => signals::wait_for(child, signals).await?,
         Err(cause) => {

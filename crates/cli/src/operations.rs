@@ -2,13 +2,15 @@
 
 use anstyle::{AnsiColor, Style};
 use fileward::{
-    Edit, EditRequest, Error, FilesResult, Fileward, HistoryRequest, HistoryResult, PatchRequest,
-    ReadRequest, Result, StatusResult, UndoRequest, WriteRequest, WriteResult, tools,
+    Edit, EditRequest, Effect, Error, FilesResult, Fileward, HistoryRequest, HistoryResult,
+    PatchRequest, Pending, ReadRequest, Result, StatusResult, UndoRequest, WriteRequest,
+    WriteResult, tools,
 };
 
 use crate::args::{self, Operation};
 use crate::input;
 use crate::output::Output;
+use crate::sys::signals::Signals;
 
 pub async fn run(operation: Operation, ward: &Fileward, output: Output) -> Result<()> {
     let input_limit = ward.limits().request_bytes;
@@ -29,25 +31,25 @@ pub async fn run(operation: Operation, ward: &Fileward, output: Output) -> Resul
         }
         Operation::Edit(edit) => {
             let (ward, request) = edit_request(edit, ward)?;
-            show_file(request.dry_run, &ward.edit(request).await?, output)
+            whole(&ward, output, request.dry_run, || ward.edit(request), show_file).await
         }
         Operation::Write { path, force, verbatim, change } => {
             let content = input::content(input_limit)?;
             let mut request = WriteRequest::new(path, content).force(force).verbatim(verbatim);
             (request.version, request.encoding) = (change.if_version, change.encoding.label);
             request.dry_run = change.dry.dry_run;
-            show_file(request.dry_run, &ward.write(request).await?, output)
+            whole(ward, output, request.dry_run, || ward.write(request), show_file).await
         }
         Operation::Patch { file, if_version, verbatim, dry } => {
             let patch = input::document(&file, input_limit)?;
             let mut request = PatchRequest::new(patch).verbatim(verbatim).dry_run(dry.dry_run);
             request.versions.extend(if_version);
-            show_files(dry.dry_run, &ward.apply_patch(request).await?, output)
+            whole(ward, output, dry.dry_run, || ward.apply_patch(request), show_files).await
         }
         Operation::Undo { change, dry } => {
             let mut request = UndoRequest::new().dry_run(dry.dry_run);
             request.change = change;
-            show_files(dry.dry_run, &ward.undo(request).await?, output)
+            whole(ward, output, dry.dry_run, || ward.undo(request), show_files).await
         }
         Operation::Status => show_status(&ward.status().await?, output),
         Operation::History { path, by, limit, diff } => {
@@ -63,11 +65,35 @@ pub async fn run(operation: Operation, ward: &Fileward, output: Output) -> Resul
     }
 }
 
+/// Makes a change and shows it. A signal meanwhile ends the process only once the change is whole
+/// or has been given up.
+async fn whole<T>(
+    ward: &Fileward,
+    output: Output,
+    dry_run: bool,
+    change: impl FnOnce() -> Pending<T>,
+    show: fn(bool, &T, Output) -> Result<()>,
+) -> Result<()> {
+    let mut signals = Signals::catch()?;
+    let (outcome, signal) = signals.outlast(change(), || ward.stop_waiting()).await;
+    if let Some(signal) = signal {
+        match &outcome {
+            Ok(_) if !dry_run => output.note("Interrupted, but the whole change was made."),
+            Err(error) if error.effect() != Effect::None => output.error(error),
+            _ => output.note("Interrupted. Nothing was changed."),
+        }
+        signals.end_process(signal);
+    }
+    // Printing may wait for a pager.
+    signals.restore();
+    show(dry_run, &outcome?, output)
+}
+
 fn edit_request(edit: args::Edit, ward: &Fileward) -> Result<(Fileward, EditRequest)> {
     let (ward, mut request) = match &edit.request {
         Some(source) => {
             let json = input::document(source, ward.limits().request_bytes)?;
-            let arguments = serde_json::from_str(&json).map_err(|cause| {
+            let arguments = tools::parse_json(json.as_bytes()).map_err(|cause| {
                 Error::invalid(format!("Cannot read {} as JSON: {cause}.", input::name(source)))
             })?;
             tools::parse_edit(arguments)?.on(ward)?

@@ -58,6 +58,7 @@ pub fn builder(options: &Options) -> Result<Builder> {
 pub fn builder_at(root: &Path, options: &Options) -> Builder {
     Fileward::builder(root)
         .on_stale(options.on_stale)
+        .hard_links(options.hard_links)
         .read_check(!options.no_read_check)
         .sync(!options.no_sync)
         .store(if options.no_history { Store::SessionsOnly } else { Store::History })

@@ -3,10 +3,10 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crate::api::{Limits, OnStale, Result};
+use crate::api::{HardLinks, Limits, OnStale, Result};
 use crate::cache::TextCache;
 use crate::commit::Claims;
-use crate::fs::{Disk, Key, Roots};
+use crate::fs::{Disk, Key, Links, Roots};
 use crate::hash::{Content, Hash};
 use crate::mode;
 use crate::store::{self, Records};
@@ -37,6 +37,7 @@ pub struct Options {
     pub working_dir: Option<PathBuf>,
     pub guards_worktrees: bool,
     pub on_stale: OnStale,
+    pub hard_links: HardLinks,
     pub skips_read_check: bool,
     pub skips_sync: bool,
     pub store: Store,
@@ -67,7 +68,12 @@ impl Engine {
             #[cfg(feature = "test-hooks")]
             probe: options.probe.clone(),
         };
-        let disk = Arc::new(Disk { roots, io, max_file_bytes: options.limits.file_bytes });
+        let disk = Arc::new(Disk {
+            roots,
+            io,
+            links: Links::new(options.hard_links),
+            max_file_bytes: options.limits.file_bytes,
+        });
         let store = store::open(&disk, &options.limits).filter(|_| options.store != Store::None);
         let texts = TextCache::new(options.limits.cache_bytes);
         Ok(Self { options, disk, store, texts, claims: Claims::default() })

@@ -5,6 +5,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
+use super::json::parse_json;
 use crate::{EditRequest, Error, Fileward, PatchRequest, Result};
 
 type Object = Map<String, Value>;
@@ -104,8 +105,9 @@ pub(super) fn parse<R: DeserializeOwned>(arguments: Value) -> Result<Call<R>> {
 
 fn normalise(mut arguments: Value, spellings: &Spellings) -> Result<Object> {
     if let Value::String(json) = &arguments {
-        arguments = serde_json::from_str(json)
-            .map_err(|cause| Error::invalid(format!("The arguments are not JSON: {cause}.")))?;
+        arguments = parse_json(json.as_bytes()).map_err(|cause| {
+            Error::invalid(format!("Cannot read the arguments as JSON: {cause}."))
+        })?;
     }
     let mut arguments = match arguments {
         Value::Object(arguments) => arguments,
@@ -137,7 +139,7 @@ fn respell(object: &mut Object, spellings: &Spellings) -> Result<()> {
     for name in QUOTED {
         let Some(value) = object.get_mut(name) else { continue };
         if let Value::String(json) = value
-            && let Ok(unquoted) = serde_json::from_str::<Value>(json)
+            && let Ok(unquoted) = parse_json(json.as_bytes())
             && !unquoted.is_null()
         {
             *value = unquoted;

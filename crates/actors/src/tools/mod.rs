@@ -23,10 +23,12 @@
 mod arguments;
 mod cap;
 mod descriptions;
+mod json;
 mod registry;
 mod reply;
 mod schema;
 
 pub use arguments::{Call, parse_edit};
+pub use json::parse_json;
 pub use registry::{Definition, NAMES, call, definitions};
 pub use reply::Reply;

@@ -3,8 +3,8 @@
 //! A client waits for ever on a request that is dropped, so the answer has the request's id
 //! whenever that can be found.
 
-use fileward::Error;
-use fileward::tools::Reply;
+use fileward::tools::{self, Reply};
+use fileward::{Detail, Error};
 use rmcp::model::{
     CallToolRequest, CallToolResult, ClientJsonRpcMessage, ContentBlock, ErrorData, JsonRpcRequest,
     RequestId, ServerJsonRpcMessage,
@@ -30,8 +30,12 @@ pub fn parse(line: &[u8]) -> Parsed {
     if line.is_empty() {
         return Parsed::Nothing;
     }
-    let mut json: Value = match serde_json::from_slice(line) {
+    let mut json: Value = match tools::parse_json(line) {
         Ok(json) => json,
+        Err(cause) if cause.is_data() => {
+            let error = Error::TooLarge(Detail::new(format!("Cannot take this request: {cause}.")));
+            return Parsed::Refusal(refuse(&Envelope::of(line), error));
+        }
         // JSON's grammar allows this, so the model should hear of it and not the client.
         Err(_) if has_lone_surrogate(line) => {
             let error = Error::invalid(

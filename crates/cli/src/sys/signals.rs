@@ -1,32 +1,82 @@
 //! The signals that ask a process to end, for commands that have something to finish first.
 
+use std::future::poll_fn;
 use std::io;
 use std::os::unix::process::ExitStatusExt;
+use std::task::Poll;
 
-use rustix::process::{Pid, Signal, getpgrp, kill_process};
+use rustix::process::{Pid, Signal, getpgrp, getpid, kill_process};
 use rustix::termios::tcgetpgrp;
 use tokio::process::Child;
 use tokio::signal::unix::{self, SignalKind};
 
-/// Once this exists, `SIGINT` and `SIGTERM` no longer end the process by themselves.
-pub struct Signals {
-    interrupt: unix::Signal,
-    terminate: unix::Signal,
-}
+/// Once this exists, `SIGINT`, `SIGTERM` and `SIGHUP` no longer end the process by themselves.
+pub struct Signals(Vec<(Signal, unix::Signal)>);
 
 impl Signals {
     pub fn catch() -> io::Result<Self> {
-        Ok(Self {
-            interrupt: unix::signal(SignalKind::interrupt())?,
-            terminate: unix::signal(SignalKind::terminate())?,
-        })
+        // Under `nohup`, the process and its children are meant to miss a hang-up.
+        let wanted = [Signal::INT, Signal::TERM]
+            .into_iter()
+            .chain(Some(Signal::HUP).filter(|it| !is_ignored(*it)));
+        let caught =
+            wanted.map(|signal| Ok((signal, unix::signal(SignalKind::from_raw(signal.as_raw()))?)));
+        caught.collect::<io::Result<_>>().map(Self)
     }
 
     pub async fn next(&mut self) -> Signal {
+        poll_fn(|context| {
+            let came = self.0.iter_mut().find_map(|(signal, stream)| {
+                stream.poll_recv(context).is_ready().then_some(*signal)
+            });
+            came.map_or(Poll::Pending, Poll::Ready)
+        })
+        .await
+    }
+
+    /// Runs `work` to its end, and gives the signal that came meanwhile. That calls `hurry`, and a
+    /// second one ends the process at once.
+    pub async fn outlast<T>(
+        &mut self,
+        mut work: impl Future<Output = T> + Unpin,
+        hurry: impl FnOnce(),
+    ) -> (T, Option<Signal>) {
+        let first = tokio::select! {
+            biased;
+            signal = self.next() => signal,
+            outcome = &mut work => return (outcome, None),
+        };
+        hurry();
         tokio::select! {
-            _ = self.interrupt.recv() => Signal::INT,
-            _ = self.terminate.recv() => Signal::TERM,
+            outcome = work => (outcome, Some(first)),
+            second = self.next() => self.end_process(second),
         }
+    }
+
+    /// Lets the signals end the process again. They cannot be caught a second time.
+    #[allow(unsafe_code, reason = "tokio never takes its handlers back")]
+    pub fn restore(&self) {
+        for (signal, _) in &self.0 {
+            // SAFETY: the default action runs no code of this process.
+            unsafe { libc::signal(signal.as_raw(), libc::SIG_DFL) };
+        }
+    }
+
+    /// Ends the process by `signal`, which is how a shell knows to stop its script too.
+    pub fn end_process(&self, signal: Signal) -> ! {
+        self.restore();
+        let _ = kill_process(getpid(), signal);
+        std::process::exit(exit_status(signal.as_raw()).into())
+    }
+}
+
+#[allow(unsafe_code, reason = "neither tokio nor rustix can ask for a signal's action")]
+fn is_ignored(signal: Signal) -> bool {
+    // SAFETY: all zeros are a valid `sigaction`, and with no new action the call only fills it in.
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(signal.as_raw(), std::ptr::null(), &raw mut action) == 0
+            && action.sa_sigaction == libc::SIG_IGN
     }
 }
 

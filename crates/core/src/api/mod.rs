@@ -15,7 +15,8 @@ pub use reply::{
     WriteResult,
 };
 pub use request::{
-    EditRequest, HistoryRequest, OnStale, PatchRequest, ReadRequest, UndoRequest, WriteRequest,
+    EditRequest, HardLinks, HistoryRequest, OnStale, PatchRequest, ReadRequest, UndoRequest,
+    WriteRequest,
 };
 pub(crate) use step::{Step, StepKind};
 pub use transaction::Transaction;

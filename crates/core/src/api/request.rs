@@ -18,6 +18,20 @@ pub enum OnStale {
     Merge,
 }
 
+/// What happens to a change of a file that has a hard link outside the roots, as the files that
+/// pnpm, uv and conda install do.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum HardLinks {
+    /// Refuse it as `outside_root`.
+    #[default]
+    Refuse,
+    /// Change the file under all its names.
+    Keep,
+    /// Give this name a changed copy, and leave the others as they are.
+    Split,
+}
+
 /// Chainable setters, each named after its field.
 macro_rules! setters {
     ($($field:ident: $kind:ty => $value:expr),* $(,)?) => {$(

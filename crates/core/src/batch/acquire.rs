@@ -76,7 +76,9 @@ impl Locks {
     ) -> Result<Committed, Failure> {
         match (&mut self.single, &mut self.several, rewrites.first()) {
             (_, _, None) => Ok(Committed::default()),
-            (Some(lock), _, Some((_, Some(wanted)))) => lock.commit(&engine.disk, &wanted.bytes),
+            (Some(lock), _, Some((_, Some(wanted)))) => {
+                lock.commit(&engine.disk, &wanted.bytes, attempt)
+            }
             (_, Some(locks), _) => locks.commit(rewrites, attempt),
             // The file's folder appeared to be missing and unneeded.
             _ => Err(Reason::Changed.into()),

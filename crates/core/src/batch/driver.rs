@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::acquire::{Acquired, Locks};
+use super::backoff::Backoff;
 use super::call::{Answer, Call, panicked};
 use super::record;
 use crate::api::{Detail, Effect, Error};
@@ -58,6 +59,7 @@ pub struct Batch<T> {
     stamps: Stamps,
     locks: Locks,
     attempt: Attempt,
+    backoff: Backoff,
 }
 
 /// A call that has run, and waits for the commit.
@@ -84,8 +86,8 @@ impl<T> Batch<T> {
     /// A batch of `calls`, which all have the same files.
     pub fn new(calls: Vec<Call<T>>) -> Self {
         let keys = calls.first().map(Call::keys).unwrap_or_default();
-        let (stamps, locks, attempt) = Default::default();
-        Self { keys, calls: calls.into(), state: State::Ready, stamps, locks, attempt }
+        let (stamps, locks, attempt, backoff) = Default::default();
+        Self { keys, calls: calls.into(), state: State::Ready, stamps, locks, attempt, backoff }
     }
 
     /// The files, sorted.
@@ -170,6 +172,11 @@ impl<T> Batch<T> {
 
     fn try_until_waiting(&mut self, engine: &Engine, progress: &mut Progress<T>) -> State {
         let count = if self.state == State::Isolating { 1 } else { self.calls.len() };
+        if self.backoff.is_pausing()
+            && self.calls.iter().any(|call| call.task.access() > Access::Read)
+        {
+            return State::Waiting(Reason::Changed);
+        }
         let start = Instant::now();
         while !self.calls.is_empty() {
             let outcome = self.try_once(engine, count, progress);
@@ -235,7 +242,8 @@ impl<T> Batch<T> {
         let kept = record::keep_removed(engine, &mut work);
         let rewrites = if writes { kept.map(|()| work.files.rewrites())? } else { Vec::new() };
         let _announced = record::announce(engine, &work, if writes { &authors } else { &[] });
-        let committed = self.locks.commit(engine, &rewrites, &mut self.attempt)?;
+        let committed =
+            self.backoff.watch(|| self.locks.commit(engine, &rewrites, &mut self.attempt))?;
 
         // The lock is still held, so whoever sees the new bytes finds their history too.
         let time = if access <= Access::Read { started } else { now() };

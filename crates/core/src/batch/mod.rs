@@ -9,6 +9,7 @@
 //! 4. `record` stores the history and the lasting stamps.
 
 mod acquire;
+mod backoff;
 mod call;
 mod driver;
 mod record;

@@ -16,7 +16,7 @@ use super::token::{self, LockName, LockToken};
 use super::waiters;
 use crate::api::Error;
 use crate::fs::{Disk, Failure, Key, Loaded, MadeFolders, OpenPath, Reason, Sibling, Source};
-use crate::sys::{attributes, is_denied, is_mount_point, unless};
+use crate::sys::{Writers, attributes, is_denied, is_mount_point, unless};
 
 /// One of the files of [`FileLocks`].
 pub(crate) struct LockedFile {
@@ -26,6 +26,8 @@ pub(crate) struct LockedFile {
     pub loaded: Option<Loaded>,
     /// Whether it can be reached past its marker: by another name, or for lack of one.
     pub shared: bool,
+    /// It has other names, which the commit leaves behind.
+    pub is_split: bool,
 }
 
 /// The locks of a transaction, or of a caller's own lock. Dropping this releases them.
@@ -116,6 +118,11 @@ impl FileLocks {
             marker.set_len(0).map_err(Error::from)?;
         }
         for LockedFile { path, .. } in &self.files {
+            let name = path.sibling(self.kind);
+            if path.folder.status(&name).is_ok_and(|marker| marker.is_none()) {
+                path.folder.lock_name(&name, None);
+                path.folder.unlock_name(&name, self.id);
+            }
             self.disk.meet_marker(path, Sibling::Lock(depth + 1), attempt)?;
             self.disk.meet_marker(path, Sibling::Transaction, attempt)?;
             if !has_no_commit(path)? {
@@ -149,14 +156,25 @@ impl FileLocks {
         let rival = match self.kind {
             Sibling::Transaction => disk.pass_locks(&path, attempt),
             _ => (attempt.token.iter().try_for_each(|token| token.verify(&disk, &path)))
+                .and_then(|()| self.lock_name(&path))
                 .and_then(|()| disk.meet_marker(&path, Sibling::Transaction, attempt).map(drop)),
         };
-        self.files.push(LockedFile { path, marked, loaded: None, shared: false });
+        self.files.push(LockedFile { path, marked, loaded: None, shared: false, is_split: false });
         if rival.is_err() {
             // The other kind of lock may be waiting for this very marker.
+            let path = &self.files[self.files.len() - 1].path;
+            path.folder.unlock_name(&path.sibling(self.kind), self.id);
             self.unmark_last();
         }
         rival
+    }
+
+    /// Backs a lock's marker with a lock that `git clean` cannot remove. If another has that, the
+    /// marker's name was free only because its marker has been removed.
+    fn lock_name(&self, path: &OpenPath) -> Result<(), Failure> {
+        let name = path.sibling(self.kind);
+        path.folder.lock_name(&name, Some(self.id));
+        if path.folder.is_name_locked(&name, None) { Err(Reason::Locked.into()) } else { Ok(()) }
     }
 
     /// Places the marker, or says false if the name is taken.
@@ -233,6 +251,9 @@ impl FileLocks {
                 if !(locked || attempt.is_under_lock() && held.shared) {
                     return Err(Reason::InUse.into());
                 }
+                if self.kind == Sibling::Transaction && Writers::of(file).any() {
+                    return Err(Reason::OpenForWriting.into());
+                }
                 // The holder may have several of its names, and each has markers of its own.
                 if let Some(token) = &attempt.token
                     && opened.status.links > 1
@@ -272,6 +293,10 @@ impl FileLocks {
     /// Releases everything, so that a new [`Self::acquire`] starts from the beginning.
     pub(crate) fn release(&mut self) {
         self.unpin();
+        // A child that is being started has the descriptors too, so closing them is not enough.
+        for files in self.files.chunk_by(|a, b| Arc::ptr_eq(&a.path.folder, &b.path.folder)) {
+            files[0].path.folder.unlock_names();
+        }
         while let Some(LockedFile { path, .. }) = self.files.last() {
             if self.made.paths().any(|made| Some(made) == path.key.path().parent()) {
                 // The list would keep the folder from being removed. Its waiters make it again.

@@ -82,6 +82,11 @@ impl Disk {
     ) -> Result<Met, Failure> {
         let (name, failed) = (path.sibling(kind), path.failed("lock"));
         let marker = match lockfile::inspect(&path.folder, &name).map_err(&failed)? {
+            Owner::Nobody
+                if kind != Sibling::Transaction && path.folder.is_name_locked(&name, None) =>
+            {
+                return Err(Reason::Locked.into());
+            }
             Owner::Nobody => return Ok(Met::Nothing),
             Owner::Live if kind == Sibling::Transaction => return Err(Reason::InUse.into()),
             Owner::Live => return Err(Reason::Locked.into()),

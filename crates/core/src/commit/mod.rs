@@ -9,6 +9,7 @@
 //! | `single` | locks one file and replaces it by a rename |
 //! | `locks`, `transaction` | locks several files, and changes all of them or none |
 //! | `journal`, `recovery` | the record of a transaction, and taking an interrupted one back |
+//! | `late_writes` | saves what a program wrote to a file just as it was replaced |
 //! | `marker`, `lockfile` | what a call does about another's lock |
 //! | `token` | lets a call in under the lock that it was made in |
 //! | `waiters` | serves waiting processes in order |
@@ -17,6 +18,7 @@
 mod attempt;
 mod claims;
 mod journal;
+mod late_writes;
 mod lockfile;
 mod locks;
 mod marker;

@@ -13,7 +13,7 @@ use crate::hash::Hash;
 use crate::mode::is_link;
 use crate::sys::{self, Folder, Status, is_denied, unless};
 
-const KEPT_FOLDER: &str = "recovered";
+pub(super) const KEPT_FOLDER: &str = "recovered";
 
 impl Disk {
     fn journal_folder(&self, state: &Path) -> io::Result<Option<Folder>> {

@@ -1,13 +1,13 @@
 //! The commit of one file. Its temporary sibling is also its lock, which the rename releases.
 
 use std::fs::File;
-use std::io::ErrorKind;
+use std::io::{self, ErrorKind};
 
 use super::attempt::Attempt;
 use super::lockfile;
 use super::outcome::Committed;
 use crate::fs::{Disk, Failure, Key, Loaded, MadeFolders, OpenPath, Reason, Sibling, Source};
-use crate::sys::{self, FileType, Status, attributes, is_denied, is_mount_point};
+use crate::sys::{self, FileType, Status, Writers, attributes, is_denied, is_mount_point};
 
 /// The outcome of locking one file.
 pub(crate) enum Locked {
@@ -92,6 +92,9 @@ impl Disk {
                 Err(Reason::Changed.into())
             };
         };
+        if opened.file().is_some_and(|file| Writers::of(file).any()) {
+            return Err(Reason::OpenForWriting.into());
+        }
         let loaded = self.load(key, &opened)?;
         let Source::File(file) = opened.source else { return Err(Reason::Changed.into()) };
         if loaded.status.links > 1
@@ -112,7 +115,12 @@ impl SingleLock {
     }
 
     /// Replaces or creates the file.
-    pub fn commit(&mut self, disk: &Disk, bytes: &[u8]) -> Result<Committed, Failure> {
+    pub fn commit(
+        &mut self,
+        disk: &Disk,
+        bytes: &[u8],
+        attempt: &mut Attempt,
+    ) -> Result<Committed, Failure> {
         let (path, folder) = (&self.path, &self.path.folder);
         let failed = path.failed("write");
         let temp = path.sibling(Sibling::Temp);
@@ -126,15 +134,7 @@ impl SingleLock {
         }
         let renamed = match &self.target {
             None => folder.rename_exclusively(&temp, path.name()),
-            Some((file, loaded)) => {
-                disk.is_unchanged(path, Some(file), loaded).and_then(|unchanged| {
-                    if unchanged {
-                        folder.rename(&temp, path.name()).map(|()| true)
-                    } else {
-                        Ok(false)
-                    }
-                })
-            }
+            Some((file, loaded)) => self.replace(disk, file, loaded),
         };
         match renamed {
             Ok(true) => self.renamed = true,
@@ -147,7 +147,36 @@ impl SingleLock {
         if self.target.is_none() {
             synced = synced.and_then(|()| disk.sync_ancestors(&path.key));
         }
+        let late = self
+            .target
+            .as_ref()
+            .and_then(|(file, loaded)| disk.save_late_writes(path, file, loaded));
+        attempt.notices.extend(late);
         Ok(Committed::after_sync(&path.shown, synced))
+    }
+
+    /// Puts the new file in the place of `file`, unless a program that takes no lock has changed,
+    /// opened or replaced that.
+    fn replace(&self, disk: &Disk, file: &File, loaded: &Loaded) -> io::Result<bool> {
+        let (path, folder, temp) =
+            (&self.path, &self.path.folder, self.path.sibling(Sibling::Temp));
+        disk.io.start_write_back(&self.temp);
+        let writers = Writers::of(file);
+        if !disk.is_unchanged(path, Some(file), loaded)? || writers.any() {
+            return Ok(false);
+        }
+        if !folder.exchange(path.name(), &temp)? {
+            return folder.rename(&temp, path.name()).map(|()| true);
+        }
+        // The displaced file can still go back. Whoever is opening it waits for the lease.
+        let is_foreign =
+            folder.status(&temp).is_ok_and(|it| it.is_some_and(|it| it.id != loaded.status.id));
+        if (is_foreign || writers.any()) && folder.exchange(path.name(), &temp).unwrap_or(false) {
+            return Ok(false);
+        }
+        // If this fails, the next commit clears it.
+        let _ = folder.remove(&temp);
+        Ok(true)
     }
 
     /// Ends the lock. Closing the replaced file frees its blocks, which is slow, so it is handed

@@ -18,11 +18,11 @@ use super::journal::{self, Entry, Header, Member, Phase, Planned, Pointer, Store
 use super::locks::{FileLocks, LockedFile};
 use super::outcome::{Committed, Identity, Rewrite, Wanted};
 use super::{lockfile, parallel};
-use crate::api::{Detail, Effect, Error};
+use crate::api::{Detail, Effect, Error, HardLinks};
 use crate::fs::{Failure, Loaded, OpenPath, Reason, Sibling};
 use crate::hash::Hash;
 use crate::mode::{is_link, with_executable};
-use crate::sys::{Folder, attributes};
+use crate::sys::{Folder, Writers, attributes};
 
 /// A journal that this process is writing, and holds the lock of.
 struct Writer {
@@ -58,6 +58,7 @@ impl FileLocks {
         attempt: &mut Attempt,
     ) -> Result<Committed, Failure> {
         self.refuse_twins(rewrites)?;
+        self.settle_hard_links(rewrites)?;
         let names = self.names(rewrites);
         let journal_failed = |cause| {
             let folder = self.disk.roots.first().join(".fileward");
@@ -95,6 +96,9 @@ impl FileLocks {
         let failure = match applied {
             Ok(synced) => {
                 let finished = journal.folder.sync();
+                attempt
+                    .notices
+                    .extend(plan.iter().filter_map(|staged| self.save_late_writes(staged)));
                 self.finish(journal, rewrites, finished.is_ok());
                 return Ok(Committed::after_sync(&names, synced.and(finished)));
             }
@@ -147,6 +151,45 @@ impl FileLocks {
         Ok(())
     }
 
+    /// Refuses or splits the files that would change under a name outside the roots.
+    fn settle_hard_links(&mut self, rewrites: &[Rewrite]) -> Result<(), Error> {
+        let policy = self.disk.links.policy;
+        let linked =
+            rewrites.iter().filter(|_| policy != HardLinks::Keep).filter_map(|(index, wanted)| {
+                let LockedFile { path, loaded, .. } = &self.files[*index];
+                let status =
+                    loaded.as_ref().filter(|it| it.status.links > 1 && !is_link(it.mode()))?.status;
+                (wanted.as_ref()?.identity == Identity::Loaded(*index))
+                    .then_some((*index, (&path.key, status)))
+            });
+        let (indexes, linked): (Vec<_>, Vec<_>) = linked.unzip();
+        for outside in self.disk.linked_outside(&linked) {
+            let held = &mut self.files[indexes[outside]];
+            if policy == HardLinks::Refuse || !held.marked {
+                let message = format!(
+                    "{} has a hard link outside the roots, such as in a package store, which would \
+                     change too. Nothing was changed. The user can allow that with `--hard-links \
+                     keep`, or have this name get its own copy with `--hard-links split`.",
+                    held.path.shown
+                );
+                return Err(Error::OutsideRoot(Detail::about(&held.path.shown, message)));
+            }
+            (held.shared, held.is_split) = (false, true);
+        }
+        Ok(())
+    }
+
+    /// The `.old` sibling is the replaced file itself, where the file system has hard links.
+    fn save_late_writes(&self, staged: &Staged<'_>) -> Option<String> {
+        let LockedFile { path, loaded, .. } = &self.files[staged.entry.file];
+        let loaded =
+            loaded.as_ref().filter(|it| staged.entry.new.is_some() && !is_link(it.mode()))?;
+        let replaced = path.folder.open(&path.sibling(Sibling::Old)).ok()??;
+        // Under another name it is still a file, and what is written there belongs there.
+        self.disk.io.status(&replaced).ok().filter(|status| status.links == 1)?;
+        self.disk.save_late_writes(path, &replaced, loaded)
+    }
+
     fn start_journal(&self, attempt: &mut Attempt) -> io::Result<Option<Writer>> {
         let (folder, mut state) = self.disk.state_subfolder(journal::FOLDER)?;
         state.pop();
@@ -197,7 +240,7 @@ impl FileLocks {
                 held.loaded.as_ref().filter(|_| wanted.identity == Identity::Loaded(*index));
             let renamable = !(same_file.is_some() && held.shared)
                 && self
-                    .make_sibling(path, Sibling::New, wanted, same_file.is_some())
+                    .make_sibling(path, Sibling::New, wanted, same_file.is_some() && !held.is_split)
                     .map_err(&failed)?;
             if let (false, Some(loaded)) = (renamable, same_file) {
                 if wanted.executable.is_some() {
@@ -320,20 +363,26 @@ impl FileLocks {
                 None if is_link(loaded.mode()) => None,
                 None => folder.open(path.name())?,
             };
-            if !self.disk.is_unchanged(path, file.as_ref(), loaded)? {
+            // To write in place, this process has the file open for writing itself.
+            let writers = file
+                .as_ref()
+                .filter(|_| staged.in_place.is_none())
+                .map_or(Writers::Unknown, Writers::of);
+            if !self.disk.is_unchanged(path, file.as_ref(), loaded)? || writers.any() {
                 return Ok(false);
             }
-            match (&staged.in_place, file) {
+            match (&staged.in_place, &file) {
                 (Some((_, bytes)), Some(file)) => {
                     // Even a write that fails may have changed a part.
                     *touched += 1;
-                    self.disk.io.overwrite(&file, bytes)?;
+                    self.disk.io.overwrite(file, bytes)?;
                     *touched -= 1;
                 }
                 _ if staged.entry.new.is_some() => folder.rename(&new, path.name())?,
                 _ => folder.remove(path.name())?,
             }
-            Ok(true)
+            // Whoever is opening the old file waits for the lease, so it can still go back.
+            Ok(!(writers.any() && folder.rename(&path.sibling(Sibling::Old), path.name()).is_ok()))
         };
         if !change().map_err(path.failed("write"))? {
             return Err(Reason::Changed.into());

@@ -6,5 +6,6 @@ use crate::sys::Io;
 pub(crate) struct Disk {
     pub roots: Roots,
     pub io: Io,
+    pub links: super::Links,
     pub max_file_bytes: usize,
 }

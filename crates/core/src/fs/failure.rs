@@ -24,6 +24,9 @@ pub enum Reason {
     /// A live lock's marker is beside the file.
     #[error("another process held a lock on it")]
     Locked,
+    /// What it wrote after a commit would go to the replaced file.
+    #[error("a program had it open for writing")]
+    OpenForWriting,
     /// The file or its folder is not what it was when it was opened.
     #[error("another program kept changing it or its folder")]
     Changed,
@@ -35,7 +38,7 @@ pub enum Reason {
 impl Reason {
     /// Whether another process has to act first, so that trying again at once is no use.
     pub fn is_contention(self) -> bool {
-        matches!(self, Self::NotNext | Self::InUse | Self::Locked)
+        matches!(self, Self::NotNext | Self::InUse | Self::Locked | Self::OpenForWriting)
     }
 }
 

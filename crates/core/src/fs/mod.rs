@@ -3,6 +3,7 @@
 
 mod disk;
 mod failure;
+mod hard_links;
 mod load;
 mod lookalike;
 mod names;
@@ -14,6 +15,7 @@ mod work_tree;
 pub(crate) use disk::Disk;
 pub(crate) use failure::Failure;
 pub use failure::Reason;
+pub(crate) use hard_links::Links;
 pub(crate) use load::{Loaded, Opened, Source};
 pub(crate) use lookalike::misspelling;
 pub(crate) use names::{Sibling, is_state_name};

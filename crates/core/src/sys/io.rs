@@ -151,7 +151,7 @@ const FOLDER: OFlags = SAFE.union(OFlags::DIRECTORY);
 
 /// An open folder. Its methods take single names, so nothing done through it can leave it.
 pub(crate) struct Folder {
-    file: File,
+    pub(super) file: File,
     pub io: Io,
 }
 

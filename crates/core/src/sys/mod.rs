@@ -3,8 +3,10 @@
 
 pub(crate) mod attributes;
 mod io;
+mod name_lock;
 mod paths;
 mod status;
+mod writers;
 
 pub(crate) use io::{Folder, Io, is_denied, is_name_race, too_many_links, unless};
 #[cfg(feature = "test-hooks")]
@@ -12,3 +14,4 @@ pub use io::{Probe, Step};
 pub(crate) use paths::{path_bytes, path_from, true_case};
 pub(crate) use rustix::fs::FileType;
 pub(crate) use status::{Status, is_mount_point, user};
+pub(crate) use writers::Writers;
