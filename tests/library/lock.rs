@@ -91,16 +91,18 @@ async fn a_patch_that_waited_finds_its_folder_anew() {
     );
 }
 
-#[tokio::test]
-async fn a_read_does_not_wait_for_the_marker_of_a_delete_that_gave_up() {
+#[test]
+fn a_read_does_not_wait_for_the_marker_of_a_delete_that_gave_up() {
     let root = Root::with(&[("f", "a\n")]);
-    let ward = impatient(&root);
     let flocked = std::fs::File::open(root.path().join("f")).unwrap();
     flocked.lock().unwrap();
     // On the actors' own thread, both join one batch. Its marker is there while it waits.
-    let (removed, read) = (ward.remove("f"), ward.read("f"));
-    assert_eq!(code(removed.await), "busy");
-    assert_eq!(read.await.unwrap().content, "a\n");
+    actix::System::new().block_on(async {
+        let ward = impatient(&root);
+        let (removed, read) = (ward.remove("f"), ward.read("f"));
+        assert_eq!(code(removed.await), "busy");
+        assert_eq!(read.await.unwrap().content, "a\n");
+    });
 }
 
 #[tokio::test]
@@ -147,4 +149,26 @@ async fn other_instances_are_served_in_the_order_that_they_came() {
         }
     }
     panic!("the waiters were served in no order");
+}
+
+#[tokio::test]
+#[cfg(target_os = "linux")]
+async fn a_lock_on_many_files_outlives_markers_that_are_removed_or_copied() {
+    let root = Root::with(&[]);
+    let (ward, other) = (builder(&root).build().unwrap(), impatient(&root));
+    let lock = ward.lock((0..300).map(|n| format!("f{n:03}"))).await.unwrap();
+    other.append("unlocked", "x").await.unwrap();
+    for script in
+        ["mkdir ../stash; cp .fileward-* ../stash; rm .fileward-*", "cp ../stash/.fileward-* ."]
+    {
+        sh(&root, script);
+        for path in ["f000", "f299"] {
+            assert_eq!(
+                [code(other.append(path, "x").await), code(other.lock([path]).await)],
+                ["busy"; 2]
+            );
+        }
+    }
+    lock.release().await.unwrap();
+    other.append("f299", "x").await.unwrap();
 }

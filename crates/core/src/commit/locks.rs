@@ -12,6 +12,7 @@ use super::attempt::Attempt;
 use super::journal::StoredPath;
 use super::lockfile::{self, Owned};
 use super::marker::Met;
+use super::name_locks::{self, MAX_NAMES};
 use super::token::{self, LockName, LockToken};
 use super::waiters;
 use crate::api::Error;
@@ -76,6 +77,14 @@ impl FileLocks {
         while self.files.len() < self.keys.len() {
             self.mark_next(attempt)?;
         }
+        if let (Sibling::Lock(depth), Some(rest)) = (self.kind, self.files.get(MAX_NAMES..)) {
+            for files in rest.chunk_by(|a, b| Arc::ptr_eq(&a.path.folder, &b.path.folder)) {
+                name_locks::lock_together(
+                    files.iter().filter(|it| it.marked).map(|it| &it.path),
+                    depth,
+                );
+            }
+        }
         self.unpin();
         self.load_all(attempt).inspect_err(|_| self.unpin())
     }
@@ -117,12 +126,11 @@ impl FileLocks {
         for marker in markers.chain(self.substitutes.iter().map(|substitute| &substitute.file)) {
             marker.set_len(0).map_err(Error::from)?;
         }
+        for LockedFile { path, .. } in self.files.iter().take(MAX_NAMES) {
+            path.folder.lock_name(&path.sibling(self.kind), None);
+            path.folder.unlock_name(&path.sibling(self.kind), self.id);
+        }
         for LockedFile { path, .. } in &self.files {
-            let name = path.sibling(self.kind);
-            if path.folder.status(&name).is_ok_and(|marker| marker.is_none()) {
-                path.folder.lock_name(&name, None);
-                path.folder.unlock_name(&name, self.id);
-            }
             self.disk.meet_marker(path, Sibling::Lock(depth + 1), attempt)?;
             self.disk.meet_marker(path, Sibling::Transaction, attempt)?;
             if !has_no_commit(path)? {
@@ -156,7 +164,7 @@ impl FileLocks {
         let rival = match self.kind {
             Sibling::Transaction => disk.pass_locks(&path, attempt),
             _ => (attempt.token.iter().try_for_each(|token| token.verify(&disk, &path)))
-                .and_then(|()| self.lock_name(&path))
+                .and_then(|()| self.lock_name(&path, attempt.depth()))
                 .and_then(|()| disk.meet_marker(&path, Sibling::Transaction, attempt).map(drop)),
         };
         self.files.push(LockedFile { path, marked, loaded: None, shared: false, is_split: false });
@@ -171,10 +179,11 @@ impl FileLocks {
 
     /// Backs a lock's marker with a lock that `git clean` cannot remove. If another has that, the
     /// marker's name was free only because its marker has been removed.
-    fn lock_name(&self, path: &OpenPath) -> Result<(), Failure> {
-        let name = path.sibling(self.kind);
-        path.folder.lock_name(&name, Some(self.id));
-        if path.folder.is_name_locked(&name, None) { Err(Reason::Locked.into()) } else { Ok(()) }
+    fn lock_name(&self, path: &OpenPath, depth: usize) -> Result<(), Failure> {
+        if self.files.len() < MAX_NAMES {
+            path.folder.lock_name(&path.sibling(self.kind), Some(self.id));
+        }
+        if name_locks::is_held(path, depth) { Err(Reason::Locked.into()) } else { Ok(()) }
     }
 
     /// Places the marker, or says false if the name is taken.

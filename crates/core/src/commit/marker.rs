@@ -3,6 +3,7 @@
 use super::attempt::Attempt;
 use super::journal::Pointer;
 use super::lockfile::{self, Owner};
+use super::name_locks;
 use crate::fs::{Disk, Failure, Key, OpenPath, Opened, Reason, Sibling};
 use crate::sys::is_denied;
 
@@ -81,12 +82,12 @@ impl Disk {
         attempt: &mut Attempt,
     ) -> Result<Met, Failure> {
         let (name, failed) = (path.sibling(kind), path.failed("lock"));
-        let marker = match lockfile::inspect(&path.folder, &name).map_err(&failed)? {
-            Owner::Nobody
-                if kind != Sibling::Transaction && path.folder.is_name_locked(&name, None) =>
-            {
-                return Err(Reason::Locked.into());
-            }
+        let owner = lockfile::inspect(&path.folder, &name).map_err(&failed)?;
+        // `git stash -u` removes a marker, and `git stash pop` leaves a copy that looks dead.
+        if matches!(kind, Sibling::Lock(depth) if name_locks::is_held(path, depth)) {
+            return Err(Reason::Locked.into());
+        }
+        let marker = match owner {
             Owner::Nobody => return Ok(Met::Nothing),
             Owner::Live if kind == Sibling::Transaction => return Err(Reason::InUse.into()),
             Owner::Live => return Err(Reason::Locked.into()),

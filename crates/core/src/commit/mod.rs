@@ -11,6 +11,7 @@
 //! | `journal`, `recovery` | the record of a transaction, and taking an interrupted one back |
 //! | `late_writes` | saves what a program wrote to a file just as it was replaced |
 //! | `marker`, `lockfile` | what a call does about another's lock |
+//! | `name_locks` | keeps a lock in force when its markers are removed |
 //! | `token` | lets a call in under the lock that it was made in |
 //! | `waiters` | serves waiting processes in order |
 //! | `claims`, `unrecorded` | a server's session names; changes that the history may lack |
@@ -22,6 +23,7 @@ mod late_writes;
 mod lockfile;
 mod locks;
 mod marker;
+mod name_locks;
 mod outcome;
 mod parallel;
 mod recovery;

@@ -142,17 +142,15 @@ impl LockName {
     /// Whether `name` is a marker of this lock, and its holder is alive.
     fn has_marker(&self, folder: &Folder, name: impl AsRef<Path>) -> bool {
         let name = name.as_ref().as_os_str();
-        // It may have been removed, and another that waits may have the name for a moment.
-        let Ok(Some(marker)) = folder.open(name) else {
-            return folder.is_name_locked(name, Some(self.id));
+        let is_ours = |marker| {
+            folder
+                .io
+                .read(&marker, 32, 32)
+                .is_ok_and(|text| text == marker_text(self.id).as_bytes())
+                && folder.io.try_lock(&marker, false).is_ok_and(|is_free| !is_free)
         };
-        match folder.io.read(&marker, 32, 32) {
-            Ok(text) if text == marker_text(self.id).as_bytes() => {
-                folder.io.try_lock(&marker, false).is_ok_and(|is_free| !is_free)
-            }
-            Ok(text) if !text.is_empty() => folder.is_name_locked(name, Some(self.id)),
-            _ => false,
-        }
+        folder.open(name).ok().flatten().is_some_and(is_ours)
+            || folder.is_name_locked(name, Some(self.id))
     }
 }
 

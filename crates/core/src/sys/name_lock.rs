@@ -9,6 +9,10 @@ use super::io::Folder;
 use super::paths::path_bytes;
 
 const STRETCH: i64 = 1 << 24;
+/// The bytes from here on are for posted numbers. Each board has room for a start and a length of
+/// 32 bits.
+const BOARDS: i64 = 1 << 62;
+const BOARD: i64 = 1 << 34;
 
 fn start(name: &OsStr) -> i64 {
     let hash = blake3::hash(path_bytes(name.as_ref()));
@@ -43,12 +47,26 @@ impl Folder {
 
     /// Whether `name` is locked through another descriptor, by anyone or `by` this id.
     pub fn is_name_locked(&self, name: &OsStr, by: Option<u64>) -> bool {
-        self.range(Command::Test, byte(name, by), if by.is_some() { 1 } else { STRETCH })
+        self.range(Command::Test, byte(name, by), if by.is_some() { 1 } else { STRETCH }).is_some()
     }
 
+    /// Shows `number` to others for as long as this descriptor's locks last.
+    pub fn post(&self, board: usize, number: u64) {
+        let start = BOARDS + board as i64 * BOARD + (number >> 32) as i64;
+        self.range(Command::Lock, start, i64::from(number as u32) + 1);
+    }
+
+    /// One of the numbers that others have posted on `board`.
+    pub fn posted(&self, board: usize) -> Option<u64> {
+        let first = BOARDS + board as i64 * BOARD;
+        let (start, length) = self.range(Command::Test, first, BOARD)?;
+        Some(((start - first) as u64) << 32 | (length - 1) as u64)
+    }
+
+    /// A test gives the start and the length of a lock that it has met.
     #[cfg(all(target_os = "linux", target_pointer_width = "64"))]
     #[allow(unsafe_code, reason = "rustix has no locks on open file descriptions")]
-    fn range(&self, command: Command, l_start: i64, l_len: i64) -> bool {
+    fn range(&self, command: Command, l_start: i64, l_len: i64) -> Option<(i64, i64)> {
         let (command, kind) = match command {
             Command::Lock => (libc::F_OFD_SETLK, libc::F_RDLCK),
             Command::Unlock => (libc::F_OFD_SETLK, libc::F_UNLCK),
@@ -65,11 +83,12 @@ impl Folder {
         let result = unsafe {
             libc::fcntl(std::os::fd::AsRawFd::as_raw_fd(&self.file), command, &raw mut lock)
         };
-        result == 0 && i32::from(lock.l_type) != libc::F_UNLCK
+        (result == 0 && i32::from(lock.l_type) != libc::F_UNLCK)
+            .then_some((lock.l_start, lock.l_len))
     }
 
     #[cfg(not(all(target_os = "linux", target_pointer_width = "64")))]
-    fn range(&self, _: Command, _: i64, _: i64) -> bool {
-        false
+    fn range(&self, _: Command, _: i64, _: i64) -> Option<(i64, i64)> {
+        None
     }
 }
