@@ -10,7 +10,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use fileward::Transaction;
+use fileward::{OnStale, Transaction};
 use fileward_core::test_hooks::{Probe, Step};
 
 use super::*;
@@ -84,14 +84,23 @@ async fn a_program_that_opens_the_file_after_the_last_look_keeps_it() {
 
 #[tokio::test]
 async fn an_editor_that_saves_by_a_rename_after_the_last_look_keeps_its_file() {
-    let root = Root::with(&[("f", "a\n"), ("saved", "a\nsaved\n")]);
-    let folder = root.path().to_owned();
-    let hook = move |step, _: &Path| {
-        let _ =
-            (step == Step::Rename).then(|| std::fs::rename(folder.join("saved"), folder.join("f")));
-    };
-    hooked(&root, hook).build().unwrap().edit(edit("f", "a\n", "A\n")).await.unwrap();
-    assert_eq!([root.read("f"), listing(&root)], ["A\nsaved\n", "f"]);
+    let [alone, with_another] = changes();
+    for (change, outcome) in [
+        (alone, "A\nnew\n"),
+        (with_another, "A\nnew\n"),
+        (Transaction::new().remove("f"), "a\nnew\n"),
+    ] {
+        let root = Root::with(&[("f", "a\n"), ("g", ""), ("saved", "a\nnew\n")]);
+        let folder = root.path().to_owned();
+        let hook = move |step, on: &Path| {
+            if step == Step::Rename && on == folder {
+                let _ = std::fs::rename(folder.join("saved"), folder.join("f"));
+            }
+        };
+        let ann = reader(&hooked(&root, hook).build().unwrap(), "ann", &["f"]).await;
+        let _ = ann.transact(change.on_stale(OnStale::Merge)).await;
+        assert_eq!([root.read("f"), listing(&root)], [outcome, "f g"]);
+    }
 }
 
 #[tokio::test]

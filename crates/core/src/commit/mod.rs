@@ -9,7 +9,7 @@
 //! | `single` | locks one file and replaces it by a rename |
 //! | `locks`, `transaction` | locks several files, and changes all of them or none |
 //! | `journal`, `recovery` | the record of a transaction, and taking an interrupted one back |
-//! | `late_writes` | saves what a program wrote to a file just as it was replaced |
+//! | `replace`, `late_writes` | the rename itself, which keeps the writes of programs that take no lock |
 //! | `marker`, `lockfile` | what a call does about another's lock |
 //! | `name_locks` | keeps a lock in force when its markers are removed |
 //! | `token` | lets a call in under the lock that it was made in |
@@ -27,6 +27,7 @@ mod name_locks;
 mod outcome;
 mod parallel;
 mod recovery;
+mod replace;
 mod single;
 mod token;
 mod transaction;

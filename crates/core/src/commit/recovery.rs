@@ -322,6 +322,8 @@ impl Disk {
             }
         };
         let (old, new) = (sibling(Sibling::Old)?, sibling(Sibling::New)?);
+        // For a moment after its exchange, `.new` is the old file.
+        let new = new.filter(|new| Some(new) != old.as_ref());
         let versions = [
             ("before", "from before that change", in_journal.or(old.as_deref())),
             ("after", "as that change meant them", new.as_deref()),

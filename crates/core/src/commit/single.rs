@@ -1,7 +1,7 @@
 //! The commit of one file. Its temporary sibling is also its lock, which the rename releases.
 
 use std::fs::File;
-use std::io::{self, ErrorKind};
+use std::io::ErrorKind;
 
 use super::attempt::Attempt;
 use super::lockfile;
@@ -134,7 +134,10 @@ impl SingleLock {
         }
         let renamed = match &self.target {
             None => folder.rename_exclusively(&temp, path.name()),
-            Some((file, loaded)) => self.replace(disk, file, loaded),
+            Some((file, loaded)) => {
+                disk.io.start_write_back(&self.temp);
+                disk.replace(path, Some(file), loaded, Some(Sibling::Temp))
+            }
         };
         match renamed {
             Ok(true) => self.renamed = true,
@@ -153,30 +156,6 @@ impl SingleLock {
             .and_then(|(file, loaded)| disk.save_late_writes(path, file, loaded));
         attempt.notices.extend(late);
         Ok(Committed::after_sync(&path.shown, synced))
-    }
-
-    /// Puts the new file in the place of `file`, unless a program that takes no lock has changed,
-    /// opened or replaced that.
-    fn replace(&self, disk: &Disk, file: &File, loaded: &Loaded) -> io::Result<bool> {
-        let (path, folder, temp) =
-            (&self.path, &self.path.folder, self.path.sibling(Sibling::Temp));
-        disk.io.start_write_back(&self.temp);
-        let writers = Writers::of(file);
-        if !disk.is_unchanged(path, Some(file), loaded)? || writers.any() {
-            return Ok(false);
-        }
-        if !folder.exchange(path.name(), &temp)? {
-            return folder.rename(&temp, path.name()).map(|()| true);
-        }
-        // The displaced file can still go back. Whoever is opening it waits for the lease.
-        let is_foreign =
-            folder.status(&temp).is_ok_and(|it| it.is_some_and(|it| it.id != loaded.status.id));
-        if (is_foreign || writers.any()) && folder.exchange(path.name(), &temp).unwrap_or(false) {
-            return Ok(false);
-        }
-        // If this fails, the next commit clears it.
-        let _ = folder.remove(&temp);
-        Ok(true)
     }
 
     /// Ends the lock. Closing the replaced file frees its blocks, which is slow, so it is handed

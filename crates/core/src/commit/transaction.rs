@@ -22,7 +22,7 @@ use crate::api::{Detail, Effect, Error, HardLinks};
 use crate::fs::{Failure, Loaded, OpenPath, Reason, Sibling};
 use crate::hash::Hash;
 use crate::mode::{is_link, with_executable};
-use crate::sys::{Folder, Writers, attributes};
+use crate::sys::{Folder, attributes};
 
 /// A journal that this process is writing, and holds the lock of.
 struct Writer {
@@ -316,7 +316,9 @@ impl FileLocks {
         if let Some(mode) = mode.filter(|_| !adopted || wanted.executable.is_some()) {
             attributes::set_mode(io, &file, mode)?;
         }
-        attributes::fill(io, &file, &wanted.bytes, mode).map(|()| true)
+        attributes::fill(io, &file, &wanted.bytes, mode)?;
+        original.inspect(|_| io.start_write_back(&file));
+        Ok(true)
     }
 
     /// Completes the journal, and makes it and the siblings durable before any file changes.
@@ -358,31 +360,24 @@ impl FileLocks {
             let Some(loaded) = loaded else {
                 return folder.rename_exclusively(&new, path.name());
             };
-            let file = match staged.in_place {
-                Some(_) => Some(folder.open_to_write(path.name())?),
-                None if is_link(loaded.mode()) => None,
-                None => folder.open(path.name())?,
+            let Some((_, bytes)) = &staged.in_place else {
+                let file = if is_link(loaded.mode()) { None } else { folder.open(path.name())? };
+                return self.disk.replace(
+                    path,
+                    file.as_ref(),
+                    loaded,
+                    staged.entry.new.map(|_| Sibling::New),
+                );
             };
-            // To write in place, this process has the file open for writing itself.
-            let writers = file
-                .as_ref()
-                .filter(|_| staged.in_place.is_none())
-                .map_or(Writers::Unknown, Writers::of);
-            if !self.disk.is_unchanged(path, file.as_ref(), loaded)? || writers.any() {
+            let file = folder.open_to_write(path.name())?;
+            if !self.disk.is_unchanged(path, Some(&file), loaded)? {
                 return Ok(false);
             }
-            match (&staged.in_place, &file) {
-                (Some((_, bytes)), Some(file)) => {
-                    // Even a write that fails may have changed a part.
-                    *touched += 1;
-                    self.disk.io.overwrite(file, bytes)?;
-                    *touched -= 1;
-                }
-                _ if staged.entry.new.is_some() => folder.rename(&new, path.name())?,
-                _ => folder.remove(path.name())?,
-            }
-            // Whoever is opening the old file waits for the lease, so it can still go back.
-            Ok(!(writers.any() && folder.rename(&path.sibling(Sibling::Old), path.name()).is_ok()))
+            // Even a write that fails may have changed a part.
+            *touched += 1;
+            self.disk.io.overwrite(&file, bytes)?;
+            *touched -= 1;
+            Ok(true)
         };
         if !change().map_err(path.failed("write"))? {
             return Err(Reason::Changed.into());

@@ -10,6 +10,7 @@ use rustix::io::Errno;
 use super::io::{Folder, Io, Step};
 
 /// What the system says about a file's writers.
+#[cfg_attr(not(target_os = "linux"), allow(dead_code))]
 pub(crate) enum Writers<'a> {
     /// Some process has it open for writing.
     Some,

@@ -1,0 +1,44 @@
+//! The step that takes a file's name away from it, without losing a write of another program.
+
+use std::fs::File;
+use std::io;
+
+use crate::fs::{Disk, Loaded, OpenPath, Sibling};
+use crate::sys::Writers;
+
+impl Disk {
+    /// Puts the sibling `new` in the place of `file`, or removes that if there is none. False, with
+    /// nothing changed, if a program that takes no lock has changed, opened or replaced the file.
+    pub(super) fn replace(
+        &self,
+        path: &OpenPath,
+        file: Option<&File>,
+        loaded: &Loaded,
+        new: Option<Sibling>,
+    ) -> io::Result<bool> {
+        let (folder, name, aside) =
+            (&path.folder, path.name(), path.sibling(new.unwrap_or(Sibling::New)));
+        let writers = file.map_or(Writers::Unknown, Writers::of);
+        if !self.is_unchanged(path, file, loaded)? || writers.any() {
+            return Ok(false);
+        }
+        match new {
+            None => folder.rename(name, &aside)?,
+            Some(_) if folder.exchange(name, &aside)? => {}
+            Some(_) => return folder.rename(&aside, name).map(|()| true),
+        }
+        // The displaced file can still go back. Whoever is opening it waits for the lease.
+        let is_foreign =
+            folder.status(&aside).is_ok_and(|it| it.is_some_and(|it| it.id != loaded.status.id));
+        let put_back = || match new {
+            None => folder.rename_exclusively(&aside, name),
+            Some(_) => folder.exchange(name, &aside),
+        };
+        if (is_foreign || writers.any()) && put_back().unwrap_or(false) {
+            return Ok(false);
+        }
+        // If this fails, the sibling is cleared like one that a crash has left.
+        let _ = folder.remove(&aside);
+        Ok(true)
+    }
+}
