@@ -1,6 +1,7 @@
 //! The `.fileward/` folder of a root: private, ignored by git, and made on first need.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
+use std::hash::{BuildHasher, RandomState};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
@@ -89,6 +90,18 @@ impl Disk {
 /// In another user's folder, that user could read what this one stores.
 fn is_ours(folder: &Folder) -> io::Result<bool> {
     let (status, user) = (folder.own_status()?, sys::user());
-    // Some file systems show a made-up owner. A private folder that lets us in is ours anyway.
-    Ok(status.owner.0 == user || user != 0 && status.mode & 0o077 == 0)
+    // A private folder that lets us in is ours, whatever owner it shows. Root gets in anywhere.
+    if status.owner.0 == user || user != 0 && status.mode & 0o077 == 0 {
+        return Ok(true);
+    }
+    // exFAT, CIFS and NFS with squashed users show a made-up owner. A new file tells which.
+    let name = OsString::from(format!("owner-{:x}", RandomState::new().hash_one(())));
+    let probe = match folder.create(&name, 0o600) {
+        Err(error) if sys::is_denied(&error) => return Ok(false),
+        probe => probe?,
+    };
+    let shown = folder.io.status(&probe);
+    drop(probe);
+    folder.remove(&name)?;
+    Ok(shown?.owner.0 == status.owner.0)
 }

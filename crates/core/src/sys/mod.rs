@@ -3,6 +3,8 @@
 
 pub(crate) mod attributes;
 mod io;
+#[cfg(feature = "sqlite")]
+pub(crate) mod mount;
 mod name_lock;
 mod paths;
 mod status;

@@ -7,8 +7,9 @@ use std::time::{Duration, Instant};
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior};
 
+use super::log_mode;
 use crate::hash::Hash;
-use crate::sys::Status;
+use crate::sys::{Status, mount};
 
 pub(super) const FILE_NAME: &str = "store.db";
 /// What leads from each format to the next, starting at an empty database.
@@ -98,19 +99,50 @@ fn format(connection: &Connection) -> rusqlite::Result<u32> {
     connection.pragma_query_value(None, "user_version", |row| row.get(0))
 }
 
+fn is_busy(error: &rusqlite::Error) -> bool {
+    error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy)
+}
+
+fn connect(path: &Path, sync: bool, is_local: bool) -> rusqlite::Result<Connection> {
+    let flags = OpenFlags::SQLITE_OPEN_READ_WRITE
+        | OpenFlags::SQLITE_OPEN_NO_MUTEX
+        | OpenFlags::SQLITE_OPEN_NOFOLLOW;
+    let mut connection = Connection::open_with_flags(path, flags)?;
+    connection.busy_handler(Some(|_| false))?;
+    connection.set_prepared_statement_cache_capacity(32);
+    // On macOS a plain fsync leaves the bytes in the drive's cache. Elsewhere this does nothing.
+    connection.pragma_update(None, "fullfsync", true)?;
+    // A checkpoint costs two syncs, which would double the time of a command.
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
+    log_mode::choose(&connection, is_local)?;
+    connection.busy_handler(Some(wait_briefly))?;
+    set_sync(&connection, sync)?;
+    Ok(connection)
+}
+
+/// With `sync`, a power cut may lose the last entries but never damages the database.
+pub(super) fn set_sync(connection: &Connection, sync: bool) -> rusqlite::Result<()> {
+    let level = match (sync, log_mode::uses_log(connection)?) {
+        (false, _) => "OFF",
+        (true, true) => "NORMAL",
+        (true, false) => "FULL",
+    };
+    connection.pragma_update(None, "synchronous", level)
+}
+
 impl Database {
     pub fn open(path: PathBuf, sync: bool) -> Result<Self, Fault> {
         let id = identify(&path)?;
-        let flags = OpenFlags::SQLITE_OPEN_READ_WRITE
-            | OpenFlags::SQLITE_OPEN_NO_MUTEX
-            | OpenFlags::SQLITE_OPEN_NOFOLLOW;
-        let mut connection = Connection::open_with_flags(&path, flags)?;
-        connection.busy_handler(Some(wait_briefly))?;
-        connection.set_prepared_statement_cache_capacity(32);
-        // A checkpoint costs two syncs, which would double the time of a command.
-        connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
-        // With NORMAL, a power cut may lose the last entries but never damages the database.
-        connection.pragma_update(None, "synchronous", if sync { "NORMAL" } else { "OFF" })?;
+        let is_local = mount::is_local(&path)?;
+        // Changing the mode does not go through the busy handler, and a failed try keeps its lock.
+        let mut tries = 0;
+        let mut connection = loop {
+            tries += 1;
+            match connect(&path, sync, is_local) {
+                Err(error) if is_busy(&error) && wait_briefly(tries) => {}
+                other => break other?,
+            }
+        };
         let mut found = format(&connection)?;
         // A store that cannot be written cannot be migrated, but format 1's history reads the same.
         let stays = found == 1 && connection.is_readonly(rusqlite::MAIN_DB)?;
@@ -120,7 +152,6 @@ impl Database {
         if found > FORMAT {
             return Err(Fault::Newer(found));
         }
-        connection.pragma_update(None, "journal_size_limit", 8 << 20)?;
         Ok(Self { connection, unchecked_bytes: usize::MAX, last_row: None, path, id })
     }
 
@@ -141,14 +172,6 @@ impl Database {
 
 /// Brings an empty or older database to this format, unless another process gets there first.
 fn migrate(connection: &mut Connection) -> rusqlite::Result<u32> {
-    // Changing the journal mode does not go through the busy handler.
-    let mut tries = 0;
-    while let Err(error) = connection.pragma_update(None, "journal_mode", "WAL") {
-        tries += 1;
-        if error.sqlite_error_code() != Some(ErrorCode::DatabaseBusy) || !wait_briefly(tries) {
-            return Err(error);
-        }
-    }
     let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
     if let Some(steps @ [_, ..]) = MIGRATIONS.get(format(&transaction)? as usize..) {
         steps.iter().try_for_each(|step| transaction.execute_batch(step))?;

@@ -1,6 +1,7 @@
 //! The store as one SQLite database, which all processes on a root share.
 
 mod connection;
+mod log_mode;
 mod prune;
 mod query;
 mod rebuild;

@@ -2,7 +2,7 @@
 
 use rusqlite::{Connection, OptionalExtension, Result, params};
 
-use super::connection::{Chain, Database, LastRow};
+use super::connection::{Chain, Database, LastRow, set_sync};
 use super::prune;
 use crate::api::Limits;
 use crate::hash::{Content, Hash};
@@ -53,7 +53,7 @@ pub(super) fn save(
     let ids = group.iter().map(|entries| saving.batch(entries)).collect::<Result<_>>()?;
     db.prepare_cached("COMMIT")?.execute([])?;
     if durable {
-        db.pragma_update(None, "synchronous", "NORMAL")?;
+        set_sync(db, true)?;
     }
     Ok(ids)
 }
