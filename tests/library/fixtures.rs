@@ -9,23 +9,35 @@ use fileward::{HistoryRequest, NamedSessions, OnStale, ReadRequest, UndoRequest,
 
 use super::*;
 
-fn restore(fixture: &str) -> (Root, Fileward) {
+const OUTSIDE_GIT: &str = "mv state .fileward";
+const TO_BE_MOVED: &str = "mv state .fileward && git init -q";
+
+/// `script` puts the state where it belongs.
+fn restore(fixture: &str, script: &str) -> (Root, Fileward) {
     let root = Root::with(&[]);
     let fixture = format!("{}/fixtures/{fixture}/.", env!("CARGO_MANIFEST_DIR"));
     let copied = std::process::Command::new("cp").arg("-R").arg(fixture).arg(root.path()).status();
     assert!(copied.unwrap().success());
-    sh(&root, "mv state .fileward");
+    sh(&root, script);
     let mut limits = Limits::default();
     limits.store_age = Duration::MAX;
     let ward = builder(&root).limits(limits).named_sessions(NamedSessions::Shared).build().unwrap();
     (root, ward)
 }
 
+#[tokio::test]
+async fn each_format_opens_in_each_place() {
+    for script in [OUTSIDE_GIT, TO_BE_MOVED] {
+        format_1(script).await;
+        format_2(script).await;
+    }
+    format_2("git init -q && mv state .git/fileward").await;
+}
+
 /// Ann edited `notes.txt`, Bob merged an edit into it, and Cy read half of it. Ann applied a patch,
 /// and undid a write. Then a patch of `left.txt` and `right.txt` was killed between the two.
-#[tokio::test]
-async fn format_1() {
-    let (root, ward) = restore("format-1");
+async fn format_1(script: &str) {
+    let (root, ward) = restore("format-1", script);
     let [ann, bob, cy] = ["ann", "bob", "cy"].map(|name| ward.session(name).unwrap());
 
     assert_eq!(root.read("left.txt"), "LEFT\n");
@@ -65,9 +77,8 @@ async fn format_1() {
 
 /// Ann edited `notes.txt` and deleted `gone.txt`. Bob edited `notes.txt` through a server. Cy edited
 /// `a.txt`, changed it again under a lock, and was killed there.
-#[tokio::test]
-async fn format_2() {
-    let (root, ward) = restore("format-2");
+async fn format_2(script: &str) {
+    let (root, ward) = restore("format-2", script);
     let [ann, bob, cy] = ["ann", "bob", "cy"].map(|name| ward.session(name).unwrap());
     let changes = ward.history(HistoryRequest::new()).await.unwrap().changes;
     let authors: Vec<_> = changes.iter().map(|change| change.by.as_deref().unwrap()).collect();

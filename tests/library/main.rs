@@ -9,7 +9,9 @@ mod hosts;
 mod lock;
 mod other_writers;
 mod queue;
+mod retention;
 mod sessions;
+mod state;
 mod store;
 mod transactions;
 mod with_lock;
@@ -33,6 +35,14 @@ fn open(files: &[(&str, &str)]) -> (Root, Fileward) {
     let root = Root::with(files);
     let ward = builder(&root).build().unwrap();
     (root, ward)
+}
+
+/// A root that git takes for a work tree, with these files committed.
+fn repository(files: &[(&str, &str)]) -> Root {
+    let root = Root::with(files);
+    sh(&root, "git init -q && git config user.name t && git config user.email t@t");
+    sh(&root, "git add -A && git commit -q --allow-empty -m first");
+    root
 }
 
 fn limited(root: &Root, change: impl FnOnce(&mut Limits)) -> Fileward {

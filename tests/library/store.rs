@@ -86,7 +86,6 @@ async fn a_removed_store_is_made_again_and_reuses_no_id() {
 #[tokio::test]
 async fn with_an_unusable_store_edits_go_on_and_nothing_is_deleted() {
     let ruins = [
-        ("yes | head -c 9000 > .fileward/store.db; rm -f .fileward/store.db-*", "damaged"),
         (
             "printf '\\0\\0\\0\\11' | dd of=.fileward/store.db bs=1 seek=60 conv=notrunc; rm -f .fileward/store.db-*",
             "format 9",
@@ -109,6 +108,36 @@ async fn with_an_unusable_store_edits_go_on_and_nothing_is_deleted() {
             ["b", "f g", ""]
         );
     }
+}
+
+#[tokio::test]
+async fn a_damaged_store_is_set_aside_while_a_server_has_it_open() {
+    let (root, server) = open(&[("g", "g")]);
+    server.append("f", "a").await.unwrap();
+    // The log would otherwise stand in for the pages that are overwritten.
+    let database = rusqlite::Connection::open(root.path().join(".fileward/store.db")).unwrap();
+    database.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)").unwrap();
+    sh(&root, "yes | head -c 9000 | dd of=.fileward/store.db conv=notrunc");
+
+    root.run(&["edit", "f", "--old=a", "--new=b"]).exits(0).says("was set aside");
+    assert!(server.append("f", "c").await.unwrap().notices.is_empty());
+    root.run(&["edit", "f", "--old=c", "--new=d"]).exits(0);
+    assert_eq!(changes(&server).await, 3);
+    assert_eq!(sh(&root, "head -c 4 .fileward/damaged.db"), "y\ny\n");
+
+    sh(&root, "touch -t 200001010000 .fileward/damaged.db*");
+    root.run(&["--history-age=1ms", "edit", "f", "--old=d", "--new=e"]).exits(0);
+    sh(&root, "test ! -e .fileward/damaged.db");
+}
+
+#[tokio::test]
+async fn a_new_store_does_not_meet_the_log_of_one_that_was_removed_by_hand() {
+    let (root, server) = open(&[]);
+    server.append("f", "a").await.unwrap();
+    sh(&root, "rm .fileward/store.db");
+    assert_eq!(root.run(&["edit", "f", "--old=a", "--new=b"]).exits(0).stderr, "");
+    assert!(server.append("f", "c").await.unwrap().notices.is_empty());
+    assert_eq!(changes(&server).await, 2);
 }
 
 #[tokio::test]

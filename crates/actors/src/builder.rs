@@ -99,7 +99,7 @@ impl Builder {
         self
     }
 
-    /// What is kept in `.fileward/`. Without the `sqlite` feature, nothing is.
+    /// What the store keeps. Without the `sqlite` feature, nothing is.
     pub fn store(mut self, store: Store) -> Self {
         self.options.store = store;
         self

@@ -89,7 +89,7 @@ pub struct Options {
     /// Do not wait for the disk: faster, but a power cut may lose recent changes
     #[arg(long, global = true)]
     pub no_sync: bool,
-    /// Keep no file content in .fileward/, and so no undo
+    /// Keep no file content in the store, and so no undo
     #[arg(long, global = true, env = NO_HISTORY_VARIABLE)]
     #[arg(value_parser = clap::builder::FalseyValueParser::new())]
     pub no_history: bool,

@@ -6,14 +6,14 @@ use std::sync::Arc;
 use crate::api::{HardLinks, Limits, OnStale, Result};
 use crate::cache::TextCache;
 use crate::commit::Claims;
-use crate::fs::{Disk, Key, Links, Roots};
+use crate::fs::{Disk, Key, Links, Roots, join_relative};
 use crate::hash::{Content, Hash};
 use crate::mode;
 use crate::store::{self, Records};
-use crate::sys::{Io, path_bytes, path_from};
+use crate::sys::{Io, path_bytes};
 use crate::text::{self, DiffSide, Encoding, Span};
 
-/// What is kept in the root's `.fileward/` folder.
+/// What the store keeps. It is in `.git/fileward/`, or outside git in the root's `.fileward/`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Store {
@@ -22,7 +22,7 @@ pub enum Store {
     History,
     /// Only the stamps of lasting sessions. No file's content outlasts its call.
     SessionsOnly,
-    /// No database. A transaction still keeps its journal there while it runs.
+    /// No database. A transaction still keeps its journal in `.fileward/` while it runs.
     None,
 }
 
@@ -68,12 +68,8 @@ impl Engine {
             #[cfg(feature = "test-hooks")]
             probe: options.probe.clone(),
         };
-        let disk = Arc::new(Disk {
-            roots,
-            io,
-            links: Links::new(options.hard_links),
-            max_file_bytes: options.limits.file_bytes,
-        });
+        let links = Links::new(options.hard_links);
+        let disk = Arc::new(Disk::new(roots, io, links, options.limits.file_bytes));
         let store = store::open(&disk, &options.limits).filter(|_| options.store != Store::None);
         let texts = TextCache::new(options.limits.cache_bytes);
         Ok(Self { options, disk, store, texts, claims: Claims::default() })
@@ -99,6 +95,11 @@ impl Engine {
         self.store.as_deref().filter(|_| self.options.store == Store::History)
     }
 
+    /// That a damaged store was set aside, for the first caller who asks.
+    pub(crate) fn store_notice(&self) -> Option<String> {
+        self.store.as_ref()?.take_notice()
+    }
+
     /// Whether the history takes a text or a delta of this size. A larger one would push out
     /// most of what it holds.
     pub(crate) fn keeps(&self, bytes: usize) -> bool {
@@ -110,12 +111,7 @@ impl Engine {
     }
 
     pub(crate) fn absolute_path(&self, stored: &[u8]) -> PathBuf {
-        // The root has no links in it, so each leading `..` is just its parent.
-        let (mut root, mut rest) = (self.disk.roots.first(), stored);
-        while let (Some(parent), Some(below)) = (root.parent(), rest.strip_prefix(b"../")) {
-            (root, rest) = (parent, below);
-        }
-        root.join(path_from(rest))
+        join_relative(self.disk.roots.first(), stored)
     }
 
     /// A unified diff from the first side to the second.
@@ -144,7 +140,7 @@ impl Engine {
     ) -> Option<Content> {
         let at_hand = known.filter(|known| known.hash == hash).cloned();
         at_hand.or_else(|| self.texts.get(hash)).or_else(|| {
-            let content = self.history()?.text(path, hash, known).ok()??;
+            let content = self.history()?.text(path, hash, known, 0..u64::MAX).ok()??;
             self.texts.put(&content, false);
             Some(content)
         })

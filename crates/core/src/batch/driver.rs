@@ -252,6 +252,7 @@ impl<T> Batch<T> {
         let notice = fault.map(|fault| {
             format!("The history and lasting sessions have no record of this call. {fault}")
         });
+        let notice = notice.or_else(|| engine.store_notice());
         for (id, (caller, stamp)) in work.stamps {
             self.stamps.insert(id, stamp.clone());
             progress.stamps.push((caller, self.keys[id.1.0].clone(), stamp));

@@ -1,6 +1,6 @@
 //! Keeps other servers off the session names that this one is using.
 //!
-//! A name is a lock file in the state folder. All of a server's are hard links of one locked file,
+//! A name is a lock file in the store's folder. All of a server's are hard links of one locked file,
 //! so that any number of names need one descriptor.
 
 use std::collections::HashMap;
@@ -50,7 +50,7 @@ impl Claims {
     pub fn claim(&self, disk: &Arc<Disk>, session: &str) -> io::Result<Option<Claim>> {
         let (mut names, name) = (self.0.lock(), OsString::from(file_name(session)));
         if !names.contains_key(&name) {
-            let (folder, _) = disk.state_subfolder(FOLDER)?;
+            let (folder, _) = disk.store_subfolder(FOLDER)?;
             let Some(lock) = lock(&folder, &name, names.iter().next())? else { return Ok(None) };
             names.insert(name.clone(), Name { lock, claims: 0 });
         }
@@ -88,7 +88,7 @@ impl Drop for Claim {
         let Some(held) = names.get_mut(&self.name) else { return };
         held.claims -= 1;
         if held.claims == 0 {
-            if let Ok(Some(folder)) = self.disk.existing_state_subfolder(FOLDER)
+            if let Ok(Some(folder)) = self.disk.existing_store_subfolder(FOLDER)
                 && folder.leads_to(&self.name, held.lock.1).unwrap_or(false)
             {
                 let _ = folder.remove(&self.name);

@@ -48,6 +48,7 @@ impl Disk {
     /// What comes before any try at a lock: a refusal that needs no waiting, or the wait for
     /// those who came first. They may be waiting for the very lock that this call is under.
     pub(crate) fn line_up(&self, path: &OpenPath, attempt: &mut Attempt) -> Result<(), Failure> {
+        self.hide_from_git(path.key.path());
         match &attempt.token {
             Some(token) => token.verify(self, path),
             None => Ok(attempt.waiter.check(path)?),

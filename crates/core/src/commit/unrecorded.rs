@@ -1,7 +1,8 @@
 //! Notes that a session may have made a change which the history lacks.
 //!
 //! Without them, `undo` would take an older change for the session's newest. A note is an empty
-//! file in the state folder, as it is needed just when the database cannot be written.
+//! file beside the database, as it is needed just when that cannot be written. Where the whole git
+//! folder cannot be, as in some sandboxes, the note goes to the root's state folder.
 
 use std::ffi::OsString;
 use std::io;
@@ -21,8 +22,10 @@ impl Unrecorded {
     /// If the note cannot be written, neither can the history, and the call says so.
     pub fn note(disk: &Disk, session: &str) -> Self {
         let name = OsString::from(format!("{}.{}", file_name(session), now()));
-        let folder = disk.state_subfolder(FOLDER).map(|(folder, _)| folder);
-        Self(folder.ok().filter(|folder| folder.create(&name, 0o600).is_ok()).map(|it| (it, name)))
+        let create = |(folder, _): (Folder, _)| folder.create(&name, 0o600).map(|_| folder);
+        let folder = (disk.store_subfolder(FOLDER).and_then(create))
+            .or_else(|_| disk.state_subfolder(FOLDER).and_then(create));
+        Self(folder.ok().map(|folder| (folder, name)))
     }
 
     /// Leaves a note in place. It stands for the session's earlier ones too.
@@ -38,7 +41,7 @@ impl Unrecorded {
 
     /// Turns the claim of a server that was killed into a note.
     pub fn after_dead_server(disk: &Disk, session: &str) -> io::Result<()> {
-        let Some(claims) = disk.existing_state_subfolder(claims::FOLDER)? else { return Ok(()) };
+        let Some(claims) = disk.existing_store_subfolder(claims::FOLDER)? else { return Ok(()) };
         let name = OsString::from(file_name(session));
         if let Owner::Dead(_lock) = lockfile::inspect(&claims, &name)? {
             Self::keep(disk, session);
@@ -50,18 +53,21 @@ impl Unrecorded {
     /// The latest time at which the session may have made such a change, or 0. Everyone's notes
     /// from before `expiry` go, so any session may have had one until then.
     pub fn latest(disk: &Disk, session: &str, expiry: u64) -> io::Result<u64> {
-        let Some(folder) = disk.existing_state_subfolder(FOLDER)? else { return Ok(0) };
         let (own, mut latest) = (file_name(session), expiry);
-        for name in folder.names()? {
-            let Some((owner, Ok(time))) = name.split_once('.').map(|it| (it.0, it.1.parse()))
-            else {
-                continue;
-            };
-            if owner == own {
-                latest = latest.max(time);
-            }
-            if time < expiry {
-                folder.remove(name.as_ref())?;
+        let folders =
+            [disk.existing_store_subfolder(FOLDER)?, disk.existing_state_subfolder(FOLDER)?];
+        for folder in folders.into_iter().flatten() {
+            for name in folder.names()? {
+                let Some((owner, Ok(time))) = name.split_once('.').map(|it| (it.0, it.1.parse()))
+                else {
+                    continue;
+                };
+                if owner == own {
+                    latest = latest.max(time);
+                }
+                if time < expiry {
+                    folder.remove(name.as_ref())?;
+                }
             }
         }
         Ok(latest)

@@ -2,8 +2,10 @@
 //! reading them.
 
 mod disk;
+mod exclude;
 mod failure;
 mod hard_links;
+mod ignored;
 mod load;
 mod lookalike;
 mod names;
@@ -21,4 +23,4 @@ pub(crate) use lookalike::misspelling;
 pub(crate) use names::{Sibling, is_state_name};
 pub(crate) use open_path::{MadeFolders, OpenPath};
 pub use roots::Key;
-pub(crate) use roots::{Intent, Roots};
+pub(crate) use roots::{Intent, Roots, join_relative};

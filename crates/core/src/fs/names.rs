@@ -5,6 +5,10 @@ use std::ffi::{OsStr, OsString};
 use crate::sys;
 
 pub(super) const STATE: &str = ".fileward";
+pub(super) const STORE: &str = "fileward";
+/// Ignore rules for the state folders and the hidden siblings.
+pub(super) const GIT_PATTERNS: [&str; 3] =
+    [".fileward/", ".fileward-[0-9]*/", ".fileward-????????????????.*"];
 const PREFIX: &str = ".fileward-";
 const HASH_DIGITS: usize = 16;
 

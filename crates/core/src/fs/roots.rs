@@ -5,7 +5,7 @@ use std::ffi::{OsStr, OsString};
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
-use super::{names, work_tree};
+use super::{names, state, work_tree};
 use crate::api::{Detail, Error, Result};
 use crate::sys;
 
@@ -32,6 +32,14 @@ pub(crate) enum Intent {
     Change,
     /// A change to the name itself: a link in the last place is not followed.
     ChangeEntry,
+}
+
+/// The absolute form of a stored path. `base` has no links in it, so a leading `..` is its parent.
+pub(crate) fn join_relative(mut base: &Path, mut rest: &[u8]) -> PathBuf {
+    while let (Some(parent), Some(below)) = (base.parent(), rest.strip_prefix(b"../")) {
+        (base, rest) = (parent, below);
+    }
+    base.join(sys::path_from(rest))
 }
 
 /// The folders that calls may reach.
@@ -126,8 +134,9 @@ impl Roots {
             let roots: Vec<_> = self.all.iter().map(|root| root.display().to_string()).collect();
             return outside(format!("leads outside {}. Use a path inside.", roots.join(" and ")));
         };
+        let is_in_store = state::is_in_store(&real);
         for name in rest {
-            if names::is_private(name) {
+            if names::is_private(name) || is_in_store {
                 return outside("leads to fileward's own data. Use another path.".into());
             }
             if intent != Intent::Read && name.eq_ignore_ascii_case(".git") {

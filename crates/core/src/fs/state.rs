@@ -1,4 +1,8 @@
-//! The `.fileward/` folder of a root: private, ignored by git, and made on first need.
+//! fileward's private folders, each made on first need.
+//!
+//! The state folder, `.fileward/` in a root, has the journals. The store's folder has the database
+//! and what must be seen by all who share it. It is `fileward/` in the git folder of the first
+//! root's work tree, and outside git it is the state folder.
 
 use std::ffi::{OsStr, OsString};
 use std::hash::{BuildHasher, RandomState};
@@ -6,22 +10,38 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use super::Disk;
-use super::names::STATE;
+use super::names::{STATE, STORE};
+use super::work_tree::{WorkTree, is_git_folder};
 use crate::sys::{self, Folder, unless};
 
-/// The name for a user who finds that the usual folder is someone else's.
-fn own_name() -> String {
-    format!("{STATE}-{}", sys::user())
+/// The usual name, and the one for a user who finds that the usual folder is someone else's.
+fn names(usual: &str) -> [String; 2] {
+    [usual.into(), format!("{usual}-{}", sys::user())]
+}
+
+/// Whether `path` is in a store's folder inside a git folder, whatever that one is called.
+pub(super) fn is_in_store(path: &Path) -> bool {
+    path.ancestors().any(|folder| {
+        let name = folder.file_name().and_then(OsStr::to_str).unwrap_or_default();
+        let (stem, user) = name.split_once('-').unwrap_or((name, "0"));
+        stem.eq_ignore_ascii_case(STORE)
+            && user.parse::<u32>().is_ok()
+            && folder.parent().is_some_and(is_git_folder)
+    })
+}
+
+fn subfolder((parent, path): (Folder, PathBuf), name: &str) -> io::Result<(Folder, PathBuf)> {
+    parent.create_folder(name.as_ref(), 0o700)?;
+    Ok((parent.child(name.as_ref())?.ok_or(ErrorKind::NotFound)?, path.join(name)))
 }
 
 impl Disk {
-    /// This user's state folder in `root`, if there is one.
-    pub(crate) fn find_state(&self, root: &Path) -> io::Result<Option<(Folder, PathBuf)>> {
-        let parent = self.io.folder(root)?;
-        for name in [STATE, &own_name()] {
-            match unless(ErrorKind::PermissionDenied, parent.child(name.as_ref()))? {
+    fn find_private(&self, parent: &Path, usual: &str) -> io::Result<Option<(Folder, PathBuf)>> {
+        let opened = self.io.folder(parent)?;
+        for name in names(usual) {
+            match unless(ErrorKind::PermissionDenied, opened.child(name.as_ref()))? {
                 Some(Some(folder)) if is_ours(&folder)? => {
-                    return Ok(Some((folder, root.join(name))));
+                    return Ok(Some((folder, parent.join(name))));
                 }
                 Some(None) => return Ok(None),
                 _ => {}
@@ -30,21 +50,30 @@ impl Disk {
         Err(io::Error::new(ErrorKind::PermissionDenied, "it belongs to another user"))
     }
 
-    /// The state folder of the first root, made if it is missing.
-    fn state(&self) -> io::Result<(Folder, PathBuf)> {
-        let root = self.roots.first();
-        let mut found = self.find_state(root)?;
-        for name in [STATE, &own_name()] {
+    fn make_private(&self, parent: &Path, usual: &str) -> io::Result<(Folder, PathBuf)> {
+        let mut found = self.find_private(parent, usual)?;
+        for name in names(usual) {
             if found.is_none() {
-                self.io.folder(root)?.create_folder(name.as_ref(), 0o700)?;
-                found = self.find_state(root)?;
+                self.io.folder(parent)?.create_folder(name.as_ref(), 0o700)?;
+                found = self.find_private(parent, usual)?;
             }
         }
-        let (folder, path) = found.ok_or(ErrorKind::NotFound)?;
+        Ok(found.ok_or(ErrorKind::NotFound)?)
+    }
+
+    /// This user's state folder in `root`, if there is one.
+    pub(crate) fn find_state(&self, root: &Path) -> io::Result<Option<(Folder, PathBuf)>> {
+        self.find_private(root, STATE)
+    }
+
+    /// The state folder of the first root, made if it is missing.
+    fn state(&self) -> io::Result<(Folder, PathBuf)> {
+        self.hide_from_git(&self.roots.first().join(STATE));
+        let (folder, path) = self.make_private(self.roots.first(), STATE)?;
+        // For a repository that is made later, or that cannot be written.
         let ignore = OsStr::new(".gitignore");
         if folder.status(ignore)?.is_none_or(|status| status.size == 0) {
             unless(ErrorKind::AlreadyExists, folder.create(ignore, 0o600))?;
-
             self.io.write_at(&folder.open_to_write(ignore)?, b"*\n", 0)?;
         }
         Ok((folder, path))
@@ -52,9 +81,7 @@ impl Disk {
 
     /// A folder inside the state folder, made if it is missing.
     pub(crate) fn state_subfolder(&self, name: &str) -> io::Result<(Folder, PathBuf)> {
-        let (state, path) = self.state()?;
-        state.create_folder(name.as_ref(), 0o700)?;
-        Ok((state.child(name.as_ref())?.ok_or(ErrorKind::NotFound)?, path.join(name)))
+        subfolder(self.state()?, name)
     }
 
     /// The same, unless it is missing.
@@ -72,18 +99,36 @@ impl Disk {
         Ok(())
     }
 
-    /// The path of a private file in the state folder. `None` if it is missing and not to be made.
-    #[cfg(feature = "sqlite")]
-    pub(crate) fn state_file(&self, name: &str, create: bool) -> io::Result<Option<PathBuf>> {
-        let found = if create { Some(self.state()?) } else { self.find_state(self.roots.first())? };
-        let Some((folder, path)) = found else { return Ok(None) };
-        if folder.status(name.as_ref())?.is_none() {
-            if !create {
-                return Ok(None);
-            }
-            unless(ErrorKind::AlreadyExists, folder.create(name.as_ref(), 0o600))?;
+    /// The work tree that has the store. It is looked for each time, as `git init` may come late.
+    pub(crate) fn work_tree(&self) -> Option<WorkTree> {
+        WorkTree::around(self.roots.first())
+    }
+
+    /// This user's folder for the store of `tree`, if there is one.
+    pub(crate) fn find_store(
+        &self,
+        tree: Option<&WorkTree>,
+    ) -> io::Result<Option<(Folder, PathBuf)>> {
+        match tree {
+            Some(tree) => self.find_private(&tree.git_folder, STORE),
+            None => self.find_state(self.roots.first()),
         }
-        Ok(Some(path.join(name)))
+    }
+
+    /// The same, made if it is missing.
+    pub(crate) fn make_store(&self, tree: Option<&WorkTree>) -> io::Result<(Folder, PathBuf)> {
+        tree.map_or_else(|| self.state(), |tree| self.make_private(&tree.git_folder, STORE))
+    }
+
+    /// A folder inside the store's folder, made if it is missing.
+    pub(crate) fn store_subfolder(&self, name: &str) -> io::Result<(Folder, PathBuf)> {
+        subfolder(self.make_store(self.work_tree().as_ref())?, name)
+    }
+
+    /// The same, unless it is missing.
+    pub(crate) fn existing_store_subfolder(&self, name: &str) -> io::Result<Option<Folder>> {
+        self.find_store(self.work_tree().as_ref())?
+            .map_or(Ok(None), |(store, _)| store.child(name.as_ref()))
     }
 }
 

@@ -1,7 +1,43 @@
-//! The git work tree around a root, as far as paths depend on it. This never runs git.
+//! The git work tree around a path, as far as fileward depends on it. This never runs git.
 
 use std::fs;
 use std::path::{Path, PathBuf};
+
+use crate::sys;
+
+/// A work tree that git would recognize.
+pub(crate) struct WorkTree {
+    pub top: PathBuf,
+    /// Its own git folder. A linked worktree and a submodule have theirs outside the tree.
+    pub git_folder: PathBuf,
+}
+
+impl WorkTree {
+    /// The work tree that holds `folder`.
+    pub fn around(folder: &Path) -> Option<Self> {
+        let top = top_of(folder)?;
+        let dot_git = top.join(".git");
+        // In a linked worktree or a submodule, `.git` is a file that names the real folder.
+        let git_folder = named_in(&dot_git, b"gitdir: ").unwrap_or(dot_git).canonicalize().ok()?;
+        is_git_folder(&git_folder).then(|| Self { top: top.into(), git_folder })
+    }
+
+    /// The git folder that all work trees of the repository share.
+    pub fn common_folder(&self) -> PathBuf {
+        named_in(&self.git_folder.join("commondir"), b"").unwrap_or_else(|| self.git_folder.clone())
+    }
+}
+
+/// The path that follows `prefix` in one of git's small files. It starts at that file's folder.
+fn named_in(file: &Path, prefix: &[u8]) -> Option<PathBuf> {
+    let text = file.is_file().then(|| fs::read(file).ok())??;
+    Some(file.parent()?.join(sys::path_from(text.strip_prefix(prefix)?.trim_ascii_end())))
+}
+
+pub(super) fn is_git_folder(folder: &Path) -> bool {
+    let has = |name| folder.join(name).symlink_metadata().is_ok();
+    has("HEAD") && (has("objects") || has("commondir"))
+}
 
 /// The top of the work tree that holds `folder`.
 pub(crate) fn top_of(folder: &Path) -> Option<&Path> {
@@ -11,16 +47,11 @@ pub(crate) fn top_of(folder: &Path) -> Option<&Path> {
 /// Whether the repository of the work tree at `top` has more than one work tree.
 pub(crate) fn has_linked_worktrees(top: &Path) -> bool {
     let dot_git = top.join(".git");
-    // In a linked worktree or a submodule, `.git` is a file that names the real folder.
-    let named = fs::read_to_string(&dot_git).ok();
-    let named = named.as_deref().and_then(|text| text.strip_prefix("gitdir: "));
-    let git_folder = named.map_or(dot_git, |folder| top.join(folder.trim_end()));
+    let git_folder = named_in(&dot_git, b"gitdir: ").unwrap_or(dot_git);
     // git keeps the entry of a worktree that was deleted until it is pruned.
-    let is_there = |entry: PathBuf| {
-        fs::read_to_string(entry.join("gitdir"))
-            .is_ok_and(|path| entry.join(path.trim_end()).exists())
-    };
-    (named.is_some() && git_folder.join("commondir").exists())
+    let is_there =
+        |entry: PathBuf| named_in(&entry.join("gitdir"), b"").is_some_and(|it| it.exists());
+    git_folder.join("commondir").exists()
         || fs::read_dir(git_folder.join("worktrees"))
             .is_ok_and(|entries| entries.flatten().any(|entry| is_there(entry.path())))
 }

@@ -109,8 +109,9 @@ impl Context<'_> {
 
     /// Keeps a text that a named session has seen, and says whether the store takes it.
     pub(crate) fn store_as_read(&mut self, file: FileId, content: Content) -> bool {
-        let stores =
-            self.caller.kind == CallerKind::Named && self.engine.keeps(content.bytes.len() * 2);
+        let stores = self.caller.kind == CallerKind::Named
+            && self.engine.keeps(content.bytes.len() * 2)
+            && !self.is_ignored(file);
         let Work { files, entries, size, .. } = &mut *self.work;
         let is_listed =
             matches!(entries.texts.last(), Some(Text::Read(_, last)) if last.hash == content.hash);
@@ -119,6 +120,12 @@ impl Context<'_> {
             entries.texts.push(Text::Read(files[file].path.clone(), content));
         }
         stores
+    }
+
+    /// Whether git ignores the file. It may hold secrets, so the store gets only what changes in it.
+    pub(crate) fn is_ignored(&self, file: FileId) -> bool {
+        let ask = || self.engine.disk.is_ignored(&self.keys[file.0]);
+        *self.work.files[file].is_ignored.get_or_init(ask)
     }
 
     /// An earlier text of the file.

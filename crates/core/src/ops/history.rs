@@ -1,10 +1,12 @@
 //! `history`: it comes from the store alone, and waits in no file's queue.
 
-use crate::api::{Change, HistoryRequest, HistoryResult, Result};
+use std::collections::HashMap;
+
+use crate::api::{Change, Detail, Error, HistoryRequest, HistoryResult, Result};
 use crate::engine::Engine;
 use crate::fs::Intent;
-use crate::hash::Content;
-use crate::store::{FileRecord, Filter};
+use crate::hash::{Content, Hash};
+use crate::store::{ChangeRecord, FileRecord, Filter};
 use crate::text::{self, delta};
 
 /// Lists changes, newest first. With no history there are none.
@@ -22,9 +24,16 @@ pub fn history(engine: &Engine, request: &HistoryRequest) -> Result<HistoryResul
         with_deltas: request.diffs,
         ..Filter::default()
     };
-    let records =
+    let mut records =
         engine.history().map(|store| store.changes(&filter)).transpose()?.unwrap_or_default();
-    let mut last = None;
+    if let Some(notice) = engine.store_notice() {
+        return Err(Error::Io(Detail::new(notice)));
+    }
+    for record in &mut records {
+        record.files =
+            record.files.drain(..).filter_map(|file| inside_roots(engine, file)).collect();
+    }
+    let mut diffs = request.diffs.then(|| diffs(engine, &records).into_iter());
     let changes = records.into_iter().map(|record| {
         let paths = record.files.iter().flat_map(|file| file.source.iter().chain([&file.path]));
         let time = jiff::Timestamp::from_microsecond(record.time as i64).unwrap_or_default();
@@ -35,52 +44,145 @@ pub fn history(engine: &Engine, request: &HistoryRequest) -> Result<HistoryResul
             paths: paths.map(|path| String::from_utf8_lossy(path).into()).collect(),
             undoes: record.undoes,
             undone: record.undone,
-            diff: request.diffs.then(|| {
-                record.files.iter().map(|file| diff_of(engine, file, &mut last)).collect()
-            }),
+            diff: diffs.as_mut().and_then(Iterator::next),
         }
     });
     Ok(HistoryResult { changes: changes.collect() })
 }
 
-/// `last` is the text before the newer change, which is usually the text after this one.
-fn diff_of(engine: &Engine, file: &FileRecord, last: &mut Option<Content>) -> String {
-    let recall = |hash| {
-        engine.recall(&file.path, hash, last.as_ref()).or_else(|| {
-            let (key, _) = engine
-                .disk
-                .roots
-                .resolve(&engine.absolute_path(&file.path), Intent::ChangeEntry)
-                .ok()?;
-            engine.recall(
-                &file.path,
-                hash,
-                Some(&Content::new(engine.disk.peek(&key).ok()??.bytes)),
-            )
-        })
-    };
-    let texts = || {
-        let after =
-            file.after.map_or(Some(Content::new(Vec::new())), |after| recall(after.hash))?;
+/// The part of a record that this instance may see. Another root may have moved a file in or out.
+fn inside_roots(engine: &Engine, file: FileRecord) -> Option<FileRecord> {
+    let is_inside = |path: &[u8]| engine.disk.roots.split(&engine.absolute_path(path)).is_some();
+    match (file.source.as_deref().map(is_inside), is_inside(&file.path)) {
+        (Some(false), true) => Some(FileRecord { source: None, before: None, ..file }),
+        (_, true) => Some(file),
+        (Some(true), false) => {
+            Some(FileRecord { path: file.source?, source: None, after: None, delta: None, ..file })
+        }
+        (_, false) => None,
+    }
+}
+
+/// The diff of each change. Each file is followed back through its changes and moves on its own,
+/// so that one text is held at a time and each comes from the one before by a single delta.
+fn diffs(engine: &Engine, records: &[ChangeRecord]) -> Vec<String> {
+    let mut lineages: Vec<Vec<(usize, usize)>> = Vec::new();
+    let mut by_path: HashMap<&[u8], usize> = HashMap::new();
+    for (change, record) in records.iter().enumerate() {
+        for (index, file) in record.files.iter().enumerate().rev() {
+            let lineage = by_path.remove(&file.path[..]).unwrap_or_else(|| {
+                lineages.push(Vec::new());
+                lineages.len() - 1
+            });
+            lineages[lineage].push((change, index));
+            by_path.insert(file.source.as_ref().unwrap_or(&file.path), lineage);
+        }
+    }
+    let mut diffs: Vec<_> = records.iter().map(|it| vec![String::new(); it.files.len()]).collect();
+    for lineage in lineages {
+        let (change, index) = lineage[0];
+        let known = on_disk(engine, &records[change].files[index].path);
+        let mut walk = Walk { engine, known, newer: u64::MAX, missing: None };
+        for (change, index) in lineage {
+            diffs[change][index] = walk.diff(records[change].id, &records[change].files[index]);
+        }
+    }
+    diffs.iter().map(|files| files.concat()).collect()
+}
+
+fn on_disk(engine: &Engine, path: &[u8]) -> Option<Content> {
+    let (key, _) =
+        engine.disk.roots.resolve(&engine.absolute_path(path), Intent::ChangeEntry).ok()?;
+    Some(Content::new(engine.disk.peek(&key).ok()??.bytes))
+}
+
+/// Goes back through the changes of one file.
+struct Walk<'a> {
+    engine: &'a Engine,
+    /// The text before the newer change, which is usually the text after the next one.
+    known: Option<Content>,
+    /// The id of the newer change. No search covers the changes from there on a second time.
+    newer: u64,
+    /// The text before the newer change, if a search of its whole chain of deltas has failed.
+    missing: Option<Hash>,
+}
+
+impl Walk<'_> {
+    fn diff(&mut self, id: u64, file: &FileRecord) -> String {
+        let texts = self.texts(id, file);
+        self.newer = id;
+        self.missing =
+            file.before.filter(|_| texts.is_none() && file.delta.is_some()).map(|it| it.hash);
+        let Some((before, after)) = texts else {
+            let path = String::from_utf8_lossy(&file.path);
+            return format!("The text of {path} at this change is not held.\n");
+        };
+        let source = file.source.as_ref().unwrap_or(&file.path);
+        let old = file.before.map(|side| (&source[..], &before.bytes[..], side.mode));
+        let new = file.after.map(|side| (&file.path[..], &after.bytes[..], side.mode));
+        let diff = self.engine.diff([old, new], &text::spans(&before.bytes, &after.bytes), None);
+        self.known = Some(before);
+        diff
+    }
+
+    fn texts(&self, id: u64, file: &FileRecord) -> Option<(Content, Content)> {
+        let recall = |hash, ids| {
+            let known = self.known.as_ref();
+            let at_hand = known.filter(|known| known.hash == hash).cloned();
+            at_hand.or_else(|| self.engine.texts.get(hash)).or_else(|| {
+                let store = self.engine.history().filter(|_| self.missing != Some(hash))?;
+                store.text(&file.path, hash, known, ids).ok()?
+            })
+        };
+        let empty = || Content::new(Vec::new());
+        let after = file.after.map_or(Some(empty()), |after| recall(after.hash, id..self.newer))?;
         let before = match (file.before, &file.delta) {
-            (None, _) => Content::new(Vec::new()),
+            (None, _) => empty(),
             (Some(before), Some(delta)) => {
                 Content::checked(delta::backward(delta, &after.bytes)?, before.hash)?
             }
-            (Some(before), None) => recall(before.hash)?,
+            (Some(before), None) => recall(before.hash, 0..id)?,
         };
         Some((before, after))
-    };
-    let Some((before, after)) = texts() else {
-        return format!(
-            "The text of {} at this change is not held.\n",
-            String::from_utf8_lossy(&file.path)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::engine::{Options, Store};
+    use crate::store::Side;
+
+    /// With no store to search, each text can only have come from the next by one delta.
+    #[test]
+    fn changes_that_alternate_between_files_are_diffed_without_a_search() {
+        let folder = tempfile::tempdir().unwrap();
+        let options =
+            Options { roots: vec![folder.path().into()], store: Store::None, ..Options::default() };
+        let text = |name: &str, n: u64| Content::new(format!("{name}{n}\n").into_bytes());
+        let record = |id: u64| {
+            let name = ["a", "b"][id as usize % 2];
+            let (old, new) = (text(name, id / 2), text(name, id / 2 + 1));
+            std::fs::write(folder.path().join(name), &*new.bytes).unwrap();
+            let spans = text::spans(&old.bytes, &new.bytes);
+            let delta = Some(delta::encode(&old.bytes, &new.bytes, &spans, &[]));
+            let [before, after] = [old, new].map(|it| Some(Side { hash: it.hash, mode: 0o100644 }));
+            let file = FileRecord {
+                path: name.into(),
+                source: None,
+                before,
+                after,
+                delta,
+                snapshot: None,
+            };
+            ChangeRecord { id, files: vec![file], ..ChangeRecord::default() }
+        };
+        let mut records: Vec<_> = (0..20).map(record).collect();
+        records.reverse();
+        let diffs = diffs(&Engine::new(options).unwrap(), &records);
+        assert!(
+            diffs[18].ends_with("-b0\n+b1\n") && diffs[19].ends_with("-a0\n+a1\n"),
+            "{diffs:?}"
         );
-    };
-    let source = file.source.as_ref().unwrap_or(&file.path);
-    let old = file.before.map(|side| (&source[..], &before.bytes[..], side.mode));
-    let new = file.after.map(|side| (&file.path[..], &after.bytes[..], side.mode));
-    let diff = engine.diff([old, new], &text::spans(&before.bytes, &after.bytes), None);
-    *last = Some(before);
-    diff
+    }
 }

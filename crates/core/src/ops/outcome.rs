@@ -106,7 +106,7 @@ impl Outcome {
             } else {
                 keeps_removed
             };
-            let record = file.record(&context.work.files, is_kept);
+            let record = file.record(context, is_kept);
             // Taking back a creation needs none of its bytes.
             if !is_kept && file.before.is_some() && context.engine.history().is_some() {
                 self.notices.push(too_large_for_history(&record));
@@ -178,15 +178,14 @@ impl FileOutcome {
         }
     }
 
-    fn record(&self, files: &WorkingSet, is_kept: bool) -> FileRecord {
-        let (path, source) = self.paths();
-        let delta = (self.after.is_some() && is_kept).then(|| {
-            delta::encode(
-                bytes(&self.before),
-                bytes(&self.after),
-                &self.spans,
-                &self.change.matched,
-            )
+    fn record(&self, context: &Context, is_kept: bool) -> FileRecord {
+        let (files, (path, source)) = (&context.work.files, self.paths());
+        let has_delta = self.after.is_some() && is_kept;
+        let is_ignored =
+            has_delta && source.into_iter().chain([path]).any(|id| context.is_ignored(id));
+        let encode = if is_ignored { delta::encode_bare } else { delta::encode };
+        let delta = has_delta.then(|| {
+            encode(bytes(&self.before), bytes(&self.after), &self.spans, &self.change.matched)
         });
         let old_text = self.before.as_ref().map(|(_, file)| file.content.clone());
         FileRecord {
@@ -194,7 +193,8 @@ impl FileOutcome {
             source: source.map(|id| files[id].path.clone()),
             before: self.before.as_ref().map(|(_, file)| file.side()),
             after: self.after.as_ref().map(|(_, file)| file.side()),
-            snapshot: old_text.filter(|text| delta.is_some() && text.bytes.len() <= SNAPSHOT_BYTES),
+            snapshot: old_text
+                .filter(|text| has_delta && !is_ignored && text.bytes.len() <= SNAPSHOT_BYTES),
             delta,
         }
     }
@@ -236,7 +236,7 @@ impl FileOutcome {
             Knowledge::Followed { whole } => Some(Stamp::new(file.content.hash, whole)),
             Knowledge::All => Some(Stamp::new(file.content.hash, true)),
             Knowledge::Merged { seen, base, view } => {
-                keep_view(context, &base, &view);
+                keep_view(context, id, &base, &view);
                 Some(seen.restated(view.hash, seen.whole))
             }
         };
@@ -246,13 +246,14 @@ impl FileOutcome {
 }
 
 /// Keeps what a session believes after a merge. No file ever held that text.
-fn keep_view(context: &mut Context, base: &Content, view: &Content) {
+fn keep_view(context: &mut Context, file: FileId, base: &Content, view: &Content) {
     let engine = context.engine;
     engine.texts.supersede(base.hash);
     engine.texts.put(view, false);
     if context.caller.kind == CallerKind::Named
         && view.hash != base.hash
         && engine.keeps(view.bytes.len())
+        && !context.is_ignored(file)
     {
         let delta =
             delta::encode(&base.bytes, &view.bytes, &text::spans(&base.bytes, &view.bytes), &[]);

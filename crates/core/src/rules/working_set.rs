@@ -1,7 +1,7 @@
 //! The files of a batch in memory, as its calls change them one after another.
 
 use std::ops::{Index, IndexMut};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use crate::api::{Detail, Error, Result};
 use crate::commit::{Identity, Rewrite, Wanted};
@@ -28,6 +28,8 @@ pub(crate) struct Entry {
     pub loaded: Option<File>,
     /// What the calls so far have made of it.
     pub now: Option<File>,
+    /// Whether git ignores it, once that has been asked.
+    pub is_ignored: OnceLock<bool>,
 }
 
 /// A file or a link.
@@ -92,7 +94,8 @@ impl File {
 
 impl Entry {
     pub fn new(path: Vec<u8>, loaded: Option<File>) -> Self {
-        Self { shown: String::from_utf8_lossy(&path).into(), path, now: loaded.clone(), loaded }
+        let shown = String::from_utf8_lossy(&path).into();
+        Self { shown, path, now: loaded.clone(), loaded, is_ignored: OnceLock::new() }
     }
 
     pub fn hash(&self) -> Option<Hash> {

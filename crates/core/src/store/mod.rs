@@ -1,5 +1,6 @@
 //! What outlives the process: the history, the texts that it and sessions rest on, and the
-//! stamps of named sessions. Paths here are the bytes of the path relative to the first root.
+//! stamps of named sessions. Paths here are the bytes of the path relative to the first root,
+//! also where several roots share one store.
 
 mod records;
 #[cfg(feature = "sqlite")]

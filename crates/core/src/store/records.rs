@@ -2,6 +2,7 @@
 
 #![cfg_attr(not(feature = "sqlite"), allow(dead_code, reason = "only SQLite reads these records"))]
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use crate::api::Result;
@@ -98,7 +99,7 @@ pub(crate) struct Filter<'a> {
     pub path: Option<&'a [u8]>,
     pub by: Option<&'a str>,
     pub run: Option<u64>,
-    /// Only changes that are neither undone nor themselves undos.
+    /// Only changes that are neither undone nor themselves undos, and after which none is missing.
     pub undoable: bool,
     pub limit: usize,
     pub with_deltas: bool,
@@ -114,6 +115,7 @@ pub(crate) trait Records: Send + Sync {
 
     fn stamped_paths(&self, session: &str) -> Result<Vec<Vec<u8>>>;
 
+    /// The changes that touch a path inside the roots, each with all its files.
     fn changes(&self, filter: &Filter<'_>) -> Result<Vec<ChangeRecord>>;
 
     /// Gives `visit` what happened to a path since a time, newest first, until it says false.
@@ -126,7 +128,17 @@ pub(crate) trait Records: Send + Sync {
     ) -> Result<()>;
 
     /// A text that the path once held, rebuilt from kept texts, from `known` and from deltas.
-    fn text(&self, path: &[u8], hash: Hash, known: Option<&Content>) -> Result<Option<Content>>;
+    /// The search goes back from the end of `ids`, and past their start only along unbroken deltas.
+    fn text(
+        &self,
+        path: &[u8],
+        hash: Hash,
+        known: Option<&Content>,
+        ids: Range<u64>,
+    ) -> Result<Option<Content>>;
+
+    /// That a damaged store was set aside. It is given once.
+    fn take_notice(&self) -> Option<String>;
 
     /// Closes the database. The next operation opens it again.
     fn close(&self);

@@ -43,7 +43,21 @@ const SEARCH_BUDGET: usize = 8 << 20;
 
 /// Records the change from `old` to `new`, which differ in `spans`, and what it `matched`.
 pub fn encode(old: &[u8], new: &[u8], spans: &[Span], matched: &[Extent]) -> Vec<u8> {
-    let windows = unique_windows(new, spans);
+    encode_with(old, new, spans, matched, unique_windows(new, spans))
+}
+
+/// As [`encode`], but with none of the bytes around the change. [`revert_within`] cannot use it.
+pub fn encode_bare(old: &[u8], new: &[u8], spans: &[Span], matched: &[Extent]) -> Vec<u8> {
+    encode_with(old, new, spans, matched, None)
+}
+
+fn encode_with(
+    old: &[u8],
+    new: &[u8],
+    spans: &[Span],
+    matched: &[Extent],
+    windows: Option<Vec<(Span, Range<usize>)>>,
+) -> Vec<u8> {
     let mut out = Vec::with_capacity(512);
     out.extend([VERSION, u8::from(windows.is_some())]);
     put_number(&mut out, old.len());

@@ -11,7 +11,6 @@ use super::log_mode;
 use crate::hash::Hash;
 use crate::sys::{Status, mount};
 
-pub(super) const FILE_NAME: &str = "store.db";
 /// What leads from each format to the next, starting at an empty database.
 const MIGRATIONS: [&str; 2] = [include_str!("format-1.sql"), include_str!("format-2.sql")];
 const FORMAT: u32 = MIGRATIONS.len() as u32;
@@ -27,6 +26,13 @@ thread_local! {
 pub(super) enum Fault {
     #[error("it has format {0}, and this fileward reads format {FORMAT}")]
     Newer(u32),
+    /// Another database has its name, or none has. The operation can start again.
+    #[error("it keeps being replaced")]
+    Replaced,
+    #[error("it is damaged, and cannot be set aside: {0}")]
+    Damaged(std::io::Error),
+    #[error("the earlier store in {} cannot be moved there: {}", .0.display(), .1)]
+    Unmoved(PathBuf, Box<Fault>),
     #[error(transparent)]
     Sqlite(#[from] rusqlite::Error),
     #[error(transparent)]
@@ -34,20 +40,27 @@ pub(super) enum Fault {
 }
 
 impl Fault {
+    pub fn is_damage(&self) -> bool {
+        use rusqlite::Error::*;
+        match self {
+            Self::Sqlite(SqliteFailure(error, _)) => {
+                matches!(error.code, ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase)
+            }
+            // A value that fileward never writes.
+            Self::Sqlite(
+                InvalidColumnType(..) | FromSqlConversionFailure(..) | IntegralValueOutOfRange(..),
+            ) => true,
+            _ => false,
+        }
+    }
+
     pub fn remedy(&self) -> &'static str {
+        const HELD: &str = "Another fileward process is holding it, and may have been stopped.";
         match self {
             Self::Newer(_) => "Upgrade fileward.",
-            Self::Sqlite(error)
-                if matches!(
-                    error.sqlite_error_code(),
-                    None | Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase)
-                ) =>
-            {
-                "It is damaged: remove store.db there, and a new one is made."
-            }
-            Self::Sqlite(error) if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy) => {
-                "Another fileward process is holding it, and may have been stopped."
-            }
+            Self::Unmoved(_, fault) => fault.remedy(),
+            Self::Sqlite(error) if is_busy(error) => HELD,
+            Self::Io(error) if error.kind() == std::io::ErrorKind::TimedOut => HELD,
             _ => "Check that the folder can be written and that its disk has room.",
         }
     }
@@ -72,9 +85,12 @@ pub(super) struct Database {
     pub connection: Connection,
     /// Roughly how much was stored since the size was last looked at.
     pub unchecked_bytes: usize,
+    /// When that was.
+    pub checked: u64,
     pub last_row: Option<LastRow>,
-    path: PathBuf,
-    id: (u64, u64),
+    pub path: PathBuf,
+    /// The device and inode of its file.
+    pub id: (u64, u64),
 }
 
 fn identify(path: &Path) -> std::io::Result<(u64, u64)> {
@@ -82,7 +98,7 @@ fn identify(path: &Path) -> std::io::Result<(u64, u64)> {
 }
 
 /// Other processes write for microseconds, while SQLite's own handler sleeps for milliseconds.
-fn wait_briefly(tries: i32) -> bool {
+pub(super) fn wait_briefly(tries: i32) -> bool {
     std::thread::sleep(Duration::from_micros(50 * tries.clamp(1, 20) as u64));
     DEADLINE.get().is_some_and(|deadline| Instant::now() < deadline)
 }
@@ -116,6 +132,8 @@ fn connect(path: &Path, sync: bool, is_local: bool) -> rusqlite::Result<Connecti
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
     log_mode::choose(&connection, is_local)?;
     connection.busy_handler(Some(wait_briefly))?;
+    // What is pruned is overwritten with zeros, and not only marked as free.
+    connection.pragma_update(None, "secure_delete", true)?;
     set_sync(&connection, sync)?;
     Ok(connection)
 }
@@ -131,15 +149,17 @@ pub(super) fn set_sync(connection: &Connection, sync: bool) -> rusqlite::Result<
 }
 
 impl Database {
-    pub fn open(path: PathBuf, sync: bool) -> Result<Self, Fault> {
-        let id = identify(&path)?;
-        let is_local = mount::is_local(&path)?;
+    /// Opens the file with this device and inode.
+    pub fn open(path: PathBuf, id: (u64, u64), sync: bool) -> Result<Self, Fault> {
+        let is_local = mount::is_local(path.parent().unwrap_or(&path))?;
         // Changing the mode does not go through the busy handler, and a failed try keeps its lock.
         let mut tries = 0;
         let mut connection = loop {
             tries += 1;
             match connect(&path, sync, is_local) {
                 Err(error) if is_busy(&error) && wait_briefly(tries) => {}
+                // The log that was opened by name may then be another database's.
+                _ if identify(&path).ok() != Some(id) => return Err(Fault::Replaced),
                 other => break other?,
             }
         };
@@ -152,7 +172,7 @@ impl Database {
         if found > FORMAT {
             return Err(Fault::Newer(found));
         }
-        Ok(Self { connection, unchecked_bytes: usize::MAX, last_row: None, path, id })
+        Ok(Self { connection, unchecked_bytes: usize::MAX, checked: 0, last_row: None, path, id })
     }
 
     /// SQLite opens a file that it may not write for reading, without an error.
@@ -162,6 +182,19 @@ impl Database {
             true => Err(rusqlite::Error::SqliteFailure(error, Some("it is read-only".into()))),
             false => Ok(()),
         }
+    }
+
+    pub fn is_intact(&self) -> bool {
+        let check = "PRAGMA main.integrity_check(1)";
+        self.connection.query_row(check, [], |row| row.get(0)).is_ok_and(|it: String| it == "ok")
+    }
+
+    /// Empties the log, which still has old copies of pruned pages. If other processes are in the
+    /// way for long, the next pruning does it.
+    pub fn wipe_log(&self) {
+        let deadline = DEADLINE.replace(Some(Instant::now() + Duration::from_millis(200)));
+        let _ = self.connection.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)");
+        DEADLINE.set(deadline);
     }
 
     /// False once the file was removed or replaced.
@@ -178,6 +211,10 @@ fn migrate(connection: &mut Connection) -> rusqlite::Result<u32> {
         transaction.pragma_update(None, "user_version", FORMAT)?;
     }
     transaction.commit()?;
+    // Format 1 left what it pruned in its free pages. This needs room, and is not worth a failure.
+    if connection.pragma_query_value(None, "freelist_count", |row| row.get::<_, u64>(0))? > 0 {
+        let _ = connection.execute_batch("VACUUM");
+    }
     format(connection)
 }
 

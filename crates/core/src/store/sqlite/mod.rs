@@ -1,28 +1,38 @@
-//! The store as one SQLite database, which all processes on a root share.
+//! The store as one SQLite database, which all processes on a work tree or a root share.
 
 mod connection;
+mod files;
+mod import;
 mod log_mode;
+mod open;
 mod prune;
 mod query;
 mod rebuild;
 mod save;
+mod view;
 
+use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::{Mutex, MutexGuard};
 use rusqlite::types::{Assign, FromSql, FromSqlResult, ValueRef};
 use rusqlite::{Connection, ToSql};
 
-use self::connection::{Database, FILE_NAME, Fault};
+use self::connection::Fault;
+use self::open::{Opened, Opener};
+use self::view::View;
 use super::{ChangeRecord, Entries, Filter, Records, StoredStamp, Transition};
 use crate::api::{Detail, Error, Limits, Result};
 use crate::fs::Disk;
 use crate::hash::{Content, Hash};
 
+/// Enough to set aside both a store and one that is to be moved into it.
+const TRIES: usize = 3;
+
 pub(super) struct Store {
-    disk: Arc<Disk>,
+    opener: Opener,
     limits: Limits,
-    database: Mutex<Option<Database>>,
+    database: Mutex<Option<Opened>>,
     /// Saves that wait for the database. Whoever gets it writes them all in one transaction.
     waiting: Mutex<Vec<Arc<Save>>>,
 }
@@ -35,34 +45,39 @@ struct Save {
 
 impl Store {
     pub fn new(disk: Arc<Disk>, limits: Limits) -> Self {
-        Self { disk, limits, database: Mutex::new(None), waiting: Mutex::default() }
+        let opener = Opener { disk, notice: Mutex::default() };
+        Self { opener, limits, database: Mutex::new(None), waiting: Mutex::default() }
     }
 
     /// Runs `job` on the database. A missing one is made if `create`, and else counts as empty.
     fn with<T: Default>(
         &self,
-        slot: &mut Option<Database>,
+        slot: &mut Option<Opened>,
         create: bool,
-        job: impl FnOnce(&mut Database) -> rusqlite::Result<T>,
+        mut job: impl FnMut(&mut Opened) -> Result<T, Fault>,
     ) -> Result<T> {
-        let run = || {
+        let mut run = || {
             // Taken out, so that after a failure the next call starts with a new connection.
-            let mut database = match slot.take().filter(Database::is_current) {
-                Some(database) => database,
-                None => match self.disk.state_file(FILE_NAME, create)? {
-                    Some(path) => Database::open(path, self.disk.io.sync)?,
-                    None => return Ok(T::default()),
-                },
+            let mut opened = match slot.take().filter(|opened| opened.database.is_current()) {
+                Some(opened) => opened,
+                None => {
+                    let Some(opened) = self.opener.open(create)? else { return Ok(T::default()) };
+                    // Moving a store may have used up the time to wait.
+                    connection::wait_at_most(self.limits.wait);
+                    opened
+                }
             };
-            let value = job(&mut database)?;
-            *slot = Some(database);
+            let value =
+                job(&mut opened).map_err(|fault| self.opener.mend_opened(&opened, fault))?;
+            *slot = Some(opened);
             Ok(value)
         };
-        run().map_err(|fault: Fault| {
-            let folder = self.disk.roots.first().join(".fileward");
+        let mut outcomes = std::iter::repeat_with(&mut run).take(TRIES);
+        let outcome = outcomes.find(|outcome| !matches!(outcome, Err(Fault::Replaced)));
+        outcome.unwrap_or(Err(Fault::Replaced)).map_err(|fault| {
             let message = format!(
                 "The store in {} cannot be used: {fault}. {}",
-                folder.display(),
+                self.opener.folder().display(),
                 fault.remedy()
             );
             Error::Io(Detail::new(message))
@@ -70,13 +85,16 @@ impl Store {
     }
 
     /// Takes the connection. From now, other processes are waited for only so long.
-    fn lock(&self) -> MutexGuard<'_, Option<Database>> {
+    fn lock(&self) -> MutexGuard<'_, Option<Opened>> {
         connection::wait_at_most(self.limits.wait);
         self.database.lock()
     }
 
-    fn read<T: Default>(&self, job: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<T> {
-        self.with(&mut self.lock(), false, |database| job(&database.connection))
+    fn read<T: Default>(
+        &self,
+        mut job: impl FnMut(&Connection, &View) -> rusqlite::Result<T>,
+    ) -> Result<T> {
+        self.with(&mut self.lock(), false, |it| Ok(job(&it.database.connection, &it.view)?))
     }
 }
 
@@ -89,8 +107,8 @@ impl Records for Store {
             let group = std::mem::take(&mut *self.waiting.lock());
             let entries: Vec<_> = group.iter().map(|save| &*save.entries).collect();
             let durable = group.iter().any(|save| save.durable);
-            let saved = self.with(&mut slot, true, |database| {
-                save::save(database, &entries, durable, &self.limits)
+            let saved = self.with(&mut slot, true, |opened| {
+                save::save(&mut opened.database, &opened.view, &entries, durable, &self.limits)
             });
             for (index, save) in group.iter().enumerate() {
                 save.ids.get_or_init(|| {
@@ -106,18 +124,18 @@ impl Records for Store {
 
     fn stamp(&self, session: &str, path: &[u8]) -> Result<Option<StoredStamp>> {
         // A stamp that could not be stored or moved on would refuse its session for ever.
-        self.with(&mut self.lock(), true, |database| {
+        self.with(&mut self.lock(), true, |Opened { database, view, .. }| {
             database.require_writable()?;
-            query::stamp(&database.connection, session, path)
+            Ok(query::stamp(&database.connection, session, &view.to_stored(path))?)
         })
     }
 
     fn stamped_paths(&self, session: &str) -> Result<Vec<Vec<u8>>> {
-        self.read(|db| query::stamped_paths(db, session))
+        self.read(|db, view| query::stamped_paths(db, view, session))
     }
 
     fn changes(&self, filter: &Filter<'_>) -> Result<Vec<ChangeRecord>> {
-        self.read(|db| query::changes(db, filter))
+        self.read(|db, view| query::changes(db, view, filter))
     }
 
     fn transitions(
@@ -127,13 +145,26 @@ impl Records for Store {
         with_deltas: bool,
         visit: &mut dyn FnMut(Transition) -> bool,
     ) -> Result<()> {
-        self.read(|db| query::transitions(db, path, since, with_deltas, visit))
+        self.read(|db, view| {
+            query::transitions(db, &view.to_stored(path), since, with_deltas, visit)
+        })
     }
 
-    fn text(&self, path: &[u8], hash: Hash, known: Option<&Content>) -> Result<Option<Content>> {
+    fn text(
+        &self,
+        path: &[u8],
+        hash: Hash,
+        known: Option<&Content>,
+        ids: Range<u64>,
+    ) -> Result<Option<Content>> {
         // The deltas are applied after the connection is free again.
-        let recipe = self.read(|db| rebuild::find(db, path, hash, known))?;
+        let recipe =
+            self.read(|db, view| rebuild::find(db, &view.to_stored(path), hash, known, &ids))?;
         Ok(recipe.and_then(|recipe| recipe.follow(hash)))
+    }
+
+    fn take_notice(&self) -> Option<String> {
+        self.opener.notice.lock().take()
     }
 
     fn close(&self) {

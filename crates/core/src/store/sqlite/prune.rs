@@ -1,40 +1,80 @@
-//! Keeps the store within its age and its size, oldest entries first.
+//! Keeps the store within its age and its size.
 
 use rusqlite::{Connection, Result};
 
 use crate::api::Limits;
 use crate::stamp::now;
 
+/// The order in which entries give way when the store is full. The numbers are stored.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub(super) enum Rank {
+    /// Texts that were read. Without one, a stale call lacks its diff or cannot merge.
+    Read = 0,
+    /// Changes that delete nothing, and the texts kept for them.
+    Change = 1,
+    /// Deleted files, of which this may be the only copy. Stamps are small, and stay as long.
+    Removal = 2,
+}
+
+/// The bytes that a transaction is about to add.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Incoming {
+    pub read: usize,
+    pub other: usize,
+}
+
 /// The age limit in microseconds.
 pub(super) fn age(limits: &Limits) -> u64 {
     limits.store_age.as_micros().try_into().unwrap_or(u64::MAX)
 }
 
-/// Makes room for `incoming` bytes. Freed pages are used again, so the file stops growing.
-pub(super) fn prune(db: &Connection, incoming: usize, limits: &Limits) -> Result<()> {
+/// How often age is looked at, as stamps have no index by time: hourly by default.
+pub(super) fn interval(limits: &Limits) -> u64 {
+    age(limits) / (7 * 24)
+}
+
+/// Removes what is past the age limit, and says whether it was time to look.
+pub(super) fn by_age(db: &Connection, limits: &Limits) -> Result<bool> {
     let now = now();
     let pruned: u64 = db.query_one("SELECT pruned FROM upkeep", [], |row| row.get(0))?;
-    // Stamps have no index by time, so age is looked at only now and then: hourly by default.
-    if now.abs_diff(pruned) > age(limits) / (7 * 24) {
-        remove_before(db, now.saturating_sub(age(limits)))?;
+    let is_due = now.abs_diff(pruned) > interval(limits);
+    if is_due {
+        for rank in [Rank::Read, Rank::Change, Rank::Removal] {
+            remove_before(db, rank, now.saturating_sub(age(limits)))?;
+        }
         db.execute("UPDATE upkeep SET pruned = ?", [now])?;
     }
+    Ok(is_due)
+}
+
+/// Makes room if there is none, and then gives how much there is for read texts. Freed
+/// pages are used again, so the file stops growing.
+pub(super) fn by_size(
+    db: &Connection,
+    incoming: Incoming,
+    limits: &Limits,
+) -> Result<Option<usize>> {
     // The margin is for the log, and for what other processes add before they look.
-    let fits = |percent: usize| {
-        Ok::<_, rusqlite::Error>(used_bytes(db)? + incoming <= limits.store_bytes / 100 * percent)
-    };
-    if fits(90)? {
-        return Ok(());
+    let [low, high] = [75, 90].map(|percent| limits.store_bytes / 100 * percent);
+    if used_bytes(db)? + incoming.read + incoming.other <= high {
+        return Ok(None);
     }
-    while !fits(75)? {
-        let oldest = "SELECT min(time) FROM (SELECT min(id) AS time FROM changes
-            UNION ALL SELECT min(time) FROM texts UNION ALL SELECT min(time) FROM stamps)";
-        let Some(oldest) = db.query_one(oldest, [], |row| row.get::<_, Option<u64>>(0))? else {
+    for rank in [Rank::Read, Rank::Change, Rank::Removal] {
+        let wanted = incoming.other + if rank == Rank::Read { incoming.read } else { 0 };
+        // Reads must not wear the history down, but a nearly full one has to leave them some room.
+        if rank == Rank::Change && used_bytes(db)? + wanted <= (low + high) / 2 {
             break;
-        };
-        remove_before(db, oldest + 1 + now.saturating_sub(oldest) / 16)?;
+        }
+        while used_bytes(db)? + wanted > low
+            && let Some(oldest) = oldest(db, rank)?
+        {
+            let time = oldest + 1 + now().saturating_sub(oldest) / 16;
+            remove_before(db, rank, time)?;
+            let column = if rank == Rank::Read { "reads_since" } else { "whole_since" };
+            db.execute(&format!("UPDATE upkeep SET {column} = max({column}, ?)"), [time])?;
+        }
     }
-    Ok(())
+    Ok(Some(high.saturating_sub(used_bytes(db)? + incoming.other)))
 }
 
 fn used_bytes(db: &Connection) -> Result<usize> {
@@ -42,14 +82,37 @@ fn used_bytes(db: &Connection) -> Result<usize> {
     Ok(pragma("page_count")?.saturating_sub(pragma("freelist_count")?) * pragma("page_size")?)
 }
 
-fn remove_before(db: &Connection, time: u64) -> Result<()> {
+/// Holds for the first row of a change that deletes no file.
+const DELETES_NOTHING: &str = "id = change AND NOT EXISTS (SELECT 1 FROM changes AS part
+    WHERE part.id >= changes.id AND part.id < changes.id + changes.row_count
+    AND part.after IS NULL AND NOT part.vacated)";
+
+fn oldest(db: &Connection, rank: Rank) -> Result<Option<u64>> {
+    let others = match rank {
+        Rank::Read => "SELECT NULL",
+        Rank::Change => &format!("SELECT min(id) FROM changes WHERE {DELETES_NOTHING}"),
+        Rank::Removal => "SELECT min(id) FROM changes UNION ALL SELECT min(time) FROM stamps",
+    };
+    let texts = "SELECT min(time) AS time FROM texts WHERE rank = ?";
+    let query = format!("SELECT min(time) FROM ({texts} UNION ALL {others})");
+    db.query_one(&query, [rank as u8], |row| row.get(0))
+}
+
+fn remove_before(db: &Connection, rank: Rank, time: u64) -> Result<()> {
+    db.execute("DELETE FROM texts WHERE rank = ? AND time < ?", [rank as u64, time])?;
+    let chosen = match rank {
+        Rank::Read => return Ok(()),
+        Rank::Change => DELETES_NOTHING,
+        Rank::Removal => {
+            db.execute("DELETE FROM stamps WHERE time < ?", [time])?;
+            "id = change"
+        }
+    };
     // A change goes with all its files, also those whose ids are past the time.
-    let changes = "DELETE FROM changes WHERE id <
-        (SELECT change + row_count FROM changes WHERE id < ? ORDER BY id DESC LIMIT 1)";
-    for statement in
-        [changes, "DELETE FROM texts WHERE time < ?", "DELETE FROM stamps WHERE time < ?"]
-    {
-        db.execute(statement, [time])?;
-    }
-    Ok(())
+    let changes = format!(
+        "DELETE FROM changes WHERE id <
+            (SELECT change + row_count FROM changes WHERE id < ?1 ORDER BY id DESC LIMIT 1)
+         AND change IN (SELECT id FROM changes WHERE id < ?1 AND {chosen})"
+    );
+    db.execute(&changes, [time]).map(drop)
 }

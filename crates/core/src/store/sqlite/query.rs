@@ -2,6 +2,7 @@
 
 use rusqlite::{Connection, OptionalExtension, Result, Row, params};
 
+use super::view::View;
 use crate::stamp::Stamp;
 use crate::store::{ChangeRecord, FileRecord, Filter, Side, StoredStamp, Transition};
 
@@ -21,13 +22,19 @@ pub(super) fn stamp(db: &Connection, session: &str, path: &[u8]) -> Result<Optio
     .optional()
 }
 
-pub(super) fn stamped_paths(db: &Connection, session: &str) -> Result<Vec<Vec<u8>>> {
-    db.prepare_cached("SELECT path FROM stamps WHERE session = ?")?
+pub(super) fn stamped_paths(db: &Connection, view: &View, session: &str) -> Result<Vec<Vec<u8>>> {
+    let paths: Vec<Vec<u8>> = db
+        .prepare_cached("SELECT path FROM stamps WHERE session = ?")?
         .query_map([session], |row| row.get(0))?
-        .collect()
+        .collect::<Result<_>>()?;
+    Ok(paths.iter().filter(|path| view.shows(path)).map(|path| view.to_caller(path)).collect())
 }
 
-pub(super) fn changes(db: &Connection, filter: &Filter<'_>) -> Result<Vec<ChangeRecord>> {
+pub(super) fn changes(
+    db: &Connection,
+    view: &View,
+    filter: &Filter<'_>,
+) -> Result<Vec<ChangeRecord>> {
     // Both queries see one state, whatever another process prunes meanwhile.
     let db = db.unchecked_transaction()?;
     let scope = match (filter.id, filter.path) {
@@ -35,19 +42,32 @@ pub(super) fn changes(db: &Connection, filter: &Filter<'_>) -> Result<Vec<Change
         (_, Some(_)) => "path = ?2",
         _ => "id = change",
     };
+    let undoable = match filter.undoable {
+        true => "AND NOT undone AND undoes IS NULL AND id >= (SELECT whole_since FROM upkeep)",
+        false => "",
+    };
     let mut statement = db.prepare_cached(&format!(
         "SELECT change, time, session, run, undoes, undone, row_count FROM changes WHERE {scope}
-         AND (?3 IS NULL OR session = ?3) AND (?4 IS NULL OR run = ?4)
-         AND NOT (?5 AND (undone OR undoes IS NOT NULL)) ORDER BY id DESC"
+         AND (?3 IS NULL OR session = ?3) AND (?4 IS NULL OR run = ?4) {undoable} ORDER BY id DESC"
     ))?;
     let (id, run) = (filter.id.map(|id| id as i64), filter.run.map(|run| run as i64));
-    let mut rows = statement.query(params![id, filter.path, filter.by, run, filter.undoable])?;
+    let path = filter.path.map(|path| view.to_stored(path));
+    let mut rows = statement.query(params![id, path.as_deref(), filter.by, run])?;
     let mut changes: Vec<ChangeRecord> = Vec::new();
     while changes.len() < filter.limit
         && let Some(row) = rows.next()?
     {
         let id = row.get(0)?;
-        if changes.last().is_none_or(|last| last.id != id) {
+        if changes.last().is_some_and(|last| last.id == id) {
+            continue;
+        }
+        let (mut files, mut is_shown) = (files(&db, id, row.get(6)?, filter.with_deltas)?, false);
+        for path in files.iter_mut().flat_map(|file| file.source.iter_mut().chain([&mut file.path]))
+        {
+            is_shown |= view.shows(path);
+            *path = view.to_caller(path);
+        }
+        if is_shown {
             changes.push(ChangeRecord {
                 id,
                 time: row.get(1)?,
@@ -55,7 +75,7 @@ pub(super) fn changes(db: &Connection, filter: &Filter<'_>) -> Result<Vec<Change
                 run: row.get::<_, i64>(3)? as u64,
                 undoes: row.get(4)?,
                 undone: row.get(5)?,
-                files: files(&db, id, row.get(6)?, filter.with_deltas)?,
+                files,
             });
         }
     }

@@ -1,9 +1,10 @@
 //! Rebuilds an earlier text of a file from a text at hand and the deltas between them.
 
 use std::collections::HashSet;
+use std::ops::Range;
 use std::sync::Arc;
 
-use rusqlite::{Connection, OptionalExtension, Result};
+use rusqlite::{Connection, OptionalExtension, Result, params};
 
 use crate::hash::{Content, Hash};
 use crate::text::delta;
@@ -43,6 +44,7 @@ pub(super) fn find(
     path: &[u8],
     mut hash: Hash,
     known: Option<&Content>,
+    ids: &Range<u64>,
 ) -> Result<Option<Recipe>> {
     // A text believed after merges is deltas on top of one that the file really held.
     let (mut on_top, mut passed) = (Vec::new(), HashSet::new());
@@ -59,7 +61,7 @@ pub(super) fn find(
                 on_top.push((step, true));
                 hash = base;
             }
-            _ => break through_history(db, path, hash, known)?,
+            _ => break through_history(db, path, hash, known, ids)?,
         }
     };
     Ok(recipe.map(|mut recipe| {
@@ -76,6 +78,7 @@ fn through_history(
     path: &[u8],
     wanted: Hash,
     known: Option<&Content>,
+    ids: &Range<u64>,
 ) -> Result<Option<Recipe>> {
     let mut is_kept = db.prepare_cached("SELECT 1 FROM texts WHERE hash = ? AND base IS NULL")?;
     // `None` is the text of a missing file.
@@ -84,10 +87,12 @@ fn through_history(
         _ => Ok(true),
     };
     let mut statement = db.prepare_cached(
-        "SELECT id, before, after FROM changes WHERE path = ? AND typeof(delta) = 'blob' ORDER BY id DESC",
+        "SELECT id, before, after FROM changes WHERE path = ? AND id < ? AND typeof(delta) = 'blob'
+         ORDER BY id DESC",
     )?;
+    let bounds = params![path, ids.end.min(i64::MAX as u64)];
     let rows =
-        statement.query_map([path], |row| Ok((row.get::<_, i64>(0)?, row.get(1)?, row.get(2)?)))?;
+        statement.query_map(bounds, |row| Ok((row.get::<_, i64>(0)?, row.get(1)?, row.get(2)?)))?;
 
     let mut backwards: Option<(Option<Hash>, Vec<i64>)> = None;
     let mut forwards: Option<Vec<i64>> = None;
@@ -95,6 +100,9 @@ fn through_history(
     for row in rows.take(MAX_ROWS) {
         let (id, before, after): (i64, Option<Hash>, Option<Hash>) = row?;
         if after != newer_before {
+            if (id as u64) < ids.start {
+                break;
+            }
             (backwards, forwards) = (None, None);
         }
         newer_before = before;

@@ -2,8 +2,10 @@
 
 use rusqlite::{Connection, OptionalExtension, Result, params};
 
-use super::connection::{Chain, Database, LastRow, set_sync};
-use super::prune;
+use super::connection::{Chain, Database, Fault, LastRow, set_sync};
+use super::files;
+use super::prune::{self, Incoming, Rank};
+use super::view::View;
 use crate::api::Limits;
 use crate::hash::{Content, Hash};
 use crate::stamp::now;
@@ -16,8 +18,11 @@ const ROW_BYTES: usize = 200;
 
 struct Saving<'a> {
     db: &'a Connection,
+    view: &'a View,
+    /// How many more bytes of read texts there is room for.
+    room: usize,
     now: u64,
-    /// A chain that started before this may soon lose its start to pruning.
+    /// A chain that started before this has lost its start to pruning, or soon may.
     horizon: u64,
     next_id: u64,
     last: &'a mut Option<LastRow>,
@@ -26,49 +31,75 @@ struct Saving<'a> {
 /// Writes several batches in one transaction, and gives the ids of each one's changes.
 pub(super) fn save(
     database: &mut Database,
+    view: &View,
     group: &[&Entries],
     durable: bool,
     limits: &Limits,
-) -> Result<Vec<Vec<u64>>> {
+) -> Result<Vec<Vec<u64>>, Fault> {
     let db = &database.connection;
     if durable {
         db.pragma_update(None, "synchronous", "FULL")?;
     }
     // After an error the connection is dropped, which rolls this back.
     db.prepare_cached("BEGIN IMMEDIATE")?.execute([])?;
-    let incoming = group.iter().map(|entries| size(entries)).sum();
-    database.unchecked_bytes = database.unchecked_bytes.saturating_add(incoming);
-    if database.unchecked_bytes > limits.store_bytes / 1024 {
-        database.unchecked_bytes = 0;
-        prune::prune(db, incoming, limits)?;
+    // It may have been moved or set aside during the wait.
+    if !database.is_current() {
+        return Err(Fault::Replaced);
+    }
+    let incoming = size(group);
+    let (mut room, mut has_pruned) = (usize::MAX, false);
+    database.unchecked_bytes =
+        database.unchecked_bytes.saturating_add(incoming.read + incoming.other);
+    if database.unchecked_bytes > limits.store_bytes / 1024
+        || now().abs_diff(database.checked) > prune::interval(limits)
+    {
+        (database.unchecked_bytes, database.checked) = (0, now());
+        has_pruned = prune::by_age(db, limits)?;
+        if let Some(left) = prune::by_size(db, incoming, limits)? {
+            (room, has_pruned) = (left, true);
+        }
     }
 
     let now = now();
-    let horizon = now.saturating_sub(prune::age(limits) / 7);
-    let newest: Option<u64> =
-        db.prepare_cached("SELECT max(id) FROM changes")?.query_one([], |row| row.get(0))?;
+    let (newest, evicted): (Option<u64>, u64) = db
+        .prepare_cached(
+            "SELECT (SELECT max(id) FROM changes), max(reads_since, whole_since) FROM upkeep",
+        )?
+        .query_one([], |row| Ok((row.get(0)?, row.get(1)?)))?;
+    let horizon = now.saturating_sub(prune::age(limits) / 7).max(evicted);
     database.last_row.take_if(|last| Some(last.id) != newest);
     let next_id = now.max(newest.map_or(0, |newest| newest + 1));
-    let mut saving = Saving { db, now, horizon, next_id, last: &mut database.last_row };
+    let mut saving = Saving { db, view, room, now, horizon, next_id, last: &mut database.last_row };
     let ids = group.iter().map(|entries| saving.batch(entries)).collect::<Result<_>>()?;
     db.prepare_cached("COMMIT")?.execute([])?;
     if durable {
         set_sync(db, true)?;
     }
+    if has_pruned {
+        database.wipe_log();
+        files::expire_damaged(&database.path, limits.store_age);
+    }
     Ok(ids)
 }
 
-fn size(entries: &Entries) -> usize {
-    let files = entries.changes.iter().flat_map(|change| &change.files);
-    let deltas = files.map(|file| {
-        file.delta.as_ref().map_or(0, Vec::len)
-            + file.snapshot.as_ref().map_or(0, |text| text.bytes.len() / 8)
-    });
-    let texts = entries.texts.iter().map(|text| match text {
-        Text::Read(_, content) | Text::Removed(content) => content.bytes.len(),
-        Text::Believed { delta, .. } => delta.len(),
-    });
-    deltas.chain(texts).chain(entries.stamps.iter().map(|_| 0)).map(|bytes| bytes + ROW_BYTES).sum()
+fn size(group: &[&Entries]) -> Incoming {
+    let mut size = Incoming::default();
+    for entries in group {
+        for file in entries.changes.iter().flat_map(|change| &change.files) {
+            size.other += ROW_BYTES
+                + file.delta.as_ref().map_or(0, Vec::len)
+                + file.snapshot.as_ref().map_or(0, |text| text.bytes.len() / 8);
+        }
+        for text in &entries.texts {
+            match text {
+                Text::Read(_, content) => size.read += ROW_BYTES + content.bytes.len(),
+                Text::Removed(content) => size.other += ROW_BYTES + content.bytes.len(),
+                Text::Believed { delta, .. } => size.other += ROW_BYTES + delta.len(),
+            }
+        }
+        size.other += ROW_BYTES * entries.stamps.len();
+    }
+    size
 }
 
 impl Saving<'_> {
@@ -101,6 +132,8 @@ impl Saving<'_> {
                 Some(source) if vacated => (source, None, None, None),
                 source => (&file.path, source.as_ref(), file.after, file.delta.as_ref()),
             };
+            let (path, source) =
+                (self.view.to_stored(path), source.map(|it| self.view.to_stored(it)));
             let chain = delta.map(|_| self.chain_through(file)).transpose()?.flatten();
             let insert =
                 "INSERT INTO changes VALUES (?, ?, ?, ?, ?, ?, ?, 0, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
@@ -112,8 +145,8 @@ impl Saving<'_> {
                 change.by,
                 change.run as i64,
                 change.undoes,
-                path,
-                source,
+                &*path,
+                source.as_deref(),
                 vacated,
                 file.before.map(|side| side.hash),
                 file.before.map(|side| side.mode),
@@ -124,7 +157,7 @@ impl Saving<'_> {
                 delta,
             ])?;
             let after = after.map(|side| side.hash);
-            *self.last = Some(LastRow { id: self.next_id, path: path.clone(), after, chain });
+            *self.last = Some(LastRow { id: self.next_id, path: path.into(), after, chain });
             self.next_id += 1;
         }
         // Taking back an undo puts its change back in force, and so on down the line.
@@ -147,7 +180,7 @@ impl Saving<'_> {
             None => Some(Chain { length: 0, time: self.now }),
             Some(before) => match (self.chain_to(&file.path, before.hash)?, &file.snapshot) {
                 (Some(chain), _) if file.source.is_none() => Some(chain),
-                (_, Some(snapshot)) => Some(self.keep(snapshot)?),
+                (_, Some(snapshot)) => Some(self.keep(snapshot, Rank::Change)?),
                 _ => self.refresh(before.hash)?,
             },
         };
@@ -156,6 +189,7 @@ impl Saving<'_> {
 
     /// The chain of the path's newest row, if that ends in `hash` and may grow.
     fn chain_to(&self, path: &[u8], hash: Hash) -> Result<Option<Chain>> {
+        let path = &*self.view.to_stored(path);
         let newest = match &*self.last { Some(last) if last.path == path => Some((last.after, last.chain)),
             _ => self
                 .db
@@ -188,30 +222,39 @@ impl Saving<'_> {
         Ok(Chain { length: 0, time: self.now })
     }
 
-    fn keep(&self, content: &Content) -> Result<Chain> {
+    fn keep(&self, content: &Content, rank: Rank) -> Result<Chain> {
         if let Some(chain) = self.refresh(content.hash)? {
+            if rank > Rank::Read {
+                self.db
+                    .prepare_cached("UPDATE texts SET rank = ?1 WHERE hash = ?2 AND rank < ?1")?
+                    .execute(params![rank as u8, content.hash])?;
+            }
             return Ok(chain);
         }
         self.db
-            .prepare_cached("INSERT OR REPLACE INTO texts VALUES (?, ?, NULL, ?)")?
-            .execute(params![content.hash, self.now, *content.bytes])?;
+            .prepare_cached("INSERT OR REPLACE INTO texts VALUES (?, ?, NULL, ?, ?)")?
+            .execute(params![content.hash, self.now, *content.bytes, rank as u8])?;
         Ok(Chain { length: 0, time: self.now })
     }
 
-    fn text(&self, text: &Text) -> Result<()> {
+    fn text(&mut self, text: &Text) -> Result<()> {
         match text {
             Text::Read(path, content) if self.chain_to(path, content.hash)?.is_some() => {}
-            Text::Read(_, content) => drop(self.keep(content)?),
+            Text::Read(_, content) if content.bytes.len() > self.room => {}
+            Text::Read(_, content) => {
+                self.room -= content.bytes.len();
+                self.keep(content, Rank::Read)?;
+            }
             Text::Removed(content) => {
                 // It has to last as long as the change that removed it.
-                if self.keep(content)?.time != self.now {
+                if self.keep(content, Rank::Removal)?.time != self.now {
                     self.touch(content.hash)?;
                 }
             }
             Text::Believed { hash, base, delta } => {
                 let mut insert =
-                    self.db.prepare_cached("INSERT OR IGNORE INTO texts VALUES (?, ?, ?, ?)")?;
-                insert.execute(params![hash, self.now, base, delta])?;
+                    self.db.prepare_cached("INSERT OR IGNORE INTO texts VALUES (?, ?, ?, ?, ?)")?;
+                insert.execute(params![hash, self.now, base, delta, Rank::Read as u8])?;
             }
         }
         Ok(())
@@ -223,6 +266,7 @@ impl Saving<'_> {
         &self,
         StampRecord { session, run, path, stamp, time }: &StampRecord,
     ) -> Result<usize> {
+        let path = &*self.view.to_stored(path);
         let Some(stamp) = stamp else {
             let delete =
                 "DELETE FROM stamps WHERE session = ?1 AND path = ?2 AND (time <= ?3 OR time > ?4)";

@@ -1,0 +1,67 @@
+//! Hides fileward's names from git, through the repository's `info/exclude`.
+
+use std::collections::HashSet;
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+
+use super::Disk;
+use super::names::GIT_PATTERNS;
+use super::work_tree::WorkTree;
+use crate::sys::{self, unless};
+
+/// A repository may be made, or its list rewritten, while a server runs.
+const TRUSTED_FOR: Duration = Duration::from_secs(1);
+/// git reads the list as it starts. This lets a command that has just done so finish its scan.
+const HEAD_START: Duration = Duration::from_millis(50);
+
+/// The folders that have been seen to, and since when.
+#[derive(Default)]
+pub(super) struct Excluded(Mutex<(Option<Instant>, HashSet<PathBuf>)>);
+
+impl Disk {
+    /// Makes git overlook the state folder or hidden sibling that is about to be made beside
+    /// `path`. Where the repository cannot be written, the call goes on all the same.
+    pub(crate) fn hide_from_git(&self, path: &Path) {
+        let Some(folder) = path.parent() else { return };
+        // Held throughout, so that no other thread makes a name before the list has it.
+        let (since, folders) = &mut *self.excluded.0.lock();
+        if since.is_none_or(|since| since.elapsed() > TRUSTED_FOR) {
+            (*since, *folders) = (Some(Instant::now()), HashSet::new());
+        }
+        if !folders.contains(folder) {
+            if let Some(Err(cause)) = WorkTree::around(folder).map(|tree| self.exclude(&tree)) {
+                tracing::warn!(%cause, "cannot add fileward's names to git's info/exclude");
+            }
+            folders.insert(folder.into());
+        }
+    }
+
+    fn exclude(&self, tree: &WorkTree) -> io::Result<()> {
+        let common_path = tree.common_folder().canonicalize()?;
+        let common = self.io.folder(&common_path)?;
+        common.create_folder("info".as_ref(), 0o777)?;
+        let mut path = common_path.join("info/exclude");
+        // A link in another user's repository must not decide which file this user writes.
+        if common.own_status()?.owner.0 == sys::user() {
+            path = path.canonicalize().unwrap_or(path);
+        }
+        let (parent, name) = path.parent().zip(path.file_name()).ok_or(ErrorKind::NotFound)?;
+        let info = self.io.folder(parent)?;
+        let list = info.open(name)?;
+        let text = list.map(|list| self.io.read(&list, 4096, 16 << 20)).transpose()?;
+        let text = String::from_utf8_lossy(text.as_deref().unwrap_or_default());
+        if GIT_PATTERNS.iter().all(|pattern| text.lines().any(|line| line == *pattern)) {
+            return Ok(());
+        }
+        unless(ErrorKind::AlreadyExists, info.create(name, 0o666))?;
+        let list = info.open_to_write(name)?;
+        // Two processes that get here at once may add the lines twice, which does no harm.
+        let lines = format!("\n# fileward's own files\n{}\n", GIT_PATTERNS.join("\n"));
+        self.io.write_at(&list, lines.as_bytes(), self.io.status(&list)?.size)?;
+        std::thread::sleep(HEAD_START);
+        Ok(())
+    }
+}
