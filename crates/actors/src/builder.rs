@@ -40,7 +40,7 @@ impl Fileward {
         Self::builder(root).build()
     }
 
-    /// Starts the options for `root`, which holds `.fileward/` and is the base of paths in results.
+    /// Starts the options for `root`, which decides where the store is, and is the base of paths in results.
     pub fn builder(root: impl AsRef<Path>) -> Builder {
         Builder {
             options: Options { roots: vec![root.as_ref().into()], ..Options::default() },
