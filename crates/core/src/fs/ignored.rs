@@ -8,7 +8,6 @@ use ignore::gitignore::{Gitignore, GitignoreBuilder, gitconfig_excludes_path};
 use lru::LruCache;
 use parking_lot::Mutex;
 
-use super::names::GIT_PATTERNS;
 use super::work_tree::WorkTree;
 use super::{Disk, Key};
 
@@ -16,7 +15,7 @@ const CACHED_LISTS: NonZeroUsize = NonZeroUsize::new(64).unwrap();
 
 /// Compiled lists of rules, by their text. The files are read each time, so a new rule counts at once.
 pub(super) struct IgnoreRules {
-    compiled: Mutex<LruCache<Vec<u8>, Arc<Gitignore>>>,
+    compiled: Mutex<LruCache<Vec<String>, Arc<Gitignore>>>,
     /// The user's own list, as `core.excludesFile` names it.
     global: OnceLock<Option<PathBuf>>,
 }
@@ -28,23 +27,36 @@ impl Default for IgnoreRules {
 }
 
 impl IgnoreRules {
-    fn load(&self, file: &Path) -> Option<Arc<Gitignore>> {
+    /// The rules in `file` that may bear on `path`. Compiling all would take longer than an edit.
+    fn load(&self, file: &Path, path: &str) -> Option<Arc<Gitignore>> {
         let text = file.is_file().then(|| std::fs::read(file).ok())??;
-        if let Some(rules) = self.compiled.lock().get(&text) {
+        let text = String::from_utf8_lossy(&text);
+        let lines =
+            text.trim_start_matches('\u{feff}').lines().filter(|line| may_match(line, path));
+        let lines: Vec<_> = lines.map(String::from).collect();
+        if lines.is_empty() {
+            return None;
+        }
+        if let Some(rules) = self.compiled.lock().get(&lines) {
             return Some(rules.clone());
         }
         let mut builder = GitignoreBuilder::new(".");
-        let lines = String::from_utf8_lossy(&text);
-        // No call reaches fileward's own names, and each rule takes time to compile.
-        let lines = lines.trim_start_matches('\u{feff}').lines();
-        for line in lines.filter(|line| !GIT_PATTERNS.contains(line)) {
+        for line in &lines {
             // git passes over a line that it cannot parse, too.
             let _ = builder.add_line(None, line);
         }
         let rules = Arc::new(builder.build().ok()?);
-        self.compiled.lock().put(text, rules.clone());
+        self.compiled.lock().put(lines, rules.clone());
         Some(rules)
     }
+}
+
+/// Whether `path` has the plain text of a rule, up to its first class, escape or choice.
+fn may_match(rule: &str, path: &str) -> bool {
+    let plain = rule.split(['[', '\\', '{']).next().unwrap_or_default().trim_end();
+    !rule.trim_end().is_empty()
+        && !rule.starts_with('#')
+        && plain.split(['*', '?', '/', '!']).all(|part| path.contains(part))
 }
 
 impl Disk {
@@ -56,16 +68,20 @@ impl Disk {
         let root = self.roots.split(path).map(|(root, _)| root);
         let Some(top) = tree.as_ref().map(|tree| &*tree.top).or(root) else { return false };
         // Each list with the folder that its rules start from. A later one overrides an earlier.
-        let mut lists = Vec::new();
+        let (mut lists, spelled) = (Vec::new(), path.to_string_lossy());
         if let Some(tree) = &tree {
             let global = rules.global.get_or_init(gitconfig_excludes_path).clone();
             let files = global.into_iter().chain([tree.common_folder().join("info/exclude")]);
-            lists.extend(files.filter_map(|file| Some((top.to_owned(), rules.load(&file)?))));
+            lists.extend(
+                files.filter_map(|file| Some((top.to_owned(), rules.load(&file, &spelled)?))),
+            );
         }
         // From the top down, because nothing inside an ignored folder can be let in again.
         let mut reached = top.to_owned();
         for name in path.strip_prefix(top).into_iter().flatten() {
-            lists.extend(rules.load(&reached.join(".gitignore")).map(|it| (reached.clone(), it)));
+            lists.extend(
+                rules.load(&reached.join(".gitignore"), &spelled).map(|it| (reached.clone(), it)),
+            );
             reached.push(name);
             let mut verdicts = lists.iter().rev().filter_map(|(folder, list)| {
                 let found = list.matched(reached.strip_prefix(folder).ok()?, reached != path);
@@ -77,5 +93,17 @@ impl Disk {
             }
         }
         false
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::may_match;
+
+    #[test]
+    fn only_rules_that_cannot_match_are_left_out() {
+        let kept = |rule: &&str| may_match(rule, "/top/a b/key.pyc");
+        assert!(["*", "*.py[cod]", "!/a b/", "**/k?y.*  ", "a\\ b", "[k]ey.pyc"].iter().all(kept));
+        assert!(!["", "# key", "*.o", "/build/**", "*.rs[ab]"].iter().any(kept));
     }
 }

@@ -88,7 +88,9 @@ pub(crate) fn reverse(
                 }
             }
             None => {
-                let obstacle = Obstacle::Overtaken("was changed since, at or near the same lines");
+                let obstacle = Obstacle::Overtaken(
+                    "was changed since, and the place of this change cannot be found for certain",
+                );
                 (delta::revert_within(delta, &now.bytes).ok_or(obstacle)?.into(), Vec::new())
             }
         },
