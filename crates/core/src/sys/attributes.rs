@@ -6,7 +6,7 @@ use std::io::{self, ErrorKind};
 use rustix::fs::{Gid, Uid, fchmod, fchown};
 use xattr::FileExt;
 
-use super::io::{Io, Step, is_denied, unless};
+use super::io::{Io, Step, is_denied, is_unsupported};
 use super::status::{INHERITED_ACL, Status, permissions};
 
 /// Copies the attributes onto `copy`, which must be empty and private so that nothing leaks.
@@ -22,9 +22,9 @@ pub(crate) fn adopt(
         if made.owner != status.owner {
             fchown(copy, Some(Uid::from_raw(status.owner.0)), Some(Gid::from_raw(status.owner.1)))?;
         }
-        let names = |file: &File| {
-            unless(ErrorKind::Unsupported, file.list_xattr())
-                .map(|names| names.into_iter().flatten())
+        let names = |file: &File| match file.list_xattr() {
+            Err(error) if is_unsupported(&error) => Ok(None.into_iter().flatten()),
+            listed => listed.map(|names| Some(names).into_iter().flatten()),
         };
         if let Some(acl) = names(copy)?.find(|name| name == INHERITED_ACL) {
             copy.remove_xattr(acl)?;
@@ -43,7 +43,8 @@ pub(crate) fn adopt(
         // An id with no mapping in this user namespace is `EINVAL`.
         Err(error)
             if is_denied(&error)
-                || matches!(error.kind(), ErrorKind::InvalidInput | ErrorKind::Unsupported) =>
+                || is_unsupported(&error)
+                || error.kind() == ErrorKind::InvalidInput =>
         {
             Ok(false)
         }

@@ -108,7 +108,7 @@ impl Io {
     }
 
     pub fn sync(&self, file: &File) -> io::Result<()> {
-        if self.sync { self.call(Step::Sync, file, || file.sync_all()) } else { Ok(()) }
+        if self.sync { self.call(Step::Sync, file, || sync_fully(file)) } else { Ok(()) }
     }
 
     /// Takes a lock that ends when the file is closed, or says that someone else has it.
@@ -119,6 +119,19 @@ impl Io {
         };
         let locked = self.call(Step::Lock, file, || fs::flock(file, operation));
         Ok(unless(ErrorKind::WouldBlock, locked)?.is_some())
+    }
+}
+
+/// On macOS, `sync_all` is `F_FULLFSYNC`, which SMB and some other file systems refuse although
+/// `fsync` works there. Any other failure stands, since a second try could hide lost data.
+fn sync_fully(file: &File) -> io::Result<()> {
+    let is_refusal = |error: &io::Error| {
+        is_unsupported(error)
+            || matches!(Errno::from_io_error(error), Some(Errno::INVAL | Errno::NOTTY))
+    };
+    match file.sync_all() {
+        Err(error) if cfg!(target_vendor = "apple") && is_refusal(&error) => Ok(fs::fsync(file)?),
+        other => other,
     }
 }
 
@@ -133,6 +146,11 @@ pub(crate) fn unless<T>(kind: ErrorKind, result: io::Result<T>) -> io::Result<Op
 /// Whether a failure means that this process may not make or change something there.
 pub(crate) fn is_denied(error: &io::Error) -> bool {
     matches!(error.kind(), ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem)
+}
+
+/// Whether the file system lacks the call. On macOS `ENOTSUP` is not `EOPNOTSUPP`, and has no kind.
+pub(super) fn is_unsupported(error: &io::Error) -> bool {
+    error.kind() == ErrorKind::Unsupported || Errno::from_io_error(error) == Some(Errno::NOTSUP)
 }
 
 /// Whether a name could not be opened because it has just gone, or changed between link and file.
@@ -197,9 +215,8 @@ impl Folder {
         self.io.call(Step::Create, &self.file, || {
             match fs::linkat(&from.file, source, &self.file, name, AtFlags::empty()) {
                 Ok(()) => Ok(true),
-                Err(Errno::XDEV | Errno::PERM | Errno::NOTSUP | Errno::NOSYS | Errno::MLINK) => {
-                    Ok(false)
-                }
+                Err(Errno::XDEV | Errno::PERM | Errno::MLINK) => Ok(false),
+                Err(errno) if is_unsupported(&errno.into()) => Ok(false),
                 Err(errno) => Err(errno),
             }
         })
@@ -253,9 +270,7 @@ impl Folder {
         match self.io.call(Step::Rename, &self.file, rename) {
             Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(false),
             // Network and FUSE file systems often lack the flag.
-            Err(error)
-                if matches!(error.kind(), ErrorKind::InvalidInput | ErrorKind::Unsupported) =>
-            {
+            Err(error) if error.kind() == ErrorKind::InvalidInput || is_unsupported(&error) => {
                 let free = self.status(to)?.is_none();
                 if free {
                     self.rename(from, to)?;
