@@ -6,7 +6,8 @@ use std::fs::File;
 use std::io::{self, ErrorKind};
 use std::time::{Duration, SystemTime};
 
-use crate::sys::{Folder, Status, unless};
+use crate::fs::{OpenPath, Opened, Source};
+use crate::sys::{Folder, Lock, Status, unless};
 
 /// How long a lock file that this user cannot open must lie untouched to count as abandoned.
 /// An owner that was only slow finds out, because it confirms the name before its rename.
@@ -20,19 +21,28 @@ pub(crate) enum Owner {
 }
 
 /// Locks `file`, and confirms that `name` still leads to it.
-pub(crate) fn own(folder: &Folder, name: &OsStr, file: &File) -> io::Result<Option<Status>> {
-    let status = folder.io.status(file)?;
-    Ok(own_known(folder, name, file, &status)?.then_some(status))
+fn own(folder: &Folder, name: &OsStr, file: &mut File) -> io::Result<Option<Status>> {
+    let mut confirmed = || {
+        let status = folder.io.status(file)?;
+        let lock = folder.lock(name, file)?;
+        if lock == Lock::Refused || !folder.leads_to(name, status.id)? {
+            return Ok(None);
+        }
+        // Its owner is dead, but two who shared the lock could both remove the name.
+        if lock == Lock::Shared {
+            Err(ErrorKind::PermissionDenied.into())
+        } else {
+            Ok(Some(status))
+        }
+    };
+    unless(ErrorKind::StaleNetworkFileHandle, confirmed()).map(Option::flatten)
 }
 
-/// As [`own`], for a file whose status is at hand.
-pub(crate) fn own_known(
-    folder: &Folder,
-    name: &OsStr,
-    file: &File,
-    status: &Status,
-) -> io::Result<bool> {
-    Ok(folder.io.try_lock(file, true)? && folder.leads_to(name, status.id)?)
+/// Locks a user's file, and confirms that its name still leads to it. A link needs no lock.
+pub(crate) fn own_opened(path: &OpenPath, opened: &mut Opened) -> io::Result<bool> {
+    let Source::File(file) = &mut opened.source else { return Ok(true) };
+    Ok(path.folder.lock(path.name(), file)? != Lock::Refused
+        && path.folder.leads_to(path.name(), opened.status.id)?)
 }
 
 /// Makes and owns the lock file, or says `None` if someone else has the name.
@@ -41,10 +51,10 @@ pub(crate) fn create(
     name: &OsStr,
     mode: u32,
 ) -> io::Result<Option<(File, Status)>> {
-    let Some(file) = unless(ErrorKind::AlreadyExists, folder.create(name, mode))? else {
+    let Some(mut file) = unless(ErrorKind::AlreadyExists, folder.create(name, mode))? else {
         return Ok(None);
     };
-    match own(folder, name, &file) {
+    match own(folder, name, &mut file) {
         Ok(status) => Ok(status.map(|status| (file, status))),
         Err(error) => {
             // The name may be someone else's by now, so it is cleared as a dead owner's is.
@@ -56,11 +66,8 @@ pub(crate) fn create(
 }
 
 pub(crate) fn inspect(folder: &Folder, name: &OsStr) -> io::Result<Owner> {
-    Ok(match folder.open(name)? {
-        None => Owner::Nobody,
-        Some(file) if own(folder, name, &file)?.is_some() => Owner::Dead(file),
-        Some(_) => Owner::Live,
-    })
+    let Some(mut file) = folder.open(name)? else { return Ok(Owner::Nobody) };
+    Ok(if own(folder, name, &mut file)?.is_some() { Owner::Dead(file) } else { Owner::Live })
 }
 
 /// Removes the lock file if its owner is dead, and says whether the name is free.

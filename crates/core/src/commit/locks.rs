@@ -248,19 +248,20 @@ impl FileLocks {
                 self.substitutes.push(take_substitute(disk, token, name, path)?);
             }
             held.loaded = None;
-            let Some(opened) = disk.open(path)? else {
+            let Some(mut opened) = disk.open(path)? else {
                 if no_commit { continue } else { return Err(Reason::InUse.into()) }
             };
             if let Some(file) = opened.file() {
                 held.shared = opened.status.links > 1 || !held.marked || is_mount_point(file);
                 let locked = pinned.contains(&opened.status.id)
-                    || lockfile::own_known(&path.folder, path.name(), file, &opened.status)
-                        .map_err(&failed)?;
+                    || lockfile::own_opened(path, &mut opened).map_err(&failed)?;
                 // Under a lock, it is the holder who has a shared file's lock.
                 if !(locked || attempt.is_under_lock() && held.shared) {
                     return Err(Reason::InUse.into());
                 }
-                if self.kind == Sibling::Transaction && Writers::of(file).any() {
+                if self.kind == Sibling::Transaction
+                    && opened.file().is_some_and(|file| Writers::of(file).any())
+                {
                     return Err(Reason::OpenForWriting.into());
                 }
                 // The holder may have several of its names, and each has markers of its own.

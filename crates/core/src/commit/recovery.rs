@@ -249,8 +249,9 @@ impl Disk {
     }
 
     fn lock_in_place(&self, path: &OpenPath, attempt: &Attempt) -> io::Result<Option<File>> {
-        let Ok(Some(file)) = path.folder.open(path.name()) else { return Ok(None) };
-        let locked = self.io.try_lock(&file, true)? || attempt.is_under_lock();
+        let Ok(Some(mut file)) = path.folder.open(path.name()) else { return Ok(None) };
+        let locked = path.folder.lock(path.name(), &mut file)? != sys::Lock::Refused
+            || attempt.is_under_lock();
         if locked { Ok(Some(file)) } else { Err(ErrorKind::WouldBlock.into()) }
     }
 

@@ -12,19 +12,25 @@ impl Disk {
     pub(super) fn replace(
         &self,
         path: &OpenPath,
-        file: Option<&File>,
+        file: &mut Option<File>,
         loaded: &Loaded,
         new: Option<Sibling>,
     ) -> io::Result<bool> {
         let (folder, name, aside) =
             (&path.folder, path.name(), path.sibling(new.unwrap_or(Sibling::New)));
-        let writers = file.map_or(Writers::Unknown, Writers::of);
-        if !self.is_unchanged(path, file, loaded)? || writers.any() {
+        let writers = file.as_ref().map_or(Writers::Unknown, Writers::of);
+        if !self.is_unchanged(path, file.as_ref(), loaded)? || writers.any() {
             return Ok(false);
         }
         match new {
             None => folder.rename(name, &aside)?,
             Some(_) if folder.exchange(name, &aside)? => {}
+            Some(_) if folder.moves_open_files_aside() => {
+                #[allow(clippy::drop_non_drop, reason = "it is a lease on Linux")]
+                drop(writers);
+                *file = None;
+                return folder.rename(&aside, name).map(|()| true);
+            }
             Some(_) => return folder.rename(&aside, name).map(|()| true),
         }
         // The displaced file can still go back. Whoever is opening it waits for the lease.

@@ -25,7 +25,7 @@ pub(crate) struct SingleLock {
     temp: File,
     temp_status: Status,
     renamed: bool,
-    target: Option<(File, Loaded)>,
+    target: Option<(Option<File>, Loaded)>,
     made: MadeFolders,
 }
 
@@ -68,15 +68,14 @@ impl Disk {
             Box::new(SingleLock { path, temp, temp_status, renamed: false, target: None, made });
         let path = &lock.path;
 
-        let opened = match found {
+        let mut opened = match found {
             Some(found) => Some(self.open_found(path, found)?.ok_or(Reason::Changed)?),
             None => None,
         };
         // The file's own lock keeps out those who write it in place, under whatever name.
-        if let Some(opened) = &opened
+        if let Some(opened) = &mut opened
+            && !lockfile::own_opened(path, opened).map_err(path.failed("lock"))?
             && let Some(file) = opened.file()
-            && !lockfile::own_known(&path.folder, path.name(), file, &opened.status)
-                .map_err(path.failed("lock"))?
         {
             return if attempt.is_under_lock() && is_mount_point(file) {
                 Ok(Locked::NeedsJournal)
@@ -104,7 +103,7 @@ impl Disk {
         {
             return Ok(Locked::NeedsJournal);
         }
-        lock.target = Some((file, loaded));
+        lock.target = Some((Some(file), loaded));
         Ok(Locked::Single(lock))
     }
 }
@@ -132,11 +131,11 @@ impl SingleLock {
         if !folder.leads_to(&temp, self.temp_status.id).map_err(&failed)? {
             return Err(Reason::Changed.into());
         }
-        let renamed = match &self.target {
+        let renamed = match &mut self.target {
             None => folder.rename_exclusively(&temp, path.name()),
             Some((file, loaded)) => {
                 disk.io.start_write_back(&self.temp);
-                disk.replace(path, Some(file), loaded, Some(Sibling::Temp))
+                disk.replace(path, file, loaded, Some(Sibling::Temp))
             }
         };
         match renamed {
@@ -153,7 +152,7 @@ impl SingleLock {
         let late = self
             .target
             .as_ref()
-            .and_then(|(file, loaded)| disk.save_late_writes(path, file, loaded));
+            .and_then(|(file, loaded)| disk.save_late_writes(path, file.as_ref()?, loaded));
         attempt.notices.extend(late);
         Ok(Committed::after_sync(&path.shown, synced))
     }
@@ -161,7 +160,7 @@ impl SingleLock {
     /// Ends the lock. Closing the replaced file frees its blocks, which is slow, so it is handed
     /// to the caller to close after its replies.
     pub fn release(mut self: Box<Self>) -> Option<File> {
-        self.target.take().filter(|_| self.renamed).map(|(file, _)| file)
+        self.target.take().filter(|_| self.renamed).and_then(|(file, _)| file)
     }
 }
 

@@ -361,10 +361,11 @@ impl FileLocks {
                 return folder.rename_exclusively(&new, path.name());
             };
             let Some((_, bytes)) = &staged.in_place else {
-                let file = if is_link(loaded.mode()) { None } else { folder.open(path.name())? };
+                let mut file =
+                    if is_link(loaded.mode()) { None } else { folder.open(path.name())? };
                 return self.disk.replace(
                     path,
-                    file.as_ref(),
+                    &mut file,
                     loaded,
                     staged.entry.new.map(|_| Sibling::New),
                 );

@@ -179,7 +179,10 @@ impl Disk {
         opened: &Opened,
         mut read: impl FnMut(u64, bool) -> io::Result<T>,
     ) -> Result<(T, Status), Failure> {
-        let failed = |cause| Failure::from(Error::system("read", self.roots.shown(key), cause));
+        let failed = |cause| match sys::is_stale(&cause) {
+            true => Reason::Changed.into(),
+            false => Failure::from(Error::system("read", self.roots.shown(key), cause)),
+        };
         let file = opened.file().ok_or(Reason::Changed)?;
         let mut status = opened.status;
         for tries in 1.. {
@@ -205,6 +208,11 @@ impl Disk {
         let Some(file) = file else {
             return path.folder.leads_to(path.name(), loaded.status.id);
         };
+        // The first status may come from a cache that has missed our own new hard link of the file.
+        Ok(self.still_holds(path, file, loaded)? || self.still_holds(path, file, loaded)?)
+    }
+
+    fn still_holds(&self, path: &OpenPath, file: &File, loaded: &Loaded) -> io::Result<bool> {
         let (now, then) = (self.io.status(file)?, &loaded.status);
         if (now.id, now.mode, now.owner, now.size)
             != (then.id, then.mode, then.owner, loaded.bytes.len() as u64)

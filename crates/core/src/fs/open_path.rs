@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use super::{Disk, Failure, Key, Reason, Sibling};
 use crate::api::{Detail, Error};
-use crate::sys::{FileType, Folder};
+use crate::sys::{self, FileType, Folder};
 
 /// A name in a folder that was reached from a root through no link.
 pub(crate) struct OpenPath {
@@ -43,7 +43,10 @@ impl OpenPath {
 
     /// Words a failed system call, where `action` completes "Cannot ... PATH".
     pub fn failed(&self, action: &'static str) -> impl Fn(io::Error) -> Failure {
-        move |cause| Error::system(action, &self.shown, cause).into()
+        move |cause| match sys::is_stale(&cause) {
+            true => Reason::Changed.into(),
+            false => Error::system(action, &self.shown, cause).into(),
+        }
     }
 
     /// As [`Self::failed`] for making a sibling, whose folder someone may just have removed.

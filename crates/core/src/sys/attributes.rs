@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io::{self, ErrorKind};
 
-use rustix::fs::{Gid, Uid, fchmod, fchown};
+use rustix::fs::{Gid, Uid, fchmod, fchown, fstat};
 use xattr::FileExt;
 
 use super::io::{Io, Step, is_denied, is_unsupported};
@@ -37,7 +37,7 @@ pub(crate) fn adopt(
                 copy.set_xattr(&name, &value)?;
             }
         }
-        io::Result::Ok(fchmod(copy, permissions(status.mode))?)
+        io::Result::Ok(change_mode(copy, status.mode)?)
     });
     match adopted {
         // An id with no mapping in this user namespace is `EINVAL`.
@@ -53,7 +53,14 @@ pub(crate) fn adopt(
 }
 
 pub(crate) fn set_mode(io: &Io, file: &File, mode: u32) -> io::Result<()> {
-    io.call(Step::Attributes, file, || fchmod(file, permissions(mode)))
+    io.call(Step::Attributes, file, || change_mode(file, mode))
+}
+
+/// A file system that makes up owners and modes may refuse even the mode that a file has.
+fn change_mode(file: &File, mode: u32) -> rustix::io::Result<()> {
+    let has_it = |now: Status| permissions(now.mode) == permissions(mode);
+    fchmod(file, permissions(mode))
+        .or_else(|refusal| if has_it(fstat(file)?.into()) { Ok(()) } else { Err(refusal) })
 }
 
 /// Writes a new file's bytes and syncs them. After this a crash leaves the file whole.

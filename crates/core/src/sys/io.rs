@@ -12,7 +12,7 @@ use std::path::Path;
 use rustix::fs::{self, AtFlags, FlockOperation, OFlags, RenameFlags};
 use rustix::io::Errno;
 
-use super::status::{Status, permissions, user};
+use super::status::{Status, is_nfs, permissions, user};
 
 /// The kinds of system call that a commit makes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -158,6 +158,11 @@ pub(crate) fn is_name_race(error: &io::Error) -> bool {
     matches!(Errno::from_io_error(error), Some(Errno::LOOP | Errno::INVAL | Errno::NOENT))
 }
 
+/// Whether another host of a network file system has removed a file that is open here.
+pub(crate) fn is_stale(error: &io::Error) -> bool {
+    error.kind() == ErrorKind::StaleNetworkFileHandle
+}
+
 pub(crate) fn too_many_links() -> io::Error {
     Errno::LOOP.into()
 }
@@ -166,6 +171,16 @@ pub(crate) fn too_many_links() -> io::Error {
 const SAFE: OFlags =
     OFlags::NOFOLLOW.union(OFlags::CLOEXEC).union(OFlags::NONBLOCK).union(OFlags::NOCTTY);
 const FOLDER: OFlags = SAFE.union(OFlags::DIRECTORY);
+
+/// What came of [`Folder::lock`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Lock {
+    Exclusive,
+    /// All that NFS gives a user who may not write the file. It keeps out those who may.
+    Shared,
+    /// Someone else has the lock, or the name has changed.
+    Refused,
+}
 
 /// An open folder. Its methods take single names, so nothing done through it can leave it.
 pub(crate) struct Folder {
@@ -190,6 +205,38 @@ impl Folder {
 
     pub fn open_to_write(&self, name: &OsStr) -> io::Result<File> {
         self.open_with(Step::Open, name, OFlags::RDWR, 0)
+    }
+
+    /// Tries the exclusive lock of `file`, which was opened as `name`.
+    ///
+    /// NFS gives that lock only to a descriptor that is open for writing, so there `file` is
+    /// replaced by one. Nowhere else, since watchers and other processes take that for a write.
+    pub fn lock(&self, name: &OsStr, file: &mut File) -> io::Result<Lock> {
+        let lock = |file: &File, kind| {
+            let taken = self.io.try_lock(file, kind == Lock::Exclusive)?;
+            Ok(if taken { kind } else { Lock::Refused })
+        };
+        match lock(file, Lock::Exclusive) {
+            Err(error) if Errno::from_io_error(&error) == Some(Errno::BADF) => {}
+            other => return other,
+        }
+        match self.open_to_write(name) {
+            Ok(writer) if self.io.status(&writer)?.id == self.io.status(file)?.id => {
+                *file = writer;
+                lock(file, Lock::Exclusive)
+            }
+            Err(error) if is_denied(&error) || error.kind() == ErrorKind::ExecutableFileBusy => {
+                lock(file, Lock::Shared)
+            }
+            Err(error) if !is_name_race(&error) => Err(error),
+            _ => Ok(Lock::Refused),
+        }
+    }
+
+    /// Whether a file that is open is moved aside before a rename replaces it, as on NFS.
+    /// That leaves a moment without the name, which a crash would make last.
+    pub fn moves_open_files_aside(&self) -> bool {
+        is_nfs(&self.file)
     }
 
     /// Makes a file where no name is.

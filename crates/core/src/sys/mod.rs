@@ -10,7 +10,7 @@ mod paths;
 mod status;
 mod writers;
 
-pub(crate) use io::{Folder, Io, is_denied, is_name_race, too_many_links, unless};
+pub(crate) use io::{Folder, Io, Lock, is_denied, is_name_race, is_stale, too_many_links, unless};
 #[cfg(feature = "test-hooks")]
 pub use io::{Probe, Step};
 pub(crate) use paths::{path_bytes, path_from, true_case};

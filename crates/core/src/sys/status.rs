@@ -66,6 +66,17 @@ pub(crate) fn is_mount_point(_: &File) -> bool {
     false
 }
 
+#[cfg(target_os = "linux")]
+pub(super) fn is_nfs(file: &File) -> bool {
+    rustix::fs::fstatfs(file).is_ok_and(|system| system.f_type == rustix::fs::NFS_SUPER_MAGIC)
+}
+
+#[cfg(not(target_os = "linux"))]
+pub(super) fn is_nfs(file: &File) -> bool {
+    rustix::fs::fstatfs(file)
+        .is_ok_and(|system| system.f_fstypename.map(|letter| letter as u8).starts_with(b"nfs"))
+}
+
 /// The extended attribute through which a new file inherits its folder's default ACL. On macOS
 /// ACLs are not extended attributes, and are not copied.
 pub(crate) const INHERITED_ACL: &str = "system.posix_acl_access";
