@@ -21,7 +21,22 @@ pub(crate) fn is_local(path: &Path) -> io::Result<bool> {
         0x2011_BAB0, // exFAT
         0x7366_746E, // ntfs3
     ];
-    Ok(LOCAL.contains(&(rustix::fs::statfs(path)?.f_type as u32)))
+    Ok(LOCAL.contains(&(rustix::fs::statfs(path)?.f_type as u32)) && !is_9p(path)?)
+}
+
+/// `statfs` on 9p gives the kind of the server's file system, so only the list of mounts tells.
+#[cfg(target_os = "linux")]
+fn is_9p(path: &Path) -> io::Result<bool> {
+    let device = rustix::fs::stat(path)?.st_dev;
+    // Only a file system without a disk has the major number 0.
+    if rustix::fs::major(device) != 0 {
+        return Ok(false);
+    }
+    let device = format!("0:{}", rustix::fs::minor(device));
+    let mounts = std::fs::read("/proc/self/mountinfo").unwrap_or_default();
+    Ok(String::from_utf8_lossy(&mounts)
+        .lines()
+        .any(|mount| mount.split(' ').nth(2) == Some(&device) && mount.contains(" - 9p ")))
 }
 
 #[cfg(not(target_os = "linux"))]
