@@ -124,7 +124,7 @@ impl<T> Call<T> {
 
     /// The files whose queues it has to wait in, sorted. A lock's release is at their front already.
     pub fn queues(&self) -> Vec<Key> {
-        let keys = self.paths.iter().map(|path| &path.key).chain(&self.also_queued);
+        let keys = self.paths.iter().flat_map(|path| path.key.queues()).chain(&self.also_queued);
         sorted(keys.filter(|_| self.task.access() != Access::Held))
     }
 

@@ -152,6 +152,9 @@ impl FileLocks {
         let marked = loop {
             match self.mark(&path) {
                 Ok(true) => break true,
+                Ok(false) if self.files.iter().any(|it| it.path.shares_locks_with(&path)) => {
+                    break true;
+                }
                 Ok(false) if disk.meet_marker(&path, self.kind, attempt)? == Met::Remains => {}
                 Ok(false) => return Err(Reason::InUse.into()),
                 Err(error) if is_denied(&error) => {

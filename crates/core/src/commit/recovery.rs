@@ -206,7 +206,7 @@ impl Disk {
 
     /// A journal may come with a cloned tree, so its paths are checked like any caller's.
     fn member_key(&self, location: &Location, path: &Path) -> io::Result<Key> {
-        let resolved = self.roots.resolve(&location.root().join(path), Intent::ChangeEntry);
+        let resolved = self.roots.resolve(&location.root().join(path), Intent::ChangeLiteral);
         resolved.map(|(key, _)| key).map_err(io::Error::other)
     }
 
@@ -284,7 +284,12 @@ impl Disk {
             (None, _) if hash == Some(entry.new) && entry.old.is_none() => {
                 folder.remove(path.name()).map(|()| true)?
             }
-            (None, _) if hash == Some(entry.new) && folder.status(&old)?.is_some() => {
+            // The name of a file that was removed may be taken under another spelling.
+            (None, _)
+                if hash == Some(entry.new)
+                    && folder.status(&old)?.is_some()
+                    && (entry.new.is_some() || !path.is_respelled()) =>
+            {
                 folder.rename(&old, path.name()).map(|()| true)?
             }
             _ if hash == Some(entry.old) => false,

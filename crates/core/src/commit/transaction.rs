@@ -72,7 +72,11 @@ impl FileLocks {
         let mut journal =
             self.start_journal(attempt).map_err(journal_failed)?.ok_or(Reason::InUse)?;
         let prepared = self.name_journal(&mut journal).map_err(journal_failed).and_then(|()| {
-            let plan = parallel::try_map(rewrites, |rewrite| self.stage(rewrite))?;
+            let mut plan = parallel::try_map(rewrites, |rewrite| self.stage(rewrite))?;
+            // Where names are folded, one spelling has to go before another can be made.
+            plan.sort_by_key(|Staged { entry, .. }| {
+                entry.new.is_some() || !self.files[entry.file].path.key.is_folded()
+            });
             self.seal(&mut journal, &plan).map_err(journal_failed)?;
             Ok(plan)
         });

@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::{self, ErrorKind};
 use std::sync::Arc;
 
+use super::key::Spelling;
 use super::{Disk, Failure, Key, OpenPath, Reason};
 use crate::api::Error;
 use crate::hash::Hash;
@@ -68,6 +69,9 @@ impl Disk {
     /// The status of a file or a link. Anything else is refused before it is opened, since
     /// opening a device can have effects.
     pub(crate) fn status(&self, path: &OpenPath) -> Result<Option<Status>, Failure> {
+        if path.key.spelling == Spelling::Literal && path.is_respelled() {
+            return Ok(None);
+        }
         let status = path.folder.status(path.name()).map_err(path.failed("reach"))?;
         let what = match status.map(|status| (status.kind, status.size)) {
             Some((FileType::RegularFile, size)) if size > self.max_file_bytes as u64 => {
@@ -205,6 +209,10 @@ impl Disk {
         file: Option<&File>,
         loaded: &Loaded,
     ) -> io::Result<bool> {
+        // A rename onto another spelling would give the file that spelling.
+        if path.is_respelled() {
+            return Ok(false);
+        }
         let Some(file) = file else {
             return path.folder.leads_to(path.name(), loaded.status.id);
         };

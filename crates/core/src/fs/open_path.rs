@@ -5,7 +5,7 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::{Disk, Failure, Key, Reason, Sibling};
+use super::{Disk, Failure, Key, Reason, Sibling, spelling};
 use crate::api::{Detail, Error};
 use crate::sys::{self, FileType, Folder};
 
@@ -24,7 +24,23 @@ impl OpenPath {
     }
 
     pub fn sibling(&self, kind: Sibling) -> OsString {
-        kind.name(&self.stem)
+        match kind {
+            // A change of case stages the file under both of its spellings.
+            Sibling::New | Sibling::Old if self.key.is_folded() => {
+                kind.name(&Sibling::stem(self.name()))
+            }
+            _ => kind.name(&self.stem),
+        }
+    }
+
+    /// Whether the name is taken by a file that is stored under another spelling.
+    pub fn is_respelled(&self) -> bool {
+        self.key.is_folded() && spelling::is_respelled(self.key.path())
+    }
+
+    /// Whether the two are spellings that have their locks and markers in common.
+    pub fn shares_locks_with(&self, other: &Self) -> bool {
+        self.stem == other.stem && self.key.path().parent() == other.key.path().parent()
     }
 
     /// Removes what a transaction has put beside the file, but for its marker.
@@ -100,7 +116,9 @@ impl Disk {
     }
 
     fn open_path_in(&self, folder: Arc<Folder>, key: &Key) -> OpenPath {
-        let stem = Sibling::stem(key.path().file_name().unwrap_or_default());
+        let name = key.path().file_name().unwrap_or_default();
+        let folded = key.is_folded().then(|| spelling::fold(name));
+        let stem = Sibling::stem(folded.as_deref().unwrap_or(name));
         OpenPath { key: key.clone(), folder, shown: self.roots.shown(key), stem }
     }
 

@@ -1,29 +1,19 @@
 //! From a path as a caller spells it to the one key of its file, inside the roots.
 
 use std::borrow::Cow;
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
+use std::io::ErrorKind;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
-use super::{names, state, work_tree};
+use super::key::{Key, Spelling};
+use super::{names, spelling, state, work_tree};
 use crate::api::{Detail, Error, Result};
 use crate::sys;
 
 const MAX_PATH_BYTES: usize = 4096;
 /// As many as Linux follows.
 const MAX_LINKS: usize = 40;
-
-/// The canonical path of a file inside the roots, whether or not it exists. Only resolving a
-/// path makes one.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Key(Arc<OsStr>);
-
-impl Key {
-    /// The absolute path.
-    pub fn path(&self) -> &Path {
-        Path::new(&self.0)
-    }
-}
 
 /// What a path is resolved for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,6 +22,8 @@ pub(crate) enum Intent {
     Change,
     /// A change to the name itself: a link in the last place is not followed.
     ChangeEntry,
+    /// The same, and the last name keeps its spelling even where the file system folds it.
+    ChangeLiteral,
 }
 
 /// The absolute form of a stored path. `base` has no links in it, so a leading `..` is its parent.
@@ -48,6 +40,8 @@ pub(crate) struct Roots {
     working_dir: PathBuf,
     /// The top of the git work tree around the first root, or else that root.
     top: PathBuf,
+    /// On FUSE or a network, a cache may know a removed file under only one of its spellings.
+    are_local: bool,
 }
 
 impl Roots {
@@ -57,7 +51,11 @@ impl Roots {
                 Error::invalid(format!("Cannot use {} as {role}: {cause}.", path.display()))
             };
             let real = path.canonicalize().map_err(|cause| unusable(cause.to_string()))?;
-            if real.is_dir() { Ok(real) } else { Err(unusable("it is not a folder".into())) }
+            if !real.is_dir() {
+                return Err(unusable("it is not a folder".into()));
+            }
+            let is_folded = spelling::is_folded(&real, true);
+            Ok(if is_folded { spelling::stored("/".as_ref(), &real).0 } else { real })
         };
         let all = roots.iter().map(|root| folder(root, "a root")).collect::<Result<Vec<_>>>()?;
         let first = all.first().ok_or_else(|| Error::invalid("Give at least one root."))?;
@@ -66,7 +64,8 @@ impl Roots {
             None => first.clone(),
         };
         let top = work_tree::top_of(first).unwrap_or(first).into();
-        Ok(Self { all, working_dir, top })
+        let are_local = all.iter().all(|root| sys::mount::is_local(root).unwrap_or(false));
+        Ok(Self { all, working_dir, top, are_local })
     }
 
     pub fn working_dir(&self) -> &Path {
@@ -117,7 +116,8 @@ impl Roots {
         self.relative(key.path()).to_string_lossy().into_owned()
     }
 
-    /// The key of `path`, and whether it was reached with no link and no `..` on the way.
+    /// The key of `path`, and whether it was reached with no link, no `..` and no folded name on
+    /// the way.
     pub fn resolve(&self, path: &Path, intent: Intent) -> Result<(Key, bool)> {
         let bytes = sys::path_bytes(path);
         if bytes.is_empty() || bytes.len() > MAX_PATH_BYTES || bytes.contains(&0) {
@@ -125,17 +125,19 @@ impl Roots {
                 format!("The argument `path` must have 1 to {MAX_PATH_BYTES} bytes and no NUL.");
             return Err(Error::invalid(message));
         }
-        let (real, direct) = self.follow(path, intent != Intent::ChangeEntry)?;
+        let (key, direct) = self.follow(path, intent)?;
         let outside = |why: String| {
             let message = format!("The path {} {why}", path.display());
             Err(Error::OutsideRoot(Detail::about(path.display(), message)))
         };
-        let Some((_, rest)) = self.split(&real) else {
+        let Some((_, rest)) = self.split(key.path()) else {
             let roots: Vec<_> = self.all.iter().map(|root| root.display().to_string()).collect();
             return outside(format!("leads outside {}. Use a path inside.", roots.join(" and ")));
         };
-        let is_in_store = state::is_in_store(&real);
+        let is_in_store = state::is_in_store(key.path());
         for name in rest {
+            let folded = key.is_folded().then(|| spelling::fold(name));
+            let name = folded.as_deref().unwrap_or(name);
             if names::is_private(name) || is_in_store {
                 return outside("leads to fileward's own data. Use another path.".into());
             }
@@ -148,28 +150,31 @@ impl Roots {
         if rest.as_os_str().is_empty() || bytes.ends_with(b"/") || bytes.ends_with(b"/.") {
             return Err(Error::not_a_file(path.display(), "a folder"));
         }
-        Ok((Key(real.into_os_string().into()), direct))
+        Ok((key, direct))
     }
 
     /// Follows links one name at a time. Names that do not exist are kept as they are, so the
     /// answer stays the same when they appear.
-    fn follow(&self, path: &Path, follow_last: bool) -> Result<(PathBuf, bool)> {
+    fn follow(&self, path: &Path, intent: Intent) -> Result<(Key, bool)> {
+        let follow_last = matches!(intent, Intent::Read | Intent::Change);
         let (start, rest) = self.split(path).unwrap_or((&self.working_dir, path));
         let reversed = |path: &Path| -> Vec<OsString> {
             let parts = path.components().rev().filter(|part| *part != Component::CurDir);
             parts.map(|part| part.as_os_str().into()).collect()
         };
         let (mut real, mut ahead) = (start.to_owned(), reversed(rest));
-        let (mut links, mut direct) = (0, true);
+        let (mut links, mut direct, mut is_there) = (0, true, false);
         while let Some(name) = ahead.pop() {
             if name == ".." {
                 real.pop();
-                direct = false;
+                (direct, is_there) = (false, false);
                 continue;
             }
             real.push(name);
+            let target = real.read_link();
+            is_there = target.as_ref().err().is_none_or(|it| it.kind() == ErrorKind::InvalidInput);
             if (follow_last || !ahead.is_empty())
-                && let Ok(target) = real.read_link()
+                && let Ok(target) = target
             {
                 links += 1;
                 if links > MAX_LINKS {
@@ -179,6 +184,28 @@ impl Roots {
                 ahead.extend(reversed(&target));
             }
         }
-        Ok((sys::true_case(real), direct && links == 0))
+        if spelling::is_folded(&real, is_there && self.are_local) {
+            return Ok((self.folded_key(&real, intent), false));
+        }
+        Ok((Key::new(real, Spelling::Distinct), direct && links == 0))
+    }
+
+    /// The key of a path without links, in a folder that folds names.
+    fn folded_key(&self, path: &Path, intent: Intent) -> Key {
+        let known = self.split(path).map_or(Path::new("/"), |(root, _)| root);
+        let (mut stored, missing) = spelling::stored(known, path);
+        let spelling = if intent == Intent::ChangeLiteral {
+            Spelling::Literal
+        } else if missing.as_os_str().is_empty() {
+            Spelling::Stored
+        } else {
+            let folded = stored.join(spelling::fold(missing.as_os_str()));
+            Spelling::Missing(Arc::new(Key::new(folded, Spelling::Literal)))
+        };
+        stored.extend(missing);
+        if let (Spelling::Literal, Some(name)) = (&spelling, path.file_name()) {
+            stored.set_file_name(name);
+        }
+        Key::new(stored, spelling)
     }
 }

@@ -45,7 +45,7 @@ impl Undo {
             change.files.iter().flat_map(|file| [&file.path].into_iter().chain(&file.source));
         let paths = paths
             .map(|path| CallPath::resolve(engine, engine.absolute_path(path), Intent::ChangeEntry));
-        let paths = paths.collect::<Result<_>>()?;
+        let paths = super::change::keep_apart(engine, paths.collect::<Result<_>>()?)?;
         Ok(Prepared::new(
             Self { change, is_default: request.change.is_none(), dry_run: request.dry_run },
             paths,

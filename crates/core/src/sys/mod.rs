@@ -3,7 +3,6 @@
 
 pub(crate) mod attributes;
 mod io;
-#[cfg(feature = "sqlite")]
 pub(crate) mod mount;
 mod name_lock;
 mod paths;
@@ -13,7 +12,7 @@ mod writers;
 pub(crate) use io::{Folder, Io, Lock, is_denied, is_name_race, is_stale, too_many_links, unless};
 #[cfg(feature = "test-hooks")]
 pub use io::{Probe, Step};
-pub(crate) use paths::{path_bytes, path_from, true_case};
+pub(crate) use paths::{ALWAYS_FOLDS, has_casefold_flag, path_bytes, path_from, stored_name};
 pub(crate) use rustix::fs::FileType;
 pub(crate) use status::{Status, is_mount_point, user};
 pub(crate) use writers::Writers;

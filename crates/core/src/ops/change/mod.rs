@@ -4,5 +4,7 @@
 
 mod request;
 mod run;
+mod spellings;
 
 pub use request::{Change, ChangeOutput};
+pub(super) use spellings::keep_apart;

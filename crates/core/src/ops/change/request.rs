@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::marker::PhantomData;
 use std::path::{Path, PathBuf};
 
+use super::spellings::Spellings;
 use crate::api::{
     Detail, Error, FilesResult, OnStale, PatchRequest, Result, Step, StepKind, Transaction,
     WriteResult,
@@ -83,7 +84,8 @@ impl<R> Change<R> {
             output: PhantomData,
         };
         let mut call = Prepared { bytes, ..Prepared::new(change, Vec::new()) };
-        steps.into_iter().try_for_each(|step| call.add_step(engine, step))?;
+        let mut spellings = Spellings::default();
+        steps.into_iter().try_for_each(|step| call.add_step(engine, step, &mut spellings))?;
         call.refuse_paths_through_taken_links(engine)?;
         let paths = call.paths.iter().enumerate().filter(|_| !versions.is_empty());
         let by_key: HashMap<_, _> = paths.map(|(index, path)| (&path.key, index)).collect();
@@ -104,7 +106,7 @@ impl<R> Change<R> {
 }
 
 impl<R> Prepared<Change<R>> {
-    fn add_step(&mut self, engine: &Engine, step: Step) -> Result<()> {
+    fn add_step(&mut self, engine: &Engine, step: Step, spellings: &mut Spellings) -> Result<()> {
         let roots = &engine.disk.roots;
         if matches!(&step.kind, StepKind::Edit(edits, _) if edits.is_empty()) {
             return Err(Error::invalid("The argument `edits` is empty. Give at least one edit."));
@@ -119,7 +121,7 @@ impl<R> Prepared<Change<R>> {
         // These act on a link itself, and the others on the file behind it.
         let on_name =
             matches!(step.kind, StepKind::Create(_) | StepKind::Remove | StepKind::Rename { .. });
-        let mut add_path = |path: &Path| {
+        let mut add_path = |path: &Path, names: bool| {
             let spelled = match step.from_top {
                 true => require_unambiguous(engine, path).map(|()| roots.git_path(path))?,
                 false => PathBuf::from(path),
@@ -129,18 +131,25 @@ impl<R> Prepared<Change<R>> {
                 spelled,
                 if on_name { Intent::ChangeEntry } else { Intent::Change },
             )?;
-            let behind = on_name.then(|| roots.resolve(&path.spelled, Intent::Read).ok()).flatten();
+            let stored = path.key.clone();
+            let path = spellings.settle(engine, path, names)?;
+            if on_name && !names {
+                spellings.take(&stored);
+            }
+            let may_be_link = path.intent == Intent::ChangeEntry;
+            let behind =
+                may_be_link.then(|| roots.resolve(&path.spelled, Intent::Read).ok()).flatten();
             let file = behind.map_or(path.key.clone(), |(key, _)| key);
             self.also_queued.extend((file != path.key).then(|| file.clone()));
             self.paths.push(path);
             Ok::<_, Error>((self.paths.len() - 1, file))
         };
-        let (path, file) = add_path(&step.path)?;
-        let destination = to.map(|to| add_path(to)).transpose()?;
+        let (path, file) = add_path(&step.path, matches!(step.kind, StepKind::Create(_)))?;
+        let destination = to.map(|to| add_path(to, true)).transpose()?;
         let destination =
             destination.map(|(index, other)| if other == file { path } else { index });
         let mut link = None;
-        if !on_name && path > 0 && !self.paths[path].direct {
+        if self.paths[path].intent == Intent::Change && path > 0 && !self.paths[path].direct {
             let (name, _) = roots.resolve(&self.paths[path].spelled, Intent::ChangeEntry)?;
             link =
                 self.paths.iter().position(|it| it.intent == Intent::ChangeEntry && it.key == name);
