@@ -1,6 +1,6 @@
 //! The commands on files, as a script uses them.
 
-use std::fs::{self, File};
+use std::fs;
 use std::io::Write;
 use std::process::Stdio;
 
@@ -243,7 +243,7 @@ fn a_closed_pipe_is_quiet() {
 #[cfg(target_os = "linux")]
 fn output_that_cannot_be_written_is_a_failure() {
     let root = Root::with(&[("f", "a\n")]);
-    let full = File::options().write(true).open("/dev/full").unwrap();
+    let full = fs::File::options().write(true).open("/dev/full").unwrap();
     let read = root.command(&["read", "f", "--json"]).stdout(full).output();
     Run::from(read.unwrap()).exits(1).says("No space left");
 }

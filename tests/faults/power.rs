@@ -14,7 +14,6 @@ use std::sync::{Arc, Mutex};
 
 use fileward_core::test_hooks::{Probe, Step};
 use fileward_tests::Root;
-use rustix::fs::{Mode, OFlags};
 
 use crate::recovery::interrupted;
 use crate::scenario::{self, ALL, PATCH, Scenario, Tree, files, tree};
@@ -40,6 +39,7 @@ struct Watcher {
     root: PathBuf,
     disk: Disk,
     /// Keeps inode numbers from being used again.
+    #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
     pins: Vec<OwnedFd>,
     syncing: Option<u64>,
     cuts: Vec<Disk>,
@@ -62,14 +62,13 @@ impl Watcher {
     fn scan(&mut self, path: &Path) -> u64 {
         let metadata = path.symlink_metadata().unwrap();
         if !self.disk.contains_key(&metadata.ino()) {
-            self.pins.push(
-                rustix::fs::open(
-                    path,
-                    OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC,
-                    Mode::empty(),
-                )
-                .unwrap(),
-            );
+            // APFS does not use a number again, and macOS has no `O_PATH`.
+            #[cfg(target_os = "linux")]
+            self.pins.push({
+                use rustix::fs::{Mode, OFlags, open};
+                open(path, OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC, Mode::empty())
+                    .unwrap()
+            });
         }
         let inode = match self.disk.get(&metadata.ino()).cloned() {
             _ if metadata.is_symlink() => Inode::Link(path.read_link().unwrap()),
