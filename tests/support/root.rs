@@ -17,7 +17,12 @@ pub struct Root {
 impl Root {
     /// A root with these files, by path and content.
     pub fn with(files: &[(&str, &str)]) -> Self {
-        let parent = TempDir::new().unwrap();
+        Self::inside(&std::env::temp_dir(), files)
+    }
+
+    /// The same, somewhere below `folder`.
+    pub fn inside(folder: &Path, files: &[(&str, &str)]) -> Self {
+        let parent = TempDir::new_in(folder).unwrap();
         let path = parent.path().canonicalize().unwrap().join("root");
         // The default root is the enclosing work tree, which must not be one above the scratch.
         fs::create_dir_all(path.join(".git")).unwrap();
