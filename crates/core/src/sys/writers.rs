@@ -56,6 +56,10 @@ mod system {
     impl<'a> Writers<'a> {
         /// `file` must be open for reading only.
         pub fn of(file: &'a File) -> Self {
+            // NFS 4 may grant a lease, but our own rename would then wait for it to time out.
+            if crate::sys::status::is_nfs(file) {
+                return Self::Unknown;
+            }
             // A broken lease sends SIGIO, which ends a process. SIGURG does nothing by default.
             match fcntl(file, F_SETSIG, libc::SIGURG)
                 .and_then(|_| fcntl(file, libc::F_SETLEASE, libc::F_RDLCK))
