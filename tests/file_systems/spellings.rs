@@ -148,3 +148,32 @@ async fn spellings_are_separate_files_where_nothing_is_folded() {
     ward.append("Name", "4").await.unwrap();
     assert_eq!(sh(&root, "cat name NAME Name"), "1234");
 }
+
+#[tokio::test]
+async fn a_patch_that_the_first_release_left_half_applied_is_taken_back() {
+    let Some(volume) = Volume::folding() else { return };
+    let marker =
+        |name: &str| format!(".fileward-{}.txn", &blake3::hash(name.as_bytes()).to_hex()[..16]);
+    for steps in 0..50 {
+        let root = volume.root(&[("A", "1"), ("B", "1")]);
+        let probe = Arc::new(DiesAfter(AtomicIsize::new(steps)));
+        let dying = Fileward::builder(root.path()).sync(false).probe(probe).build().unwrap();
+        let _ = dying.transact(Transaction::new().append("A", "2").append("B", "2")).await;
+        dying.shutdown().await;
+        if [root.read("A"), root.read("B")] == ["12", "1"] {
+            sh(
+                &root,
+                &format!(
+                    "mv {} {} && mv {} {}",
+                    marker("a"),
+                    marker("A"),
+                    marker("b"),
+                    marker("B")
+                ),
+            );
+            open(&root).read("B").await.unwrap();
+            return assert_eq!([root.read("A"), listing(&root)], ["1", "A B"]);
+        }
+    }
+    panic!("no fault fell between the two files");
+}

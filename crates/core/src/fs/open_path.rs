@@ -119,6 +119,13 @@ impl Disk {
         let name = key.path().file_name().unwrap_or_default();
         let folded = key.is_folded().then(|| spelling::fold(name));
         let stem = Sibling::stem(folded.as_deref().unwrap_or(name));
+        // In format 1 as 0.1 wrote it, an interrupted transaction's marker has the unfolded name.
+        if folded.is_some_and(|folded| folded != name) {
+            let unfolded = Sibling::Transaction.name(&Sibling::stem(name));
+            if folder.status(&unfolded).is_ok_and(|marker| marker.is_some()) {
+                let _ = folder.rename_exclusively(&unfolded, &Sibling::Transaction.name(&stem));
+            }
+        }
         OpenPath { key: key.clone(), folder, shown: self.roots.shown(key), stem }
     }
 
