@@ -167,7 +167,7 @@ impl FileLocks {
                     .then_some((*index, (&path.key, status)))
             });
         let (indexes, linked): (Vec<_>, Vec<_>) = linked.unzip();
-        for outside in self.disk.linked_outside(&linked) {
+        for outside in self.disk.links.leaving(&self.disk.roots, &linked) {
             let held = &mut self.files[indexes[outside]];
             if policy == HardLinks::Refuse || !held.marked {
                 let message = format!(

@@ -1,8 +1,10 @@
 //! The files under a set of roots. The other files of `fs` and `commit` give it its methods.
 
+use std::path::Path;
+
 use super::exclude::Excluded;
 use super::ignored::IgnoreRules;
-use super::{Links, Roots};
+use super::{Key, Links, Roots};
 use crate::sys::Io;
 
 pub(crate) struct Disk {
@@ -10,13 +12,23 @@ pub(crate) struct Disk {
     pub io: Io,
     pub links: Links,
     pub max_file_bytes: usize,
-    pub(super) excluded: Excluded,
-    pub(super) ignore_rules: IgnoreRules,
+    excluded: Excluded,
+    ignore_rules: IgnoreRules,
 }
 
 impl Disk {
     pub fn new(roots: Roots, io: Io, links: Links, max_file_bytes: usize) -> Self {
         let (excluded, ignore_rules) = Default::default();
         Self { roots, io, links, max_file_bytes, excluded, ignore_rules }
+    }
+
+    /// Call it before a state folder or a hidden sibling is made beside `path`.
+    pub fn hide_from_git(&self, path: &Path) {
+        self.excluded.add(&self.io, path);
+    }
+
+    /// Whether git's ignore rules cover the file.
+    pub fn is_ignored(&self, key: &Key) -> bool {
+        self.ignore_rules.cover(&self.roots, key)
     }
 }

@@ -7,10 +7,9 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
-use super::Disk;
 use super::names::GIT_PATTERNS;
 use super::work_tree::WorkTree;
-use crate::sys::{self, unless};
+use crate::sys::{self, Io, unless};
 
 /// A repository may be made, or its list rewritten, while a server runs.
 const TRUSTED_FOR: Duration = Duration::from_secs(1);
@@ -21,27 +20,28 @@ const HEAD_START: Duration = Duration::from_millis(50);
 #[derive(Default)]
 pub(super) struct Excluded(Mutex<(Option<Instant>, HashSet<PathBuf>)>);
 
-impl Disk {
+impl Excluded {
     /// Makes git overlook the state folder or hidden sibling that is about to be made beside
     /// `path`. Where the repository cannot be written, the call goes on all the same.
-    pub(crate) fn hide_from_git(&self, path: &Path) {
+    pub fn add(&self, io: &Io, path: &Path) {
         let Some(folder) = path.parent() else { return };
         // Held throughout, so that no other thread makes a name before the list has it.
-        let (since, folders) = &mut *self.excluded.0.lock();
+        let (since, folders) = &mut *self.0.lock();
         if since.is_none_or(|since| since.elapsed() > TRUSTED_FOR) {
             (*since, *folders) = (Some(Instant::now()), HashSet::new());
         }
         if !folders.contains(folder) {
-            if let Some(Err(cause)) = WorkTree::around(folder).map(|tree| self.exclude(&tree)) {
+            if let Some(Err(cause)) = WorkTree::around(folder).map(|tree| Self::exclude(io, &tree))
+            {
                 tracing::warn!(%cause, "cannot add fileward's names to git's info/exclude");
             }
             folders.insert(folder.into());
         }
     }
 
-    fn exclude(&self, tree: &WorkTree) -> io::Result<()> {
+    fn exclude(io: &Io, tree: &WorkTree) -> io::Result<()> {
         let common_path = tree.common_folder().canonicalize()?;
-        let common = self.io.folder(&common_path)?;
+        let common = io.folder(&common_path)?;
         common.create_folder("info".as_ref(), 0o777)?;
         let mut path = common_path.join("info/exclude");
         // A link in another user's repository must not decide which file this user writes.
@@ -49,9 +49,9 @@ impl Disk {
             path = path.canonicalize().unwrap_or(path);
         }
         let (parent, name) = path.parent().zip(path.file_name()).ok_or(ErrorKind::NotFound)?;
-        let info = self.io.folder(parent)?;
+        let info = io.folder(parent)?;
         let list = info.open(name)?;
-        let text = list.map(|list| self.io.read(&list, 4096, 16 << 20)).transpose()?;
+        let text = list.map(|list| io.read(&list, 4096, 16 << 20)).transpose()?;
         let text = String::from_utf8_lossy(text.as_deref().unwrap_or_default());
         if GIT_PATTERNS.iter().all(|pattern| text.lines().any(|line| line == *pattern)) {
             return Ok(());
@@ -60,7 +60,7 @@ impl Disk {
         let list = info.open_to_write(name)?;
         // Two processes that get here at once may add the lines twice, which does no harm.
         let lines = format!("\n# fileward's own files\n{}\n", GIT_PATTERNS.join("\n"));
-        self.io.write_at(&list, lines.as_bytes(), self.io.status(&list)?.size)?;
+        io.write_at(&list, lines.as_bytes(), io.status(&list)?.size)?;
         std::thread::sleep(HEAD_START);
         Ok(())
     }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use parking_lot::Mutex;
 use walkdir::WalkDir;
 
-use super::{Disk, Key};
+use super::{Key, Roots};
 use crate::api::HardLinks;
 use crate::sys::Status;
 
@@ -24,21 +24,19 @@ impl Links {
     pub fn new(policy: HardLinks) -> Self {
         Self { policy, known: Mutex::default() }
     }
-}
 
-impl Disk {
     /// Those of `files`, by their index, that have a name outside the roots or in a `.git`.
-    pub(crate) fn linked_outside(&self, files: &[(&Key, Status)]) -> Vec<usize> {
+    pub fn leaving(&self, roots: &Roots, files: &[(&Key, Status)]) -> Vec<usize> {
         let mut search = Search {
             missing: files.iter().map(|(_, it)| (it.id, it.links)).collect(),
             ..Search::default()
         };
-        let known = files.iter().filter_map(|(_, it)| self.links.known.lock().get(&it.id).cloned());
+        let known = files.iter().filter_map(|(_, it)| self.known.lock().get(&it.id).cloned());
         known.flatten().filter(|path| is_direct(path)).for_each(|path| search.visit(path));
 
         // The other names are often close by.
         let near = files.first().and_then(|(key, _)| key.path().parent());
-        let folders = near.into_iter().chain(self.roots.all().iter().map(|root| &**root));
+        let folders = near.into_iter().chain(roots.all().iter().map(|root| &**root));
         let mut entries = folders.flat_map(|folder| {
             let entries = WalkDir::new(folder).min_depth(1).into_iter();
             entries
@@ -53,7 +51,7 @@ impl Disk {
             }
         }
 
-        let mut known = self.links.known.lock();
+        let mut known = self.known.lock();
         if known.len() > MAX_KNOWN {
             known.clear();
         }

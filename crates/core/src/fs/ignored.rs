@@ -9,7 +9,7 @@ use lru::LruCache;
 use parking_lot::Mutex;
 
 use super::work_tree::WorkTree;
-use super::{Disk, Key};
+use super::{Key, Roots};
 
 const CACHED_LISTS: NonZeroUsize = NonZeroUsize::new(64).unwrap();
 
@@ -59,28 +59,28 @@ fn may_match(rule: &str, path: &str) -> bool {
         && plain.split(['*', '?', '/', '!']).all(|part| path.contains(part))
 }
 
-impl Disk {
+impl IgnoreRules {
     /// Whether the rules of the file's work tree cover it, even if it is tracked. Outside git, the
     /// `.gitignore` files in its root count.
-    pub(crate) fn is_ignored(&self, key: &Key) -> bool {
-        let (path, rules) = (key.path(), &self.ignore_rules);
+    pub fn cover(&self, roots: &Roots, key: &Key) -> bool {
+        let path = key.path();
         let tree = path.parent().and_then(WorkTree::around);
-        let root = self.roots.split(path).map(|(root, _)| root);
+        let root = roots.split(path).map(|(root, _)| root);
         let Some(top) = tree.as_ref().map(|tree| &*tree.top).or(root) else { return false };
         // Each list with the folder that its rules start from. A later one overrides an earlier.
         let (mut lists, spelled) = (Vec::new(), path.to_string_lossy());
         if let Some(tree) = &tree {
-            let global = rules.global.get_or_init(gitconfig_excludes_path).clone();
+            let global = self.global.get_or_init(gitconfig_excludes_path).clone();
             let files = global.into_iter().chain([tree.common_folder().join("info/exclude")]);
             lists.extend(
-                files.filter_map(|file| Some((top.to_owned(), rules.load(&file, &spelled)?))),
+                files.filter_map(|file| Some((top.to_owned(), self.load(&file, &spelled)?))),
             );
         }
         // From the top down, because nothing inside an ignored folder can be let in again.
         let mut reached = top.to_owned();
         for name in path.strip_prefix(top).into_iter().flatten() {
             lists.extend(
-                rules.load(&reached.join(".gitignore"), &spelled).map(|it| (reached.clone(), it)),
+                self.load(&reached.join(".gitignore"), &spelled).map(|it| (reached.clone(), it)),
             );
             reached.push(name);
             let mut verdicts = lists.iter().rev().filter_map(|(folder, list)| {

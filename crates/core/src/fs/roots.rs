@@ -7,7 +7,7 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
 use super::key::{Key, Spelling};
-use super::{names, spelling, state, work_tree};
+use super::{names, spelling, work_tree};
 use crate::api::{Detail, Error, Result};
 use crate::sys;
 
@@ -134,7 +134,7 @@ impl Roots {
             let roots: Vec<_> = self.all.iter().map(|root| root.display().to_string()).collect();
             return outside(format!("leads outside {}. Use a path inside.", roots.join(" and ")));
         };
-        let is_in_store = state::is_in_store(key.path());
+        let is_in_store = work_tree::is_in_store(key.path());
         for name in rest {
             let folded = key.is_folded().then(|| spelling::fold(name));
             let name = folded.as_deref().unwrap_or(name);

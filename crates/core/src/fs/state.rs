@@ -11,23 +11,12 @@ use std::path::{Path, PathBuf};
 
 use super::Disk;
 use super::names::{STATE, STORE};
-use super::work_tree::{WorkTree, is_git_folder};
+use super::work_tree::WorkTree;
 use crate::sys::{self, Folder, unless};
 
 /// The usual name, and the one for a user who finds that the usual folder is someone else's.
 fn names(usual: &str) -> [String; 2] {
     [usual.into(), format!("{usual}-{}", sys::user())]
-}
-
-/// Whether `path` is in a store's folder inside a git folder, whatever that one is called.
-pub(super) fn is_in_store(path: &Path) -> bool {
-    path.ancestors().any(|folder| {
-        let name = folder.file_name().and_then(OsStr::to_str).unwrap_or_default();
-        let (stem, user) = name.split_once('-').unwrap_or((name, "0"));
-        stem.eq_ignore_ascii_case(STORE)
-            && user.parse::<u32>().is_ok()
-            && folder.parent().is_some_and(is_git_folder)
-    })
 }
 
 fn subfolder((parent, path): (Folder, PathBuf), name: &str) -> io::Result<(Folder, PathBuf)> {

@@ -1,8 +1,10 @@
 //! The git work tree around a path, as far as fileward depends on it. This never runs git.
 
+use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use super::names::STORE;
 use crate::sys;
 
 /// A work tree that git would recognize.
@@ -34,7 +36,18 @@ fn named_in(file: &Path, prefix: &[u8]) -> Option<PathBuf> {
     Some(file.parent()?.join(sys::path_from(text.strip_prefix(prefix)?.trim_ascii_end())))
 }
 
-pub(super) fn is_git_folder(folder: &Path) -> bool {
+/// Whether `path` is in a store's folder inside a git folder, whatever that one is called.
+pub(super) fn is_in_store(path: &Path) -> bool {
+    path.ancestors().any(|folder| {
+        let name = folder.file_name().and_then(OsStr::to_str).unwrap_or_default();
+        let (stem, user) = name.split_once('-').unwrap_or((name, "0"));
+        stem.eq_ignore_ascii_case(STORE)
+            && user.parse::<u32>().is_ok()
+            && folder.parent().is_some_and(is_git_folder)
+    })
+}
+
+fn is_git_folder(folder: &Path) -> bool {
     let has = |name| folder.join(name).symlink_metadata().is_ok();
     has("HEAD") && (has("objects") || has("commondir"))
 }
