@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
 use fileward_core::api::{FilesResult, Result};
-use fileward_core::ops::{AcquireLock, ReleaseLock};
+use fileward_core::ops::{AcquireLock, Prepared, ReleaseLock};
 use tokio::sync::oneshot;
 
 use crate::dispatch::{Accepted, Origin};
@@ -108,11 +108,8 @@ impl Fileward {
     /// ```
     pub fn lock(&self, paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Pending<Lock> {
         self.0.or_refuse(|| {
-            let (call, lock) = acquire(
-                &self.0,
-                "lock",
-                paths.into_iter().map(|path| path.as_ref().into()).collect(),
-            )?;
+            let (call, lock) =
+                acquire(&self.0, "lock", AcquireLock::prepare(self.0.engine(), paths)?)?;
             Ok(call.run(lock))
         })
     }
@@ -122,9 +119,8 @@ impl Fileward {
 pub(super) fn acquire(
     origin: &Origin,
     name: &'static str,
-    paths: Vec<std::path::PathBuf>,
+    prepared: Prepared<AcquireLock>,
 ) -> Result<(Arc<Accepted>, impl Future<Output = Result<Lock>> + Send + use<>)> {
-    let prepared = AcquireLock::prepare(origin.engine(), paths)?;
     let call = origin.accept(name, 0, false)?;
     let ((responder, acquired), (queues, until_released)) =
         (Pending::channel(), oneshot::channel::<()>());

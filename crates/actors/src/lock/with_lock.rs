@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use fileward_core::api::{Effect, Result};
 use fileward_core::batch::panicked;
+use fileward_core::ops::AcquireLock;
 use parking_lot::Mutex;
 use tokio::runtime::Handle;
 
@@ -60,11 +61,8 @@ impl Fileward {
         F: Future<Output = Result<T>> + Send + 'static,
     {
         self.0.or_refuse(|| {
-            let (call, lock) = acquire(
-                &self.0,
-                "with_lock",
-                paths.into_iter().map(|path| path.as_ref().into()).collect(),
-            )?;
+            let (call, lock) =
+                acquire(&self.0, "with_lock", AcquireLock::prepare(self.0.engine(), paths)?)?;
             let runtime = Handle::try_current();
             Ok(call.run(async move {
                 let lock = lock.await?;

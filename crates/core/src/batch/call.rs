@@ -133,6 +133,11 @@ impl<T> Call<T> {
         sorted(self.paths.iter().map(|path| &path.key))
     }
 
+    /// Whether it needs its files locked, as all but reads do.
+    pub(super) fn takes_lock(&self) -> bool {
+        self.task.access() > Access::Read
+    }
+
     /// Ends the call with an error.
     pub fn refuse(self, error: Error) -> Answer {
         self.task.finish(Some(error), Vec::new(), None)

@@ -120,9 +120,8 @@ impl<T> Batch<T> {
         });
         if let State::Waiting(reason) = self.state {
             // A read may have waited only for a lock that the changes in its batch need.
-            let takes_lock = |call: &Call<T>| call.task.access() > Access::Read;
-            let has_changes = self.calls.iter().any(|call| overdue(&call.tag) && takes_lock(call));
-            let gives_up = |call: &Call<T>| overdue(&call.tag) && takes_lock(call) == has_changes;
+            let has_changes = self.calls.iter().any(|call| overdue(&call.tag) && call.takes_lock());
+            let gives_up = |call: &Call<T>| overdue(&call.tag) && call.takes_lock() == has_changes;
             if self.calls.iter().any(gives_up) {
                 self.refuse(&mut progress, &busy(engine, &self.keys, reason), gives_up);
             }
@@ -172,9 +171,7 @@ impl<T> Batch<T> {
 
     fn try_until_waiting(&mut self, engine: &Engine, progress: &mut Progress<T>) -> State {
         let count = if self.state == State::Isolating { 1 } else { self.calls.len() };
-        if self.backoff.is_pausing()
-            && self.calls.iter().any(|call| call.task.access() > Access::Read)
-        {
+        if self.backoff.is_pausing() && self.calls.iter().any(Call::takes_lock) {
             return State::Waiting(Reason::Changed);
         }
         let start = Instant::now();

@@ -7,7 +7,6 @@ use std::fs::File;
 use std::io::{self, Seek};
 use std::time::{Duration, Instant};
 
-use super::recovery::KEPT_FOLDER;
 use crate::fs::{Disk, Loaded, OpenPath};
 use crate::sys::Writers;
 
@@ -42,15 +41,8 @@ impl Disk {
                     Ok(Some("What it added is now at the end.".into()))
                 }
                 _ => {
-                    let ((folder, shown), name) = (
-                        self.state_subfolder(KEPT_FOLDER)?,
-                        format!("{:016x}.late", crate::hash::unique()),
-                    );
-                    self.io.overwrite(&folder.create(name.as_ref(), 0o600)?, &bytes)?;
-                    Ok(Some(format!(
-                        "Its bytes are kept in {}.",
-                        self.roots.relative(&shown.join(name)).display()
-                    )))
+                    let name = format!("{:016x}.late", crate::hash::unique());
+                    Ok(Some(format!("Its bytes are kept in {}.", self.keep_copy(&name, &bytes)?)))
                 }
             }
         };

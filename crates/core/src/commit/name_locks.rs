@@ -5,20 +5,18 @@
 //! first. Once that is gone, all files of the folder count as locked.
 
 use std::ffi::OsString;
-use std::ops::Range;
 
 use super::lockfile::{self, Owner};
 use crate::fs::{OpenPath, Sibling};
 
 /// How many files of a lock have a name lock each.
 pub(super) const MAX_NAMES: usize = 256;
-/// Where a sibling's name has the hash of its file's name.
-const HASH: Range<usize> = ".fileward-".len()..".fileward-".len() + 16;
 
 /// Backs the markers of `paths`, which share a folder, with one lock.
 pub(super) fn lock_together<'a>(paths: impl Iterator<Item = &'a OpenPath>, depth: usize) {
     let hash = |path: &OpenPath| {
-        u64::from_str_radix(path.sibling(Sibling::Lock(depth)).to_str()?.get(HASH)?, 16).ok()
+        u64::from_str_radix(path.sibling(Sibling::Lock(depth)).to_str()?.get(Sibling::HASH)?, 16)
+            .ok()
     };
     if let Some((witness, path)) =
         paths.filter_map(|path| Some((hash(path)?, path))).min_by_key(|it| it.0)
@@ -33,7 +31,7 @@ pub(super) fn is_held(path: &OpenPath, depth: usize) -> bool {
     path.folder.is_name_locked(&name, None)
         || path.folder.posted(depth).is_some_and(|witness| {
             let mut name = name.to_string_lossy().into_owned();
-            name.replace_range(HASH, &format!("{witness:016x}"));
+            name.replace_range(Sibling::HASH, &format!("{witness:016x}"));
             !matches!(lockfile::inspect(&path.folder, &OsString::from(name)), Ok(Owner::Live))
         })
 }

@@ -13,7 +13,7 @@ use crate::hash::Hash;
 use crate::mode::is_link;
 use crate::sys::{self, Folder, Status, is_denied, unless};
 
-pub(super) const KEPT_FOLDER: &str = "recovered";
+const KEPT_FOLDER: &str = "recovered";
 
 impl Disk {
     fn journal_folder(&self, state: &Path) -> io::Result<Option<Folder>> {
@@ -336,20 +336,21 @@ impl Disk {
         ];
         for (ending, meaning, bytes) in versions {
             let Some(bytes) = bytes else { continue };
-            let (folder, path) = self.state_subfolder(KEPT_FOLDER)?;
-            let name = format!("{}-{number}.{ending}", location.id);
-            folder.remove(name.as_ref())?;
-            self.io.overwrite(&folder.create(name.as_ref(), 0o600)?, bytes)?;
-
-            folder.sync()?;
-            self.sync_state()?;
-            notice += &format!(
-                " Its bytes {meaning} are kept in {}.",
-                self.roots.relative(&path.join(name)).display()
-            );
+            let kept = self.keep_copy(&format!("{}-{number}.{ending}", location.id), bytes)?;
+            notice += &format!(" Its bytes {meaning} are kept in {kept}.");
         }
         attempt.notices.push(notice);
         Ok(())
+    }
+
+    /// Durably saves bytes that have lost their file, and gives their path for a notice.
+    pub(super) fn keep_copy(&self, name: &str, bytes: &[u8]) -> io::Result<String> {
+        let (folder, path) = self.state_subfolder(KEPT_FOLDER)?;
+        folder.remove(name.as_ref())?;
+        self.io.overwrite(&folder.create(name.as_ref(), 0o600)?, bytes)?;
+        folder.sync()?;
+        self.sync_state()?;
+        Ok(self.roots.relative(&path.join(name)).display().to_string())
     }
 }
 

@@ -50,7 +50,7 @@ impl Unrecorded {
         Ok(())
     }
 
-    /// The latest time at which the session may have made such a change, or 0. Everyone's notes
+    /// The latest time at which the session may have made such a change. Everyone's notes
     /// from before `expiry` go, so any session may have had one until then.
     pub fn latest(disk: &Disk, session: &str, expiry: u64) -> io::Result<u64> {
         let (own, mut latest) = (file_name(session), expiry);

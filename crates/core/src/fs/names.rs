@@ -1,6 +1,7 @@
 //! The names of fileward's own files in a user's tree.
 
 use std::ffi::{OsStr, OsString};
+use std::ops::Range;
 
 use crate::sys;
 
@@ -30,6 +31,9 @@ pub(crate) enum Sibling {
 }
 
 impl Sibling {
+    /// Where a sibling's name has the hash of its file's name.
+    pub(crate) const HASH: Range<usize> = PREFIX.len()..PREFIX.len() + HASH_DIGITS;
+
     /// How the names of all siblings of the file `name` start.
     pub(super) fn stem(name: &OsStr) -> String {
         [PREFIX, &blake3::hash(sys::path_bytes(name.as_ref())).to_hex()[..HASH_DIGITS]].concat()

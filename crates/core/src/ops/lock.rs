@@ -1,6 +1,6 @@
 //! A caller's own lock: acquiring it, and releasing it with a record of what changed under it.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use super::context::Context;
@@ -33,7 +33,11 @@ pub struct HeldLock {
 
 impl AcquireLock {
     /// Resolves the paths.
-    pub fn prepare(engine: &Engine, paths: Vec<PathBuf>) -> Result<Prepared<Self>> {
+    pub fn prepare(
+        engine: &Engine,
+        paths: impl IntoIterator<Item = impl AsRef<Path>>,
+    ) -> Result<Prepared<Self>> {
+        let paths: Vec<PathBuf> = paths.into_iter().map(|path| path.as_ref().into()).collect();
         within(paths.len(), engine.limits().edits_per_call, "files")?;
         if paths.is_empty() {
             return Err(Error::invalid(

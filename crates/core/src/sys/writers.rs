@@ -42,8 +42,8 @@ mod system {
 
     /// libc lacks it.
     const F_SETSIG: i32 = 10;
-    /// NFS, CIFS and SMB2 refuse a lease in the same way whenever their server has granted none.
-    const REMOTE: [u32; 3] = [0x6969, 0xFF53_4D42, 0xFE53_4D42];
+    /// CIFS and SMB2 refuse a lease in the same way whenever their server has granted none.
+    const REMOTE: [u32; 2] = [0xFF53_4D42, 0xFE53_4D42];
 
     fn fcntl(file: &File, command: i32, argument: i32) -> io::Result<i32> {
         // SAFETY: the descriptor is open, and each command here takes an integer.
