@@ -26,6 +26,7 @@ mod pool;
 mod queries;
 mod scope;
 mod session;
+mod shutdown;
 mod supervisor;
 pub mod tools;
 

@@ -1,55 +1,20 @@
-//! The one way from a queue to the I/O pool: takes a batch from its stamps to its answers.
+//! Takes a batch from its stamps to its answers.
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use fileward_core::api::Result;
-use fileward_core::batch::{Batch, Call, Progress, State, busy};
-use fileward_core::{Engine, Key, Reason};
+use fileward_core::Key;
+use fileward_core::batch::{Batch, Progress, State};
 use tokio::sync::oneshot;
 use tokio::time::Instant;
 
-use crate::admission::Admission;
-use crate::closer::Closer;
-use crate::pending::Pending;
-use crate::pool::Pool;
+use super::{Executor, Job, Routing};
 use crate::session::Session;
 
 /// A recovery or a change from outside asks for a new try at once, even past the deadline.
 const FREE_TRIES: u32 = 3;
 const LONGEST_PAUSE: Duration = Duration::from_millis(4);
-
-/// A call on its way through the actors.
-pub(crate) type Job = Call<Routing>;
-
-/// What the actors know about a call.
-pub(crate) struct Routing {
-    /// The lock whose queues the call uses, or 0.
-    pub scope: u64,
-    pub session: Option<Arc<Session>>,
-    /// Set when the call first joins a queue.
-    pub deadline: Option<Instant>,
-    /// For a lock: its queues stand still until the other end is dropped.
-    pub keeps_queues: Option<oneshot::Receiver<()>>,
-}
-
-impl Routing {
-    pub fn is_overdue(&self, now: Instant) -> bool {
-        self.deadline.is_some_and(|deadline| deadline <= now)
-    }
-}
-
-/// What the handles, the actors and the pool's threads all use.
-pub(crate) struct Executor {
-    pub engine: Engine,
-    pub pool: Pool,
-    pub admission: Admission,
-    /// Set when no call is to wait for another process any more.
-    pub has_stopped_waiting: AtomicBool,
-    closer: Closer,
-}
 
 /// A batch, as it goes to the pool and back.
 struct Running {
@@ -59,37 +24,6 @@ struct Running {
 }
 
 impl Executor {
-    pub fn new(engine: Engine, io_threads: usize) -> Arc<Self> {
-        Arc::new(Self {
-            engine,
-            pool: Pool::new(io_threads),
-            admission: Admission::default(),
-            has_stopped_waiting: false.into(),
-            closer: Closer::default(),
-        })
-    }
-
-    /// When a call that starts to wait now gives up. Call it on the actors' thread and clock.
-    pub fn deadline(&self) -> Instant {
-        const LONGER_THAN_ANY_PROCESS: Duration = Duration::from_secs(1 << 30);
-        Instant::now() + self.engine.limits().wait.min(LONGER_THAN_ANY_PROCESS)
-    }
-
-    /// Answers a call whose wait has run out before it could start.
-    pub fn turn_away(&self, job: Job, reason: Reason) {
-        let error = busy(&self.engine, &job.queues(), reason);
-        job.refuse(error)();
-    }
-
-    /// Runs work that is in no file's queue.
-    pub fn blocking<T: Send + 'static>(
-        self: &Arc<Self>,
-        work: impl FnOnce(&Engine) -> Result<T> + Send + 'static,
-    ) -> Pending<T> {
-        let executor = self.clone();
-        self.pool.run(move || work(&executor.engine))
-    }
-
     /// Answers `jobs`, which are at the front of the same queues, except those whose paths now
     /// lead to other files. The queues must stand still until this returns.
     pub async fn run(self: Arc<Self>, jobs: Vec<Job>) -> Vec<Job> {
