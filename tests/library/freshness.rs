@@ -172,8 +172,9 @@ async fn a_transform_is_part_of_the_change() {
     };
     let ann = reader(&builder(&root).transform(shout).build().unwrap(), "ann", &["f"]).await;
     assert!(ann.edit(edit("f", "A", "x\ny")).await.unwrap().diff.contains("+Y\r\n"));
-    assert!(ann.edit(edit("f", "Y", "z!")).await.unwrap().notices[0].contains("too loud"));
-    assert_eq!(root.read("f"), "\u{feff}X\r\nz!\r\nB\r\n");
+    let refusal = ann.edit(edit("f", "Y", "z!")).await.unwrap_err();
+    assert!(refusal.code() == "rejected" && refusal.to_string().contains("too loud"));
+    assert_eq!(root.read("f"), "\u{feff}X\r\nY\r\nB\r\n");
 }
 
 #[tokio::test]

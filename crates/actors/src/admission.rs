@@ -45,6 +45,8 @@ pub(crate) struct Admission {
     pub reaped: AtomicU64,
     pub batches: AtomicU64,
     pub refusals: AtomicU64,
+    pub waiting_micros: AtomicU64,
+    pub committing_micros: AtomicU64,
 }
 
 impl Admission {

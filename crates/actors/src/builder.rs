@@ -189,11 +189,19 @@ impl Builder {
         let supervisor = Supervisor::start_in_arbiter(&host.arbiter, |_| supervisor);
         let sessions =
             Registry::new(self.named_sessions, self.session_idle_time, host.arbiter.clone());
-        let instance = Arc::new(Instance { executor, supervisor, sessions, host, inherited });
+        let instance = Arc::new(Instance {
+            executor,
+            supervisor,
+            sessions,
+            host,
+            mailboxes: Default::default(),
+            inherited,
+        });
         Ok(Fileward(Origin {
             instance,
             identity: Identity::Bare(Caller::anonymous().into()),
             scope: None,
+            settings: Arc::default(),
         }))
     }
 }

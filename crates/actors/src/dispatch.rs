@@ -4,8 +4,11 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use fileward_core::api::Result;
+use fileward_core::batch::Sender;
 use fileward_core::ops::{Operation, Prepared};
 use fileward_core::{Caller, Engine, LockToken};
+use parking_lot::Mutex;
+use tokio::sync::oneshot;
 use tracing::Span;
 
 use crate::executor::{Job, Routing};
@@ -13,6 +16,8 @@ use crate::instance::Instance;
 use crate::pending::{Pending, Responder};
 use crate::scope::Scope;
 use crate::session::{Session, Ticket};
+use crate::settings::Settings;
+use crate::stop::{Stop, unless_stopped};
 use crate::supervisor::Request;
 
 /// Whose calls a handle makes.
@@ -32,6 +37,7 @@ pub(crate) struct Origin {
     pub identity: Identity,
     /// The lock that gave out the handle.
     pub scope: Option<Arc<Scope>>,
+    pub settings: Arc<Settings>,
 }
 
 /// A call that will be answered. Until this is dropped, it counts as pending, holds its place in
@@ -42,6 +48,8 @@ pub(crate) struct Accepted {
     pub ticket: Option<Ticket>,
     /// The lock of this process that it was made in.
     scope: Option<Arc<Scope>>,
+    pub settings: Arc<Settings>,
+    pub stop: Option<Stop>,
     bytes: usize,
     span: Span,
     pub instance: Arc<Instance>,
@@ -58,13 +66,37 @@ impl Origin {
         name: &'static str,
         prepared: Result<Prepared<O>>,
     ) -> Pending<O::Output> {
+        self.call_for(name, prepared, |output| output)
+    }
+
+    /// The same, answered with what `finish` makes of the operation's output.
+    pub fn call_for<O: Operation, T: Send + 'static>(
+        &self,
+        name: &'static str,
+        prepared: Result<Prepared<O>>,
+        finish: impl FnOnce(O::Output) -> T + Send + 'static,
+    ) -> Pending<T> {
         self.or_refuse(|| {
             let prepared = prepared?;
             let (call, (responder, pending)) =
                 (self.accept(name, prepared.bytes, false)?, Pending::channel());
             let answered = call.clone();
-            call.submit(call.job(prepared, move |result| answered.answer(responder, result)));
+            call.submit(
+                call.job(prepared, move |result| answered.answer(responder, result.map(finish))),
+            );
             Ok(pending)
+        })
+    }
+
+    /// Makes a call that has several `steps`. They run on the actors' thread.
+    pub fn query<T: Send + 'static, F: Future<Output = Result<T>> + Send + 'static>(
+        &self,
+        name: &'static str,
+        is_barrier: bool,
+        steps: impl FnOnce(Arc<Accepted>) -> F,
+    ) -> Pending<T> {
+        self.or_refuse(|| {
+            self.accept(name, 0, is_barrier).map(|call| call.clone().run(steps(call)))
         })
     }
 
@@ -75,7 +107,8 @@ impl Origin {
         bytes: usize,
         is_barrier: bool,
     ) -> Result<Arc<Accepted>> {
-        let instance = self.instance.clone();
+        let (instance, settings, stop) =
+            (self.instance.clone(), self.settings.clone(), Stop::of(&self.settings));
         let (caller, session) = match &self.identity {
             Identity::Bare(caller) => (caller.clone(), None),
             Identity::Named(name) => instance
@@ -91,9 +124,20 @@ impl Origin {
             "call",
             operation,
             session = caller.name(),
+            path = tracing::field::Empty,
             error = tracing::field::Empty
         );
-        Ok(Arc::new(Accepted { caller, session, ticket, scope, bytes, span, instance }))
+        Ok(Arc::new(Accepted {
+            caller,
+            session,
+            ticket,
+            scope,
+            settings,
+            stop,
+            bytes,
+            span,
+            instance,
+        }))
     }
 
     /// Answers at once a call that does not get as far as a queue.
@@ -106,10 +150,6 @@ impl Origin {
 }
 
 impl Accepted {
-    pub fn engine(&self) -> &Engine {
-        &self.instance.executor.engine
-    }
-
     pub fn job<O: Operation>(
         &self,
         prepared: Prepared<O>,
@@ -118,18 +158,51 @@ impl Accepted {
         let token: Option<&Arc<LockToken>> =
             self.scope.as_ref().map(|it| &it.token).or(self.instance.inherited.as_ref());
         let scope = self.scope.as_ref().map_or(0, |scope| scope.id);
-        let routing =
-            Routing { scope, session: self.session.clone(), deadline: None, keeps_queues: None };
-        Job::new(prepared, (self.caller.clone(), token.cloned()), routing, reply)
+        let (session, settings, stop) =
+            (self.session.clone(), self.settings.clone(), self.stop.clone());
+        let routing = Routing {
+            scope,
+            session,
+            settings,
+            stop,
+            deadline: None,
+            keeps_queues: None,
+            presence: None,
+        };
+        let sender = Sender {
+            caller: self.caller.clone(),
+            token: token.cloned(),
+            terms: self.settings.terms.clone(),
+        };
+        let job = Job::new(prepared, sender, routing, reply);
+        if !self.span.is_disabled() {
+            self.span
+                .record("path", job.path().map(|path| tracing::field::display(path.display())));
+        }
+        job
     }
 
     pub fn submit(&self, job: Job) {
         let supervisor = self.instance.supervisor.clone();
-        let send = move || supervisor.do_send(Request::Submit(Box::new(job)));
-        match &self.ticket {
-            Some(ticket) => ticket.after_barriers(send),
-            None => send(),
+        let send = move |job| supervisor.do_send(Request::Submit(Box::new(job)));
+        let Some(ticket) = self.ticket.as_ref().filter(|ticket| ticket.may_be_held_back()) else {
+            return send(job);
+        };
+        // Whichever comes first takes the job: the end of the barriers, or the call's stop.
+        let (stop, (passed, has_passed)) = (job.tag.stop.clone(), oneshot::channel::<()>());
+        let job = Arc::new(Mutex::new(Some(job)));
+        if stop.is_some() {
+            let job = job.clone();
+            self.instance.host.arbiter.spawn(async move {
+                if let Err(error) = unless_stopped(stop, has_passed).await {
+                    job.lock().take().into_iter().for_each(|job| job.refuse(error.clone())());
+                }
+            });
         }
+        ticket.after_barriers(move || {
+            job.lock().take().map(send);
+            drop(passed);
+        });
     }
 
     /// Submits one operation of a call that has several.

@@ -13,10 +13,12 @@ use actix::{
     fut,
 };
 use fileward_core::Reason;
+use fileward_core::batch::Tag;
 use tokio::sync::oneshot;
 use tokio::time::Instant;
 
 use crate::executor::{Executor, Job};
+use crate::stop::unless_stopped;
 use crate::supervisor::{Queue, Request, Supervisor};
 
 /// Bounds how long other processes wait for the lock, and the first caller for its answer.
@@ -28,6 +30,8 @@ pub(crate) enum Mail {
     Lend(oneshot::Sender<Lease>),
     /// The lease has ended.
     Returned,
+    /// A waiting call was cancelled, or its time is up.
+    Stopped,
     /// From the supervisor, which knows that nothing is queued or on its way.
     Stop,
 }
@@ -69,11 +73,13 @@ impl Actor for FileActor {
 impl Handler<Mail> for FileActor {
     type Result = ();
 
-    fn handle(&mut self, mail: Mail, context: &mut Context<Self>) {
+    fn handle(&mut self, mut mail: Mail, context: &mut Context<Self>) {
         match mail {
             Mail::Returned => self.finish(1, Vec::new(), context),
+            Mail::Stopped => self.turn_away(),
             Mail::Stop => context.stop(),
             Mail::Run(_) | Mail::Lend(_) => {
+                self.watch(&mut mail, context);
                 self.waiting.push_back(mail);
                 if self.state == State::Idle {
                     // actix empties the mailbox before it polls a spawned future.
@@ -109,18 +115,25 @@ impl FileActor {
 
     fn start_next(&mut self, context: &mut Context<Self>) {
         self.state = State::Busy;
-        let mut jobs = Vec::new();
-        while let Some(mail) = self.waiting.pop_front_if(|mail| {
-            jobs.is_empty() || matches!(mail, Mail::Run(_)) && jobs.len() < MAX_BATCH
+        let mut jobs: Vec<Job> = Vec::new();
+        while let Some(mail) = self.waiting.pop_front_if(|mail| match (jobs.first(), &*mail) {
+            (None, _) => true,
+            (Some(first), Mail::Run(job)) => {
+                jobs.len() < MAX_BATCH && !first.has_review() && !job.has_review()
+            }
+            _ => false,
         }) {
             match mail {
-                Mail::Run(job) => jobs.push(*job),
+                Mail::Run(mut job) => {
+                    job.tag.presence = None;
+                    jobs.push(*job);
+                }
                 Mail::Lend(borrower) => {
                     // If the borrower has given up, the lease ends right here.
                     let _ = borrower.send(Lease(context.address()));
                     return self.set_alarm(context);
                 }
-                Mail::Returned | Mail::Stop => {}
+                Mail::Returned | Mail::Stopped | Mail::Stop => {}
             }
         }
         if jobs.is_empty() {
@@ -151,18 +164,45 @@ impl FileActor {
             self.alarm_set = true;
             context.run_later(
                 deadline.saturating_duration_since(Instant::now()),
-                Self::turn_away_overdue,
+                |actor, context| {
+                    actor.alarm_set = false;
+                    actor.turn_away();
+                    actor.set_alarm(context);
+                },
             );
         }
     }
 
-    fn turn_away_overdue(&mut self, context: &mut Context<Self>) {
+    /// Makes sure that the actor wakes if the call has to stop while it waits here.
+    fn watch(&mut self, mail: &mut Mail, context: &mut Context<Self>) {
+        if let Mail::Run(job) = mail
+            && job.tag.stop.is_some()
+        {
+            let (presence, has_left) = oneshot::channel();
+            job.tag.presence = Some(presence);
+            let stopped = unless_stopped(job.tag.stop.clone(), has_left);
+            let actor = context.address();
+            // actix would poll all of an actor's own futures whenever one of them is woken.
+            actix::spawn(async move {
+                if stopped.await.is_err() {
+                    actor.do_send(Mail::Stopped);
+                }
+            });
+        }
+    }
+
+    /// Answers the waiting calls that were stopped or have waited too long.
+    fn turn_away(&mut self) {
         let (now, before) = (Instant::now(), self.waiting.len());
         for mail in std::mem::take(&mut self.waiting) {
             match mail {
-                Mail::Run(job) if job.tag.is_overdue(now) => {
-                    self.executor.turn_away(*job, Reason::Queued)
-                }
+                Mail::Run(job) => match job.tag.stopped() {
+                    Some(error) => job.refuse(error)(),
+                    None if job.tag.is_overdue(now) => {
+                        self.executor.turn_away(*job, Reason::Queued)
+                    }
+                    None => self.waiting.push_back(Mail::Run(job)),
+                },
                 mail => self.waiting.push_back(mail),
             }
         }
@@ -173,8 +213,6 @@ impl FileActor {
                 moved: Vec::new(),
             });
         }
-        self.alarm_set = false;
-        self.set_alarm(context);
     }
 }
 

@@ -7,13 +7,14 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use fileward_core::Caller;
 use fileward_core::api::{
-    EditRequest, FilesResult, HistoryRequest, HistoryResult, Limits, PatchRequest, ReadRequest,
-    ReadResult, Result, StatusResult, Transaction, UndoRequest, WriteRequest, WriteResult,
+    BytesRequest, BytesResult, ChangeRequest, EditRequest, Error, FilesResult, HistoryRequest,
+    HistoryResult, Limits, PatchRequest, ReadRequest, ReadResult, Result, StatusResult,
+    Transaction, UndoRequest, WriteRequest, WriteResult,
 };
-use fileward_core::ops::{Change, ChangeOutput, CheckFresh, Read, SetStamp};
+use fileward_core::ops::{ChangeOutput, CheckFresh, Mutation, Read, ReadBytes, SetStamp};
 
 use crate::admission::Counters;
-use crate::dispatch::{Accepted, Identity, Origin};
+use crate::dispatch::{Identity, Origin};
 use crate::pending::Pending;
 use crate::queries;
 
@@ -41,6 +42,31 @@ impl Fileward {
         Ok(self.with_identity(Identity::Named(name.into())))
     }
 
+    /// A handle with a new session for a sub-agent, which has read what this session has: a file
+    /// that was read in part counts as read in part. From then on the two are apart. The session's
+    /// earlier calls count, and its later ones wait for the fork.
+    ///
+    /// It is `invalid_request` on a handle with no session, and if `name` is open already.
+    pub fn fork(&self, name: impl AsRef<str>) -> Pending<Self> {
+        let (name, sessions) = (name.as_ref().to_owned(), self.0.instance.sessions.clone());
+        let forked = self.with_identity(Identity::Named(name.as_str().into()));
+        self.0.or_refuse(|| {
+            let call = self.0.accept("fork", 0, true)?;
+            let parent = call.session.clone().ok_or_else(|| {
+                Error::invalid(
+                    "Only a session can be forked: without one, no reads are remembered.",
+                )
+            })?;
+            let child = sessions.open_new(self.0.engine(), &name)?;
+            Ok(call.clone().run(async move {
+                queries::fork(call, parent, child)
+                    .await
+                    .inspect_err(|_| sessions.close(&name))
+                    .map(|()| forked)
+            }))
+        })
+    }
+
     /// A handle with a new session for a connection that may carry several agents. There,
     /// replacing a file needs its `version`, and `undo` needs the change's id. The session ends
     /// with the last clone of the handle.
@@ -66,6 +92,11 @@ impl Fileward {
         }
     }
 
+    /// The session's name, if the handle is one agent's. A connection may be several agents'.
+    pub(crate) fn agent_name(&self) -> Option<&str> {
+        if let Identity::Named(name) = &self.0.identity { Some(name) } else { None }
+    }
+
     /// Frees the memory of this handle's session. Calls in flight finish with its stamps, and
     /// later ones start a new session. Stamps in the store stay there.
     pub fn close_session(&self) {
@@ -81,6 +112,11 @@ impl Fileward {
         self.0.call("read", Read::prepare(self.0.engine(), request.into()))
     }
 
+    /// Reads all of any file as it is stored, and stamps it for the session.
+    pub fn read_bytes(&self, path: impl AsRef<Path>) -> Pending<BytesResult> {
+        self.0.call("read_bytes", ReadBytes::prepare(self.0.engine(), path.as_ref()))
+    }
+
     /// Stamps `bytes` as all that the session saw of `path`, for an embedder's own read tool.
     pub fn stamp(&self, path: impl AsRef<Path>, bytes: impl Into<Vec<u8>>) -> Pending<()> {
         self.0.call("stamp", SetStamp::prepare(self.0.engine(), path.as_ref(), bytes.into()))
@@ -94,12 +130,17 @@ impl Fileward {
 
     /// Replaces text in a file: all edits of the request, or none.
     pub fn edit(&self, request: EditRequest) -> Pending<WriteResult> {
-        self.change("edit", Transaction::new().edit(request))
+        self.make("edit", request)
     }
 
     /// Creates a file, or replaces one that the caller has seen whole.
     pub fn write(&self, request: WriteRequest) -> Pending<WriteResult> {
-        self.change("write", Transaction::new().write(request))
+        self.make("write", request)
+    }
+
+    /// As [`write`](Self::write), with any bytes. If the file is stale, it is never merged.
+    pub fn write_bytes(&self, request: BytesRequest) -> Pending<WriteResult> {
+        self.make("write_bytes", request)
     }
 
     /// Adds bytes at the end of a file, which is created if it is missing. Needs no read.
@@ -108,7 +149,7 @@ impl Fileward {
         path: impl AsRef<Path>,
         bytes: impl Into<Vec<u8>>,
     ) -> Pending<WriteResult> {
-        self.change("append", Transaction::new().append(path, bytes))
+        self.make("append", Transaction::new().append(path, bytes))
     }
 
     /// Replaces a file's bytes (`None` if it is missing) with what `f` makes of them. Needs no
@@ -118,42 +159,72 @@ impl Fileward {
         path: impl AsRef<Path>,
         f: impl FnMut(Option<&[u8]>) -> Result<Vec<u8>> + Send + 'static,
     ) -> Pending<WriteResult> {
-        self.change("update", Transaction::new().update(path, f))
+        self.make("update", Transaction::new().update(path, f))
     }
 
     /// Removes a file that the session has read, or a symbolic link itself.
     pub fn remove(&self, path: impl AsRef<Path>) -> Pending<FilesResult> {
-        self.change("remove", Transaction::new().remove(path))
+        self.make("remove", Transaction::new().remove(path))
     }
 
     /// Moves a file, or a symbolic link itself, to a path where nothing is. Needs no read.
     pub fn rename(&self, from: impl AsRef<Path>, to: impl AsRef<Path>) -> Pending<FilesResult> {
-        self.change("rename", Transaction::new().rename(from, to))
+        self.make("rename", Transaction::new().rename(from, to))
+    }
+
+    /// Copies a file and its permissions to a path where nothing is. Needs no read. The session
+    /// knows the copy as well as it knows the original.
+    pub fn copy(&self, from: impl AsRef<Path>, to: impl AsRef<Path>) -> Pending<FilesResult> {
+        self.make("copy", Transaction::new().copy(from, to))
     }
 
     /// Changes several files, all or none.
     pub fn transact(&self, transaction: Transaction) -> Pending<FilesResult> {
-        self.change("transact", transaction)
+        self.make("transact", transaction)
     }
 
     /// Applies a unified diff, or a patch in the `*** Begin Patch` format, as one transaction.
     pub fn apply_patch(&self, request: PatchRequest) -> Pending<FilesResult> {
-        self.0.call("apply_patch", Change::prepare_patch(self.0.engine(), request))
+        self.make("apply_patch", request)
     }
 
-    fn change<T: ChangeOutput>(&self, name: &'static str, transaction: Transaction) -> Pending<T> {
-        self.0.call(name, Change::prepare(self.0.engine(), transaction))
+    fn make<T: ChangeOutput>(
+        &self,
+        name: &'static str,
+        request: impl Into<ChangeRequest>,
+    ) -> Pending<T> {
+        self.change(name, request.into(), |output| output)
+    }
+
+    /// Makes the call for any request that changes files, and answers with what `finish` makes of its output.
+    pub(crate) fn change<O: ChangeOutput, T: Send + 'static>(
+        &self,
+        name: &'static str,
+        request: ChangeRequest,
+        finish: impl FnOnce(O) -> T + Send + 'static,
+    ) -> Pending<T> {
+        let prepared = match request {
+            ChangeRequest::Transaction(steps) => Mutation::transaction(self.0.engine(), steps),
+            ChangeRequest::Patch(patch) => Mutation::patch(self.0.engine(), patch),
+            ChangeRequest::Undo(undo) => {
+                let is_barrier = undo.change.is_none();
+                return self.0.query(name, is_barrier, async |call| {
+                    queries::undo(call, undo).await.map(finish)
+                });
+            }
+        };
+        self.0.call_for(name, prepared, finish)
     }
 
     /// Lists the files that the session has read and that are different now. It waits for the
     /// session's earlier calls.
     pub fn status(&self) -> Pending<StatusResult> {
-        self.query("status", false, queries::status)
+        self.0.query("status", false, queries::status)
     }
 
     /// Lists changes, newest first. It waits for the session's earlier calls.
     pub fn history(&self, request: HistoryRequest) -> Pending<HistoryResult> {
-        self.query("history", false, |call| queries::history(call, request))
+        self.0.query("history", false, |call| queries::history(call, request))
     }
 
     /// Takes back one change, and keeps later changes to other lines. It waits for the session's
@@ -162,18 +233,7 @@ impl Fileward {
     /// With no change id, the session's later calls wait for it in turn, so that none of them
     /// becomes the newest change.
     pub fn undo(&self, request: UndoRequest) -> Pending<FilesResult> {
-        self.query("undo", request.change.is_none(), |call| queries::undo(call, request))
-    }
-
-    fn query<T: Send + 'static, F: Future<Output = Result<T>> + Send + 'static>(
-        &self,
-        name: &'static str,
-        is_barrier: bool,
-        steps: impl FnOnce(Arc<Accepted>) -> F,
-    ) -> Pending<T> {
-        self.0.or_refuse(|| {
-            self.0.accept(name, 0, is_barrier).map(|call| call.clone().run(steps(call)))
-        })
+        self.make("undo", request)
     }
 
     /// The limits in force.

@@ -16,6 +16,7 @@ pub(crate) struct Instance {
     pub supervisor: Addr<Supervisor>,
     pub sessions: Arc<Registry>,
     pub host: Host,
+    pub mailboxes: crate::messages::Mailboxes,
     /// The lock of a parent process.
     pub inherited: Option<Arc<LockToken>>,
 }

@@ -1,6 +1,7 @@
 //! The file layer for coding agents: reads and edits in parallel that lose nothing.
 //!
-//! Start at [`Fileward`], the handle, or at [`tools`] for the same operations as JSON tools.
+//! Start at [`Fileward`], the handle, or at [`tools`] and [`messages`] for the same operations as
+//! JSON tools and as actix messages.
 //!
 //! A call passes through these modules, in this order:
 //!
@@ -10,6 +11,7 @@
 //! - `executor` gets the stamps from each `session` actor, and runs the batch on the I/O `pool`.
 //!
 //! `lock` has [`Lock`], and `queries` the calls that first wait for a session's earlier ones.
+//! `settings` has what a handle adds to its calls, which `hooks` and `stop` carry out.
 
 mod admission;
 mod builder;
@@ -18,24 +20,31 @@ mod dispatch;
 mod executor;
 mod file_actor;
 mod handle;
+mod hooks;
 mod host;
 mod instance;
 mod lock;
+pub mod messages;
 mod pending;
 mod pool;
+mod proposal;
 mod queries;
 mod scope;
 mod session;
+mod settings;
 mod shutdown;
+mod stop;
 mod supervisor;
 pub mod tools;
 
 pub use fileward_core::api::*;
 pub use fileward_core::text::{Against, Edit};
 pub use fileward_core::{NamedSessions, Store};
+pub use tokio_util::sync::CancellationToken;
 
 pub use self::admission::Counters;
 pub use self::builder::Builder;
 pub use self::handle::Fileward;
 pub use self::lock::{Lock, TURN_VARIABLE, Turn};
 pub use self::pending::Pending;
+pub use self::proposal::Proposal;

@@ -10,7 +10,7 @@ use tokio::sync::oneshot;
 /// The answer to a call that is already in its queue.
 ///
 /// When this is polled makes no difference to the order of calls. Dropping it does not cancel
-/// the call, so it never leaves half a change.
+/// the call: [`with_cancellation`](crate::Fileward::with_cancellation) is for that.
 #[must_use = "the call runs anyway, but only its answer says whether it was refused"]
 pub struct Pending<T>(oneshot::Receiver<Result<T>>);
 

@@ -1,4 +1,4 @@
-//! `status`, `history` and `undo`: the calls that first wait for their session's earlier ones.
+//! `status`, `history`, `undo` and `fork`: the calls that first wait for their session's earlier ones.
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -6,13 +6,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use fileward_core::api::{
-    ChangedFile, Detail, Error, FilesResult, HistoryRequest, HistoryResult, Result, StatusResult,
-    UndoRequest,
+    ChangedFile, Detail, Error, HistoryRequest, HistoryResult, Result, StatusResult, UndoRequest,
 };
-use fileward_core::ops::{self, CheckStatus, Undo};
+use fileward_core::ops::{self, ChangeOutput, CheckStatus, Mutation, Prepared};
 use futures_util::{StreamExt, TryStreamExt, stream};
 
 use crate::dispatch::Accepted;
+use crate::session::Session;
+use crate::stop::unless_stopped;
 
 /// How many files a `status` has in their queues at once.
 const CHECKS_IN_FLIGHT: usize = 32;
@@ -21,26 +22,47 @@ const GRACE: Duration = Duration::from_secs(5);
 
 async fn after_earlier(call: &Accepted) -> Result<()> {
     let Some(ticket) = &call.ticket else { return Ok(()) };
-    tokio::time::timeout_at(call.instance.executor.deadline() + GRACE, ticket.after_earlier()).await.map_err(|_| {
+    let waited =
+        tokio::time::timeout_at(call.instance.executor.deadline() + GRACE, ticket.after_earlier());
+    unless_stopped(call.stop.clone(), waited).await?.map_err(|_| {
         Error::Busy(Detail::new("An earlier call or lock of this session outlasted the wait limit. Try again when it has ended."))
     })
 }
 
 pub(crate) async fn history(call: Arc<Accepted>, request: HistoryRequest) -> Result<HistoryResult> {
-    // What is recorded so far is still a true answer.
-    let _ = after_earlier(&call).await;
-    call.instance.executor.blocking(move |engine| ops::history(engine, &request)).await
+    match after_earlier(&call).await {
+        // What is recorded so far is still a true answer.
+        Ok(()) | Err(Error::Busy(_)) => {}
+        Err(stopped) => return Err(stopped),
+    }
+    let terms = call.settings.terms.clone();
+    call.instance.executor.blocking(move |engine| ops::history(engine, &terms, &request)).await
 }
 
-pub(crate) async fn undo(call: Arc<Accepted>, request: UndoRequest) -> Result<FilesResult> {
+pub(crate) async fn undo<T: ChangeOutput>(call: Arc<Accepted>, request: UndoRequest) -> Result<T> {
     after_earlier(&call).await?;
     let caller = call.caller.clone();
     let prepared = call
         .instance
         .executor
-        .blocking(move |engine| Undo::prepare(engine, &caller, &request))
+        .blocking(move |engine| Mutation::undo(engine, &caller, &request))
         .await?;
     call.part(prepared).await
+}
+
+/// Gives `child` the stamps that the calling session has after its earlier calls.
+pub(crate) async fn fork(
+    call: Arc<Accepted>,
+    parent: Arc<Session>,
+    child: Arc<Session>,
+) -> Result<()> {
+    after_earlier(&call).await?;
+    let (held, callers) =
+        (parent.mailbox.all_stamps().await?, (parent.caller.clone(), child.caller.clone()));
+    let copy = move |engine: &_| ops::fork(engine, (&callers.0, &callers.1), held);
+    let stamps = call.instance.executor.blocking(copy).await?;
+    stamps.into_iter().for_each(|(key, stamp)| child.mailbox.set_stamp(key, Some(stamp)));
+    Ok(())
 }
 
 pub(crate) async fn status(call: Arc<Accepted>) -> Result<StatusResult> {
@@ -51,25 +73,36 @@ pub(crate) async fn status(call: Arc<Accepted>) -> Result<StatusResult> {
     after_earlier(&call).await?;
     let caller = call.caller.clone();
     let stored = call.instance.executor.blocking(move |engine| ops::stamped_paths(engine, &caller));
-    let held = session.mailbox.stamped_keys().await?;
+    let held = session.mailbox.all_stamps().await?;
     // A server knows its own stamps even when the store is damaged.
     let stored =
         stored.await.or_else(|error| if held.is_empty() { Err(error) } else { Ok(Vec::new()) })?;
-    let paths: BTreeSet<PathBuf> = held.iter().map(|key| key.path().into()).chain(stored).collect();
+    let paths: BTreeSet<PathBuf> =
+        held.iter().map(|(key, _)| key.path().into()).chain(stored).collect();
 
-    let checks = stream::iter(paths).map(|path| check(&call, path)).buffered(CHECKS_IN_FLIGHT);
+    let terms = call.settings.terms.clone();
+    let prepare = move |engine: &_| {
+        Ok(paths.iter().filter_map(|it| CheckStatus::prepare(engine, &terms, it)).collect())
+    };
+    let files: Vec<_> = call.instance.executor.blocking(prepare).await?;
+    let checks = stream::iter(files).map(|file| check(&call, file)).buffered(CHECKS_IN_FLIGHT);
     let mut status = StatusResult::default();
     status.changed = checks.try_filter_map(|changed| async { Ok(changed) }).try_collect().await?;
     Ok(status)
 }
 
-async fn check(call: &Accepted, path: PathBuf) -> Result<Option<ChangedFile>> {
-    let unreadable = || Ok(Some(CheckStatus::unreadable(call.engine(), &path)));
-    let Some(prepared) = CheckStatus::prepare(call.engine(), &path) else { return unreadable() };
+async fn check(
+    call: &Accepted,
+    (prepared, unreadable): (Option<Prepared<CheckStatus>>, ChangedFile),
+) -> Result<Option<ChangedFile>> {
+    let Some(prepared) = prepared else { return Ok(Some(unreadable)) };
     match call.part(prepared).await {
-        outcome @ (Ok(_) | Err(Error::Busy(_) | Error::Io(_))) => outcome,
+        outcome @ (Ok(_)
+        | Err(
+            Error::Busy(_) | Error::Io(_) | Error::Cancelled(_) | Error::TimedOut(_),
+        )) => outcome,
         // The lock that the call was made in does not hold this file.
         Err(Error::InvalidRequest(_)) => Ok(None),
-        Err(_) => unreadable(),
+        Err(_) => Ok(Some(unreadable)),
     }
 }

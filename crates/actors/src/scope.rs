@@ -12,7 +12,7 @@ use crate::session::{Mailbox, Ticket};
 
 tokio::task_local! {
     /// So that a call from the holder's task is inside the lock, whichever handle it is made on.
-    static CURRENT: Arc<Scope>;
+    static CURRENT: Option<Arc<Scope>>;
 }
 
 /// The inside of one lock. Its calls have queues and an order of their own, as the outer ones
@@ -42,7 +42,7 @@ impl Scope {
 
     /// The scope of the current task, or else that of a handle.
     pub fn nearest(of_handle: Option<&Arc<Self>>) -> Option<Arc<Self>> {
-        CURRENT.try_with(Arc::clone).ok().or_else(|| of_handle.cloned())
+        CURRENT.try_with(Option::clone).ok().flatten().or_else(|| of_handle.cloned())
     }
 
     /// Enters a call into the innermost scope of its instance that is still open.
@@ -51,7 +51,7 @@ impl Scope {
         instance: &Instance,
         is_barrier: bool,
     ) -> Option<(Arc<Self>, Ticket)> {
-        let chains = [CURRENT.try_with(Arc::clone).ok(), of_handle.cloned()];
+        let chains = [Self::nearest(None), of_handle.cloned()];
         let innermost = chains.into_iter().filter_map(|first| {
             std::iter::successors(first, |scope| scope.outer.clone()).find(|scope| {
                 std::ptr::eq(scope.instance.as_ptr(), instance) && scope.calls.lock().is_some()
@@ -65,7 +65,12 @@ impl Scope {
 
     /// Makes all calls from `future` come from inside.
     pub fn enter<F: Future>(self: Arc<Self>, future: F) -> impl Future<Output = F::Output> {
-        CURRENT.scope(self, future)
+        CURRENT.scope(Some(self), future)
+    }
+
+    /// Makes the calls of `f` come from inside `scope`, whatever the current task is in.
+    pub fn within<T>(scope: Option<Arc<Self>>, f: impl FnOnce() -> T) -> T {
+        CURRENT.sync_scope(scope, f)
     }
 
     /// Lets no more calls join. The ticket comes after all that have.

@@ -19,6 +19,7 @@ impl Fileward {
     /// process or the host's `System` ends first.
     pub fn shutdown(&self) -> impl Future<Output = ()> + Send + use<> {
         let instance = self.0.instance.clone();
+        instance.mailboxes.empty();
         instance.executor.admission.close();
         async move {
             instance.executor.admission.drained().await;

@@ -15,6 +15,7 @@ use tokio::time::Instant;
 
 use crate::executor::{Executor, Job};
 use crate::file_actor::{FileActor, Mail};
+use crate::stop::unless_stopped;
 
 /// Names a file's queue. Calls from inside a lock have queues of their own, in its scope.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -124,8 +125,11 @@ impl Supervisor {
         }));
         let (executor, supervisor) = (self.executor.clone(), context.address());
         actix::spawn(async move {
-            let Ok(Ok(_leases)) = tokio::time::timeout_at(deadline, asked).await else {
-                return executor.turn_away(*job, Reason::Queued);
+            let asked = tokio::time::timeout_at(deadline, asked);
+            let _leases = match unless_stopped(job.tag.stop.clone(), asked).await {
+                Ok(Ok(Ok(leases))) => leases,
+                Ok(_) => return executor.turn_away(*job, Reason::Queued),
+                Err(stopped) => return job.refuse(stopped)(),
             };
             let keeps_queues = job.tag.keeps_queues.take();
             match (executor.run(vec![*job]).await.pop(), keeps_queues) {

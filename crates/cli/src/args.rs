@@ -12,7 +12,7 @@ use clap::{
     Arg, ArgAction, Args, CommandFactory, FromArgMatches, Parser, Subcommand, value_parser,
 };
 use clap_complete::Shell;
-use fileward::{Against, HardLinks, OnStale};
+use fileward::{Against, HardLinks, OnStale, Policy};
 
 pub const SESSION_VARIABLE: &str = "FILEWARD_SESSION";
 pub const NO_HISTORY_VARIABLE: &str = "FILEWARD_NO_HISTORY";
@@ -66,6 +66,8 @@ pub struct Cli {
 pub struct Options {
     #[arg(skip)]
     pub roots: Vec<PathBuf>,
+    #[arg(skip)]
+    pub policy: Policy,
     /// The agent whose reads and changes these are
     #[arg(long, global = true, value_name = "NAME", env = SESSION_VARIABLE, hide_env_values = true)]
     session: Option<String>,
@@ -211,6 +213,8 @@ pub enum Operation {
         #[arg(long)]
         verbatim: bool,
         #[command(flatten)]
+        note: Note,
+        #[command(flatten)]
         dry: DryRun,
     },
     /// List the files that changed since the session read them
@@ -279,7 +283,16 @@ pub struct FileChange {
     #[command(flatten)]
     pub encoding: Encoding,
     #[command(flatten)]
+    pub note: Note,
+    #[command(flatten)]
     pub dry: DryRun,
+}
+
+#[derive(Args)]
+pub struct Note {
+    /// A few words on the change's purpose, which other agents and the history show
+    #[arg(long = "note", id = "note", value_name = "TEXT")]
+    pub text: Option<String>,
 }
 
 #[derive(Args)]
@@ -301,6 +314,8 @@ pub struct Lock {
     /// The files to hold
     #[arg(required = true, value_name = "PATH")]
     pub paths: Vec<PathBuf>,
+    #[command(flatten)]
+    pub note: Note,
     /// The program and its arguments; no shell is involved
     #[arg(required = true, last = true)]
     pub command: Vec<OsString>,
@@ -326,8 +341,13 @@ impl Cli {
         let matches = definition().try_get_matches()?;
         let mut cli = Self::from_arg_matches(&matches)?;
         let levels = [Some(&matches), matches.subcommand().map(|(_, matches)| matches)];
-        let roots = levels.into_iter().flatten().filter_map(|level| level.get_many("root"));
-        cli.options.roots = roots.flatten().cloned().collect();
+        for level in levels.into_iter().flatten() {
+            cli.options.roots.extend(level.get_many("root").into_iter().flatten().cloned());
+            for (name, _, add) in RULES {
+                let globs = level.get_many(name).into_iter().flatten().cloned();
+                cli.options.policy = globs.fold(cli.options.policy, add);
+            }
+        }
 
         if let Command::Operation(Operation::Edit(Edit { old, new, line, .. })) = &cli.command {
             let (old, lines) = (old.len(), (!line.is_empty()).then_some(("--line", line.len())));
@@ -343,7 +363,22 @@ impl Cli {
     }
 }
 
-/// `--root` is not global, because then its uses after the command would replace those before.
+/// An option that adds a rule to the policy, and its help.
+type Rule = (&'static str, &'static str, fn(Policy, String) -> Policy);
+
+const RULES: [Rule; 4] = [
+    (
+        "deny-read",
+        "Forbid reading and changing these files, written as in .gitignore",
+        Policy::deny_read,
+    ),
+    ("deny-change", "Forbid changing these files", Policy::deny_change),
+    ("allow-read", "Forbid reading and changing all other files", Policy::allow_read),
+    ("allow-change", "Forbid changing all other files", Policy::allow_change),
+];
+
+/// The options that may be repeated are not global, because then their uses after the command
+/// would replace those before.
 fn definition() -> clap::Command {
     let root = Arg::new("root")
         .long("root")
@@ -355,7 +390,14 @@ fn definition() -> clap::Command {
         .help(
             "A folder that paths may lead into; may be repeated [default: the git work tree, or .]",
         );
-    Cli::command().arg(&root).mut_subcommands(|command| command.arg(&root))
+    let rules = RULES.map(|(name, help, _)| {
+        let rule = Arg::new(name).long(name).value_name("GLOB").action(ArgAction::Append);
+        rule.help(help).help_heading("Policy (each may be repeated)").hide_short_help(true)
+    });
+    Cli::command()
+        .arg(&root)
+        .args(&rules)
+        .mut_subcommands(|command| command.arg(&root).args(&rules))
 }
 
 /// Whether a command line that could not be parsed has `--json` among its own options.

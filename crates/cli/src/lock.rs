@@ -24,6 +24,7 @@ pub async fn run(lock: Lock, options: &Options, ward: &Fileward, output: Output)
         command.env(NO_HISTORY_VARIABLE, "true");
     }
 
+    let ward = ward.with_note(&lock.note.text.unwrap_or_default())?;
     let mut signals = Signals::catch()?;
     let (held, signal) = signals.outlast(ward.lock(lock.paths), || ward.stop_waiting()).await;
     if let Some(signal) = signal {

@@ -37,12 +37,13 @@ pub async fn run(operation: Operation, ward: &Fileward, output: Output) -> Resul
             let content = input::content(input_limit)?;
             let mut request = WriteRequest::new(path, content).force(force).verbatim(verbatim);
             (request.version, request.encoding) = (change.if_version, change.encoding.label);
-            request.dry_run = change.dry.dry_run;
+            (request.note, request.dry_run) = (change.note.text, change.dry.dry_run);
             whole(ward, output, request.dry_run, || ward.write(request), show_file).await
         }
-        Operation::Patch { file, if_version, verbatim, dry } => {
+        Operation::Patch { file, if_version, verbatim, note, dry } => {
             let patch = input::document(&file, input_limit)?;
             let mut request = PatchRequest::new(patch).verbatim(verbatim).dry_run(dry.dry_run);
+            request.note = note.text;
             request.versions.extend(if_version);
             whole(ward, output, dry.dry_run, || ward.apply_patch(request), show_files).await
         }
@@ -110,6 +111,7 @@ fn edit_request(edit: args::Edit, ward: &Fileward) -> Result<(Fileward, EditRequ
     request.against = edit.against.unwrap_or(request.against);
     request.version = edit.change.if_version.or(request.version);
     request.encoding = edit.change.encoding.label.or(request.encoding);
+    request.note = edit.change.note.text.or(request.note);
     request.verbatim |= edit.verbatim;
     request.dry_run |= edit.change.dry.dry_run;
     Ok((ward, request))

@@ -33,7 +33,8 @@ pub async fn with_ward<T>(
     command: impl AsyncFnOnce(&Fileward) -> Result<T>,
 ) -> Result<T> {
     let builder = builder(options)?.working_dir(current_dir()?);
-    let ward = builder.named_sessions(NamedSessions::Shared).build()?;
+    let ward =
+        builder.named_sessions(NamedSessions::Shared).build()?.with_policy(&options.policy)?;
     let outcome = match options.session() {
         Some(name) => command(&ward.session(name)?).await,
         None => command(&ward).await,

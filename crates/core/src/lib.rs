@@ -7,7 +7,7 @@
 //! | --- | --- |
 //! | [`batch`] | runs the calls that waited for the same files: acquire, evaluate, commit, record |
 //! | [`ops`] | one file for each operation |
-//! | `engine`, `caller`, `cache` | the state of one instance and of one session |
+//! | `engine`, `caller`, `terms`, `cache` | the state of one instance, one session and one handle |
 //! | `rules` | freshness, applying a change, undo and authorship, as pure functions |
 //! | `store` | the history and lasting stamps, in SQLite |
 //! | `commit` | locks between processes, commits, the journal and recovery |
@@ -30,6 +30,7 @@ mod rules;
 mod stamp;
 mod store;
 mod sys;
+mod terms;
 pub mod text;
 mod version;
 
@@ -37,7 +38,9 @@ pub use caller::{Caller, NamedSessions, Run};
 pub use commit::LockToken;
 pub use engine::{Engine, Options, Store, Transform};
 pub use fs::{Key, Reason};
+pub use rules::verdict::follow_verdict;
 pub use stamp::Stamp;
+pub use terms::{Terms, checked_note};
 
 /// What the project's own fault tests and fuzzers need.
 #[cfg(feature = "test-hooks")]

@@ -13,21 +13,42 @@ pub(crate) struct Version {
     /// In a version offered by a refused `write`, a digest of that write's content. Carrying it
     /// here stops a blind retry with or without a session.
     pub refused: Option<u32>,
+    /// In a version from a dry run, the [`short`](Self::short) name of what the file held then.
+    /// The change must find the same, or it would not be the one that was shown.
+    pub shown_on: Option<u64>,
 }
+
+/// Stands for the bytes of a file that does not exist.
+const MISSING: Hash = Hash([0; 16]);
 
 impl Version {
     pub fn new(hash: Hash, whole: bool) -> Self {
-        Self { hash, whole, refused: None }
+        Self { hash, whole, refused: None, shown_on: None }
+    }
+
+    /// The version that a dry run gives. Its change rested on `seen`, and the file held `now`.
+    pub fn of_dry_run(seen: Option<Hash>, whole: bool, now: Option<Hash>) -> Self {
+        Self { shown_on: Some(Self::short(now)), ..Self::new(seen.unwrap_or(MISSING), whole) }
+    }
+
+    pub fn short(content: Option<Hash>) -> u64 {
+        content.unwrap_or(MISSING).short()
+    }
+
+    /// Whether it says that there was no file.
+    pub fn is_missing(&self) -> bool {
+        self.hash == MISSING
     }
 
     pub fn parse(text: &str) -> Result<Self> {
         let parse = || {
             let (hash, rest) = text.split_at_checked(Hash::DIGITS)?;
-            let (extent, refused) = rest.split_at_checked(1)?;
+            let (extent, suffix) = rest.split_at_checked(1)?;
             let version = Self {
                 hash: Hash::from_hex(hash)?,
                 whole: extent == "w",
-                refused: u32::from_str_radix(refused, 16).ok(),
+                refused: u32::from_str_radix(suffix, 16).ok().filter(|_| suffix.len() == 8),
+                shown_on: u64::from_str_radix(suffix, 16).ok().filter(|_| suffix.len() == 16),
             };
             (version.to_string() == text).then_some(version)
         };
@@ -43,6 +64,7 @@ impl Version {
 impl fmt::Display for Version {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}{}", self.hash, if self.whole { 'w' } else { 'p' })?;
+        self.shown_on.iter().try_for_each(|content| write!(f, "{content:016x}"))?;
         self.refused.map_or(Ok(()), |refused| write!(f, "{refused:08x}"))
     }
 }
@@ -59,7 +81,7 @@ mod tests {
 
     #[test]
     fn only_the_exact_spelling_parses() {
-        let version = Version { hash: Hash::of(b"a"), whole: true, refused: Some(7) };
+        let version = Version { refused: Some(7), ..Version::new(Hash::of(b"a"), true) };
         let text = version.to_string();
         assert_eq!(Version::parse(&text), Ok(version));
         for wrong in

@@ -2,11 +2,14 @@
 
 use std::sync::Arc;
 
-use fileward_core::batch::Call;
+use fileward_core::api::Error;
+use fileward_core::batch::{Call, Tag};
 use tokio::sync::oneshot;
 use tokio::time::Instant;
 
 use crate::session::Session;
+use crate::settings::Settings;
+use crate::stop::Stop;
 
 /// A call on its way through the actors.
 pub(crate) type Job = Call<Routing>;
@@ -16,6 +19,10 @@ pub(crate) struct Routing {
     /// The lock whose queues the call uses, or 0.
     pub scope: u64,
     pub session: Option<Arc<Session>>,
+    pub settings: Arc<Settings>,
+    pub stop: Option<Stop>,
+    /// Dropped when the call leaves a queue, which ends the watch on its `stop` there.
+    pub presence: Option<oneshot::Sender<()>>,
     /// Set when the call first joins a queue.
     pub deadline: Option<Instant>,
     /// For a lock: its queues stand still until the other end is dropped.
@@ -25,5 +32,11 @@ pub(crate) struct Routing {
 impl Routing {
     pub fn is_overdue(&self, now: Instant) -> bool {
         self.deadline.is_some_and(|deadline| deadline <= now)
+    }
+}
+
+impl Tag for Routing {
+    fn stopped(&self) -> Option<Error> {
+        self.stop.as_ref()?.error()
     }
 }

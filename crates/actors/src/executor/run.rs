@@ -10,6 +10,7 @@ use tokio::sync::oneshot;
 use tokio::time::Instant;
 
 use super::{Executor, Job, Routing};
+use crate::hooks;
 use crate::session::Session;
 
 /// A recovery or a change from outside asks for a new try at once, even past the deadline.
@@ -58,6 +59,14 @@ impl Executor {
             // Answering from the pool's thread spares the caller a wake-up of the actors' thread.
             self.pool.spawn(step, |(mut progress, mut running, executor)| {
                 let replaced = progress.replaced.take();
+                executor
+                    .admission
+                    .waiting_micros
+                    .fetch_add(progress.waiting.as_micros() as u64, Relaxed);
+                executor
+                    .admission
+                    .committing_micros
+                    .fetch_add(progress.committing.as_micros() as u64, Relaxed);
                 running.deliver(progress);
                 let _ = done.send(running);
                 replaced.into_iter().for_each(|file| executor.closer.close(file));
@@ -66,6 +75,15 @@ impl Executor {
             running = back;
             match running.batch.state() {
                 State::Done => return running.moved,
+                State::Reviewing => {
+                    let files = running.batch.proposed();
+                    let Some(call) = running.batch.under_review() else { continue };
+                    let files = hooks::review(&self, call, files).await;
+                    if let Some(refusal) = running.batch.reviewed(files) {
+                        refusal();
+                        return Vec::new();
+                    }
+                }
                 State::Ready | State::Isolating => tries = 0,
                 State::Waiting(reason) => {
                     tries += 1;

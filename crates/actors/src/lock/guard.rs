@@ -146,7 +146,13 @@ pub(super) fn acquire(
             if let Ok(Some(last)) = closed.await {
                 last.after_earlier().await;
             }
-            let result = call.part(ReleaseLock::prepare(held, token.get().is_some())).await;
+            let (recorded, result) = Pending::channel();
+            let release = ReleaseLock::prepare(held, token.get().is_some());
+            let mut job = call.job(release, |result| recorded.send(result));
+            // What has changed under the lock needs its record, whatever became of the holder.
+            job.tag.stop = None;
+            call.submit(job);
+            let result = result.await;
             drop((queues, call));
             responder.send(result);
         });

@@ -35,7 +35,7 @@ enum Request {
     AfterBarriers(u64, Wake),
     Get(Vec<Key>, Responder<Vec<Option<Stamp>>>),
     Set(Key, Option<Stamp>),
-    List(Responder<Vec<Key>>),
+    List(Responder<Vec<(Key, Stamp)>>),
     Clear,
     Stop,
 }
@@ -89,7 +89,7 @@ impl Handler<Request> for SessionActor {
             }
             Request::Set(key, Some(stamp)) => drop(self.stamps.insert(key, stamp)),
             Request::Set(key, None) => drop(self.stamps.remove(&key)),
-            Request::List(answer) => answer.send(Ok(self.stamps.keys().cloned().collect())),
+            Request::List(answer) => answer.send(Ok(self.stamps.clone().into_iter().collect())),
             Request::Clear => self.stamps = HashMap::new(),
             Request::Stop => context.stop(),
         }
@@ -140,7 +140,7 @@ impl Mailbox {
         self.ask(|responder| Request::Get(keys.to_vec(), responder))
     }
 
-    pub fn stamped_keys(&self) -> Pending<Vec<Key>> {
+    pub fn all_stamps(&self) -> Pending<Vec<(Key, Stamp)>> {
         self.ask(Request::List)
     }
 
@@ -170,11 +170,13 @@ impl Ticket {
         let _ = pending.await;
     }
 
-    /// Runs `next` now, or once the earlier barriers have finished.
+    /// Whether the call has to go through [`Self::after_barriers`] to stay in order.
+    pub fn may_be_held_back(&self) -> bool {
+        self.link.held.load(SeqCst) > 0
+    }
+
+    /// Runs `next` once the earlier barriers have finished.
     pub fn after_barriers(&self, next: impl FnOnce() + Send + 'static) {
-        if self.link.held.load(SeqCst) == 0 {
-            return next();
-        }
         let held = self.link.held.clone();
         held.fetch_add(1, SeqCst);
         let wake = move || {

@@ -68,8 +68,27 @@ impl Registry {
 
     /// The session with this name, opened if it is not open.
     pub fn open(self: &Arc<Self>, engine: &Engine, name: &str) -> Result<Arc<Session>> {
+        self.find_or_open(engine, name, true)
+    }
+
+    /// The same, unless it is open.
+    pub fn open_new(self: &Arc<Self>, engine: &Engine, name: &str) -> Result<Arc<Session>> {
+        self.find_or_open(engine, name, false)
+    }
+
+    fn find_or_open(
+        self: &Arc<Self>,
+        engine: &Engine,
+        name: &str,
+        may_exist: bool,
+    ) -> Result<Arc<Session>> {
         let mut named = self.named.lock();
         if let Some((session, used)) = named.get_mut(name) {
+            if !may_exist {
+                return Err(Error::invalid(format!(
+                    "The session {name} is open already. Choose another name."
+                )));
+            }
             *used = Instant::now();
             return Ok(session.clone());
         }

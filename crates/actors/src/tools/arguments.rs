@@ -54,10 +54,18 @@ pub struct Call<R> {
 
 impl<R> Call<R> {
     /// The handle that the request goes to: that of the named session, or else `ward`.
+    ///
+    /// # Errors
+    ///
+    /// `invalid_request` if `ward` is one agent's and the call names another.
     pub fn on(self, ward: &Fileward) -> Result<(Fileward, R)> {
-        match self.session {
-            Some(name) => Ok((ward.session(&name)?, self.request)),
-            None => Ok((ward.clone(), self.request)),
+        match (self.session, ward.agent_name()) {
+            (Some(name), Some(own)) if name != own => Err(wrong(
+                "session",
+                &format!("your calls belong to the session {own}, so leave it out"),
+            )),
+            (Some(name), None) => Ok((ward.session(&name)?, self.request)),
+            _ => Ok((ward.clone(), self.request)),
         }
     }
 }

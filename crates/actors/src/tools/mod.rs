@@ -1,6 +1,6 @@
 //! The operations as JSON tools for a model.
 //!
-//! Hand [`definitions`] to the model's API, and pass each tool call that comes back to [`call`].
+//! Hand [`definitions_for`] to the model's API, and pass each tool call that comes back to [`call`].
 //!
 //! ```
 //! use fileward::{Fileward, tools};
@@ -10,7 +10,7 @@
 //! # async fn main() -> fileward::Result<()> {
 //! # let root = tempfile::tempdir()?;
 //! let agent = Fileward::open(root.path())?.session("ann")?;
-//! assert!(tools::definitions().iter().any(|tool| tool.name == "write"));
+//! assert!(tools::definitions_for(&agent).iter().any(|tool| tool.name == "write"));
 //!
 //! let reply = tools::call(&agent, "write", json!({"path": "notes.txt", "content": "hi\n"})).await;
 //! assert!(!reply.is_error);
@@ -24,11 +24,13 @@ mod arguments;
 mod cap;
 mod descriptions;
 mod json;
+mod proposal;
 mod registry;
 mod reply;
 mod schema;
 
 pub use arguments::{Call, parse_edit};
 pub use json::parse_json;
-pub use registry::{Definition, NAMES, call, definitions};
+pub use proposal::{Proposed, commit, propose};
+pub use registry::{Definition, NAMES, call, definitions, definitions_for};
 pub use reply::Reply;

@@ -3,8 +3,8 @@
 use std::sync::LazyLock;
 
 use fileward_core::api::{
-    EditRequest, Error, FilesResult, HistoryRequest, HistoryResult, PatchRequest, ReadRequest,
-    ReadResult, Result, StatusResult, UndoRequest, WriteRequest, WriteResult,
+    ChangeRequest, EditRequest, Error, FilesResult, HistoryRequest, HistoryResult, PatchRequest,
+    ReadRequest, ReadResult, Result, StatusResult, UndoRequest, WriteRequest, WriteResult,
 };
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
@@ -18,14 +18,20 @@ use super::{descriptions, schema};
 use crate::handle::Fileward;
 use crate::pending::Pending;
 
-type Started = Result<BoxFuture<'static, Reply>>;
+/// A tool call whose arguments have been read.
+pub(super) enum Started {
+    /// It changes nothing, and is in its queue.
+    Answer(BoxFuture<'static, Reply>),
+    /// It is yet to be made, or to be proposed.
+    Change { ward: Fileward, request: ChangeRequest, is_of_one_file: bool },
+}
 
 struct Tool {
     name: &'static str,
     description: &'static str,
     read_only: bool,
     schemas: fn() -> [Map<String, Value>; 2],
-    start: fn(&Fileward, Value) -> Started,
+    start: fn(&Fileward, Value) -> Result<Started>,
 }
 
 const TOOLS: [Tool; 7] = [
@@ -52,7 +58,7 @@ const TOOLS: [Tool; 7] = [
         schemas: schema::pair::<EditRequest, WriteResult>,
         start: |ward, arguments| {
             let (ward, request) = parse_edit(arguments)?.on(ward)?;
-            answer(request.dry_run, ward.edit(request), reply::file)
+            Ok(Started::Change { ward, request: request.into(), is_of_one_file: true })
         },
     },
     Tool {
@@ -62,7 +68,11 @@ const TOOLS: [Tool; 7] = [
         schemas: schema::pair::<WriteRequest, WriteResult>,
         start: |ward, arguments| {
             let (ward, request) = parse::<WriteRequest>(arguments)?.on(ward)?;
-            answer(request.dry_run, ward.write(request.checks_spelling(true)), reply::file)
+            Ok(Started::Change {
+                ward,
+                request: request.checks_spelling(true).into(),
+                is_of_one_file: true,
+            })
         },
     },
     Tool {
@@ -72,7 +82,7 @@ const TOOLS: [Tool; 7] = [
         schemas: schema::pair::<PatchRequest, FilesResult>,
         start: |ward, arguments| {
             let (ward, request) = parse_patch(arguments)?.on(ward)?;
-            answer(request.dry_run, ward.apply_patch(request), reply::files)
+            Ok(Started::Change { ward, request: request.into(), is_of_one_file: false })
         },
     },
     Tool {
@@ -104,7 +114,7 @@ const TOOLS: [Tool; 7] = [
         schemas: schema::pair::<UndoRequest, FilesResult>,
         start: |ward, arguments| {
             let (ward, request) = parse::<UndoRequest>(arguments)?.on(ward)?;
-            answer(request.dry_run, ward.undo(request), reply::files)
+            Ok(Started::Change { ward, request: request.into(), is_of_one_file: false })
         },
     },
 ];
@@ -137,7 +147,7 @@ pub struct Definition {
     pub destructive: bool,
 }
 
-/// All tools. Their schemas are built on the first call.
+/// All tools, each with the argument `session`. Their schemas are built on the first call.
 pub fn definitions() -> &'static [Definition] {
     static ALL: LazyLock<[Definition; TOOLS.len()]> = LazyLock::new(|| {
         TOOLS.map(|Tool { name, description, read_only, schemas, .. }| {
@@ -155,24 +165,50 @@ pub fn definitions() -> &'static [Definition] {
     &*ALL
 }
 
+/// The tools as the model behind `ward` should see them: with no `session` if the handle is one
+/// agent's, and otherwise as [`definitions`] has them.
+pub fn definitions_for(ward: &Fileward) -> &'static [Definition] {
+    static OF_AGENT: LazyLock<Vec<Definition>> = LazyLock::new(|| {
+        let mut tools = definitions().to_vec();
+        tools.iter_mut().for_each(|tool| schema::remove_session(&mut tool.input_schema));
+        tools
+    });
+    if ward.agent_name().is_some() { &OF_AGENT } else { definitions() }
+}
+
 /// Runs the tool `name`. The `arguments` are a JSON object, or a string that holds one.
 ///
 /// The call takes its place in the queue before this function returns, so calls apply in the order
 /// they were made, whenever their futures are polled. It belongs to the session that its `session`
-/// argument names, or else to that of `ward`. Every failure comes back as a [`Reply`] too.
+/// argument names, but a handle from [`Fileward::session`] refuses any name other than its own.
+/// Every failure comes back as a [`Reply`] too.
 pub fn call(
     ward: &Fileward,
     name: &str,
     arguments: Value,
 ) -> impl Future<Output = Reply> + Send + 'static + use<> {
+    match start(ward, name, arguments) {
+        Ok(Started::Answer(reply)) => reply,
+        Ok(Started::Change { ward, request, is_of_one_file }) => {
+            let (name, dry_run) = (
+                NAMES.into_iter().find(|it| *it == name).unwrap_or_default(),
+                request.is_dry_run(),
+            );
+            let changed = ward.change(name, request, |result| result);
+            changed
+                .map(move |it| {
+                    it.map_or_else(Reply::from, |it| reply::change(it, is_of_one_file, dry_run))
+                })
+                .boxed()
+        }
+        Err(error) => std::future::ready(error.into()).boxed(),
+    }
+}
+
+pub(super) fn start(ward: &Fileward, name: &str, arguments: Value) -> Result<Started> {
     let unknown =
         || Error::invalid(format!("There is no tool {name:?}. Use one of {}.", NAMES.join(", ")));
-    let started = TOOLS
-        .iter()
-        .find(|tool| tool.name == name)
-        .ok_or_else(unknown)
-        .and_then(|tool| (tool.start)(ward, arguments));
-    started.unwrap_or_else(|error| std::future::ready(error.into()).boxed())
+    (TOOLS.iter().find(|tool| tool.name == name).ok_or_else(unknown)?.start)(ward, arguments)
 }
 
 /// `asked` is what the reply needs to know of the request.
@@ -180,8 +216,10 @@ fn answer<A: Send + 'static, T: Send + 'static>(
     asked: A,
     pending: Pending<T>,
     reply: fn(T, A) -> Reply,
-) -> Started {
-    Ok(pending
-        .map(move |outcome| outcome.map_or_else(Reply::from, |result| reply(result, asked)))
-        .boxed())
+) -> Result<Started> {
+    Ok(Started::Answer(
+        pending
+            .map(move |outcome| outcome.map_or_else(Reply::from, |result| reply(result, asked)))
+            .boxed(),
+    ))
 }

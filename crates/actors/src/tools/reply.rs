@@ -1,5 +1,6 @@
 //! From a result to a reply: cut to the cap, as JSON, and as text for the model.
 
+use fileward_core::ops::single_file;
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -74,7 +75,12 @@ pub(super) fn read(mut result: ReadResult, first_line: u64) -> Reply {
     Reply::done(&result, text)
 }
 
-pub(super) fn file(mut result: WriteResult, dry_run: bool) -> Reply {
+/// `edit` and `write` are answered as changes of one file.
+pub(super) fn change(result: FilesResult, is_of_one_file: bool, dry_run: bool) -> Reply {
+    if is_of_one_file { file(single_file(result), dry_run) } else { files(result, dry_run) }
+}
+
+fn file(mut result: WriteResult, dry_run: bool) -> Reply {
     let outcome = outcome(dry_run, result.change, result.diff.is_empty());
     fit(Budget::new(), &mut result.notices, [&mut result.diff], dry_run);
     let heading = format!("{outcome} {}: version {}", result.path, result.version);
@@ -82,7 +88,7 @@ pub(super) fn file(mut result: WriteResult, dry_run: bool) -> Reply {
     Reply::done(&result, text)
 }
 
-pub(super) fn files(mut result: FilesResult, dry_run: bool) -> Reply {
+fn files(mut result: FilesResult, dry_run: bool) -> Reply {
     let heading = outcome(dry_run, result.change, result.files.iter().all(|it| it.diff.is_empty()));
     let mut budget = Budget::new();
     let unlisted = budget.cut_list(&mut result.files, |file| file_line(file).len() + 1);

@@ -7,7 +7,8 @@ use serde_json::{Map, Value, json};
 
 use crate::Detail;
 
-const SESSION: &str = "A name that only you use. Your reads and changes are tracked under it.";
+const SESSION: &str =
+    "A name that only you use. Give it in every call: your reads and changes are tracked under it.";
 
 /// The schemas of a tool's input and output.
 pub(super) fn pair<R: JsonSchema, T: JsonSchema>() -> [Map<String, Value>; 2] {
@@ -19,6 +20,10 @@ fn input<R: JsonSchema>() -> Map<String, Value> {
     let mut schema = of::<R>();
     properties(&mut schema)["session"] = json!({"type": "string", "description": SESSION});
     schema
+}
+
+pub(super) fn remove_session(input: &mut Map<String, Value>) {
+    properties(input).as_object_mut().map(|properties| properties.remove("session"));
 }
 
 /// The schema of the result `T` or an error. Clients check errors against it too, and many refuse

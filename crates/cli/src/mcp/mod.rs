@@ -40,7 +40,8 @@ pub fn check_root(options: &Options) -> clap::error::Result<()> {
 /// Serves until the input ends or a signal comes. Accepted calls are finished in both cases.
 pub async fn serve(options: &Options) -> Result<()> {
     let builder = setup::builder(options)?.guard_worktrees(options.roots.is_empty());
-    let ward = builder.named_sessions(NamedSessions::Exclusive).build()?;
+    let ward =
+        builder.named_sessions(NamedSessions::Exclusive).build()?.with_policy(&options.policy)?;
     let mut signals = Signals::catch()?;
     let outcome = tokio::select! {
         outcome = converse(&ward, options.session()) => outcome,

@@ -202,10 +202,16 @@ errors! {
     TooLarge = "too_large",
     /// The path leaves the roots, enters `.fileward/`, or would change `.git/`.
     OutsideRoot = "outside_root",
-    /// The file has no write bit, or the system denies access.
+    /// The file has no write bit, or the system or the handle's policy denies access.
     PermissionDenied = "permission_denied",
     /// The file was not free within the wait limit, or another server is using the session's name.
     Busy = "busy",
+    /// A hook or the transform refused the change.
+    Rejected = "rejected",
+    /// The call was cancelled before it changed anything.
+    Cancelled = "cancelled",
+    /// The call's time ran out before it changed anything.
+    TimedOut = "timed_out",
     /// Too many calls are pending.
     Overloaded = "overloaded",
     /// The change is in the file, but the system could not confirm that it is on disk.

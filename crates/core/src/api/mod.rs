@@ -3,6 +3,8 @@
 
 mod error;
 mod limits;
+mod policy;
+mod proposed;
 mod reply;
 mod request;
 mod step;
@@ -10,13 +12,15 @@ mod transaction;
 
 pub use error::{Detail, Effect, Error, Result};
 pub use limits::Limits;
+pub use policy::Policy;
+pub use proposed::{ProposedFile, Verdict};
 pub use reply::{
-    Action, Change, ChangedFile, FileResult, FilesResult, HistoryResult, ReadResult, StatusResult,
-    WriteResult,
+    Action, BytesResult, Change, ChangedFile, FileResult, FilesResult, HistoryResult, ReadResult,
+    StatusResult, WriteResult,
 };
 pub use request::{
-    EditRequest, HardLinks, HistoryRequest, OnStale, PatchRequest, ReadRequest, UndoRequest,
-    WriteRequest,
+    BytesRequest, EditRequest, HardLinks, HistoryRequest, OnStale, PatchRequest, ReadRequest,
+    UndoRequest, WriteRequest,
 };
 pub(crate) use step::{Step, StepKind};
-pub use transaction::Transaction;
+pub use transaction::{ChangeRequest, Transaction};

@@ -26,6 +26,20 @@ pub struct ReadResult {
     pub notices: Vec<String>,
 }
 
+/// The bytes of a file.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct BytesResult {
+    /// The file.
+    pub path: String,
+    /// Names the file's bytes.
+    pub version: String,
+    /// All of the file, as it is stored.
+    pub bytes: Vec<u8>,
+    /// What else the caller should know.
+    pub notices: Vec<String>,
+}
+
 /// A change to one file.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
@@ -119,6 +133,9 @@ pub struct Change {
     /// The session that made it, if it had one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub by: Option<String>,
+    /// Its author's few words on its purpose.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub note: Option<String>,
     /// The files that it changed.
     pub paths: Vec<String>,
     /// The change that it took back, if it is an undo.
@@ -131,11 +148,12 @@ pub struct Change {
     pub diff: Option<String>,
 }
 
-/// One line, with its id, time, author and files.
+/// One line, with its id, time, author, files and note.
 impl fmt::Display for Change {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let by = self.by.as_deref().unwrap_or("-");
         write!(f, "{}  {}  {by}  {}", self.id, self.time, self.paths.join(", "))?;
+        self.note.iter().try_for_each(|note| write!(f, "  \"{note}\""))?;
         self.undoes.map_or(Ok(()), |undone| write!(f, "  (undoes {undone})"))?;
         f.write_str(if self.undone { "  (undone)" } else { "" })
     }

@@ -104,6 +104,8 @@ pub struct EditRequest {
     pub verbatim: bool,
     /// The encoding of a file that is neither UTF-8 nor has a BOM, such as windows-1252.
     pub encoding: Option<String>,
+    /// A few words on the change's purpose, which other agents and the history show.
+    pub note: Option<String>,
     /// Return the diff and change nothing.
     #[serde(default)]
     pub dry_run: bool,
@@ -153,6 +155,7 @@ impl EditRequest {
         checks_spelling: bool => checks_spelling,
         version: impl Into<String> => Some(version.into()),
         encoding: impl Into<String> => Some(encoding.into()),
+        note: impl Into<String> => Some(note.into()),
         dry_run: bool => dry_run,
         on_stale: OnStale => Some(on_stale),
     }
@@ -174,6 +177,8 @@ pub struct WriteRequest {
     pub verbatim: bool,
     /// The encoding of a file that is neither UTF-8 nor has a BOM, such as windows-1252.
     pub encoding: Option<String>,
+    /// A few words on the change's purpose, which other agents and the history show.
+    pub note: Option<String>,
     /// Return the diff and change nothing.
     #[serde(default)]
     pub dry_run: bool,
@@ -198,10 +203,43 @@ impl WriteRequest {
         version: impl Into<String> => Some(version.into()),
         verbatim: bool => verbatim,
         encoding: impl Into<String> => Some(encoding.into()),
+        note: impl Into<String> => Some(note.into()),
         dry_run: bool => dry_run,
         force: bool => force,
         checks_spelling: bool => checks_spelling,
         on_stale: OnStale => Some(on_stale),
+    }
+}
+
+/// Creates a file or replaces it, with any bytes. It is never merged.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct BytesRequest {
+    /// The file: absolute, or relative to the root. Missing folders are created.
+    pub path: PathBuf,
+    /// All that the file is to hold.
+    pub bytes: Vec<u8>,
+    /// The version from a read of the whole file, checked in place of the last read.
+    pub version: Option<String>,
+    /// A few words on the change's purpose, which other agents and the history show.
+    pub note: Option<String>,
+    /// Return the diff and change nothing.
+    pub dry_run: bool,
+    /// Replace whatever the file holds, read or not.
+    pub force: bool,
+}
+
+impl BytesRequest {
+    /// Writes `bytes` to `path`.
+    pub fn new(path: impl AsRef<Path>, bytes: impl Into<Vec<u8>>) -> Self {
+        Self { path: path.as_ref().into(), bytes: bytes.into(), ..Self::default() }
+    }
+
+    setters! {
+        version: impl Into<String> => Some(version.into()),
+        note: impl Into<String> => Some(note.into()),
+        dry_run: bool => dry_run,
+        force: bool => force,
     }
 }
 
@@ -218,6 +256,8 @@ pub struct PatchRequest {
     /// Store the added lines exactly as given, even a NUL or a comment like "rest unchanged".
     #[serde(default)]
     pub verbatim: bool,
+    /// A few words on the change's purpose, which other agents and the history show.
+    pub note: Option<String>,
     /// Return the diffs and change nothing.
     #[serde(default)]
     pub dry_run: bool,
@@ -241,6 +281,7 @@ impl PatchRequest {
 
     setters! {
         verbatim: bool => verbatim,
+        note: impl Into<String> => Some(note.into()),
         dry_run: bool => dry_run,
         on_stale: OnStale => Some(on_stale),
     }

@@ -14,8 +14,10 @@ pub(crate) type Updater = Box<dyn FnMut(Option<&[u8]>) -> Result<Vec<u8>> + Send
 pub(crate) enum StepKind {
     Edit(Vec<Edit>, Against),
     Write { content: String, force: bool },
+    WriteBytes { bytes: Arc<Vec<u8>>, force: bool },
     Hunks(Vec<Hunk>),
     Create(Arc<Vec<u8>>),
+    Copy { from: PathBuf },
     Append(Vec<u8>),
     Update(Updater),
     SetExecutable(bool),
@@ -65,8 +67,16 @@ impl StepKind {
         match self {
             Self::Edit(edits, _) => edits.first().is_some_and(|edit| edit.old_string.is_empty()),
             Self::Hunks(_) | Self::SetExecutable(_) | Self::Remove | Self::Rename { .. } => false,
-            Self::Write { .. } | Self::Create(_) | Self::Append(_) | Self::Update(_) => true,
+            Self::Write { .. } | Self::WriteBytes { .. } | Self::Append(_) | Self::Update(_) => {
+                true
+            }
+            Self::Create(_) | Self::Copy { .. } => true,
         }
+    }
+
+    /// Whether it makes a file where none may be yet.
+    pub fn needs_free_path(&self) -> bool {
+        matches!(self, Self::Create(_) | Self::Copy { .. })
     }
 
     /// Its parts and its bytes, as the limits count them.
@@ -76,10 +86,10 @@ impl StepKind {
             Self::Edit(edits, _) => (edits.len(), edits.iter().map(bytes).sum()),
             Self::Write { content, .. } => (1, content.len()),
             Self::Hunks(hunks) => (hunks.len(), 0),
-            Self::Create(bytes) => (1, bytes.len()),
+            Self::Create(bytes) | Self::WriteBytes { bytes, .. } => (1, bytes.len()),
             Self::Append(bytes) => (1, bytes.len()),
             Self::SetExecutable(_) => (0, 0),
-            Self::Update(_) | Self::Remove | Self::Rename { .. } => (1, 0),
+            Self::Update(_) | Self::Copy { .. } | Self::Remove | Self::Rename { .. } => (1, 0),
         }
     }
 }

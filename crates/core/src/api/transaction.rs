@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 
 use super::request::setters;
 use super::{
-    Detail, EditRequest, Error, OnStale, PatchRequest, Result, Step, StepKind, WriteRequest,
+    BytesRequest, Detail, EditRequest, Error, OnStale, PatchRequest, Result, Step, StepKind,
+    UndoRequest, WriteRequest,
 };
 use crate::sys::path_from;
 use crate::text::Refusal;
@@ -18,6 +19,7 @@ use crate::text::patch::{self, Action, Section};
 pub struct Transaction {
     pub(crate) steps: Vec<Step>,
     pub(crate) versions: BTreeMap<PathBuf, String>,
+    pub(crate) note: Option<String>,
     pub(crate) dry_run: bool,
     pub(crate) on_stale: Option<OnStale>,
 }
@@ -28,12 +30,12 @@ impl Transaction {
         Self::default()
     }
 
-    /// Replaces text in a file. The request's `dry_run` and `on_stale` apply to all steps.
+    /// Replaces text in a file. The request's `dry_run`, `on_stale` and `note` apply to all steps.
     #[must_use]
     pub fn edit(self, request: EditRequest) -> Self {
         let EditRequest { path, edits, version, encoding, verbatim, checks_spelling, .. } = request;
         let step = Step::new(path, StepKind::Edit(edits, request.against));
-        self.with_options(request.dry_run, request.on_stale).then(Step {
+        self.with_options(request.dry_run, request.on_stale, request.note).then(Step {
             version,
             encoding,
             verbatim,
@@ -42,19 +44,33 @@ impl Transaction {
         })
     }
 
-    /// Creates or replaces a file. The request's `dry_run` and `on_stale` apply to all steps.
+    /// Creates or replaces a file. The request's `dry_run`, `on_stale` and `note` apply to all steps.
     #[must_use]
     pub fn write(self, request: WriteRequest) -> Self {
         let WriteRequest { path, content, version, encoding, verbatim, checks_spelling, .. } =
             request;
         let step = Step::new(path, StepKind::Write { content, force: request.force });
-        self.with_options(request.dry_run, request.on_stale).then(Step {
+        self.with_options(request.dry_run, request.on_stale, request.note).then(Step {
             version,
             encoding,
             verbatim,
             checks_spelling,
             ..step
         })
+    }
+
+    /// Creates or replaces a file with any bytes. The request's `dry_run` and `note` apply to all steps.
+    #[must_use]
+    pub fn write_bytes(self, request: BytesRequest) -> Self {
+        let BytesRequest { path, bytes, version, note, dry_run, force } = request;
+        let step = Step::new(path, StepKind::WriteBytes { bytes: bytes.into(), force });
+        self.with_options(dry_run, None, note).then(Step { version, ..step })
+    }
+
+    /// Copies a file and its permissions to a path where nothing is. Needs no read.
+    #[must_use]
+    pub fn copy(self, from: impl AsRef<Path>, to: impl AsRef<Path>) -> Self {
+        self.then(Step::new(to, StepKind::Copy { from: from.as_ref().into() }))
     }
 
     /// Creates a file that must not exist yet.
@@ -100,11 +116,18 @@ impl Transaction {
     }
 
     setters! {
+        note: impl Into<String> => Some(note.into()),
         dry_run: bool => dry_run,
         on_stale: OnStale => Some(on_stale),
     }
 
-    fn with_options(mut self, dry_run: bool, on_stale: Option<OnStale>) -> Self {
+    fn with_options(
+        mut self,
+        dry_run: bool,
+        on_stale: Option<OnStale>,
+        note: Option<String>,
+    ) -> Self {
+        self.note = note.or(self.note);
         self.dry_run |= dry_run;
         self.on_stale = on_stale.or(self.on_stale);
         self
@@ -122,7 +145,8 @@ impl TryFrom<PatchRequest> for Transaction {
     fn try_from(request: PatchRequest) -> Result<Self> {
         let patch = patch::parse(&request.patch)
             .map_err(|refusal| Error::invalid(format!("Cannot read the patch: {refusal}")))?;
-        let mut transaction = Self::new().with_options(request.dry_run, request.on_stale);
+        let mut transaction =
+            Self::new().with_options(request.dry_run, request.on_stale, request.note);
         for (path, version) in request.versions {
             transaction = transaction.version(path, version);
         }
@@ -163,4 +187,45 @@ impl fmt::Debug for Transaction {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Transaction").field("steps", &self.steps.len()).finish_non_exhaustive()
     }
+}
+
+/// Any request that changes files. Each kind converts into it.
+#[derive(Debug)]
+pub enum ChangeRequest {
+    /// An edit, a write or any other steps.
+    Transaction(Transaction),
+    /// A patch.
+    Patch(PatchRequest),
+    /// An undo.
+    Undo(UndoRequest),
+}
+
+impl ChangeRequest {
+    /// Whether it asks only for the diff.
+    pub fn is_dry_run(&self) -> bool {
+        match self {
+            Self::Transaction(steps) => steps.dry_run,
+            Self::Patch(patch) => patch.dry_run,
+            Self::Undo(undo) => undo.dry_run,
+        }
+    }
+}
+
+macro_rules! conversions {
+    ($($kind:ty => $convert:expr),* $(,)?) => {$(
+        impl From<$kind> for ChangeRequest {
+            fn from(request: $kind) -> Self {
+                $convert(request)
+            }
+        }
+    )*};
+}
+
+conversions! {
+    Transaction => Self::Transaction,
+    PatchRequest => Self::Patch,
+    UndoRequest => Self::Undo,
+    EditRequest => |it| Transaction::new().edit(it).into(),
+    WriteRequest => |it| Transaction::new().write(it).into(),
+    BytesRequest => |it| Transaction::new().write_bytes(it).into(),
 }

@@ -3,16 +3,28 @@
 use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
+use std::time::Instant;
 
 use crate::api::{Detail, Error, Result};
 use crate::caller::Caller;
 use crate::commit::{Attempt, LockToken};
 use crate::engine::Engine;
 use crate::fs::{Failure, Key, Loaded};
-use crate::ops::{Access, CallPath, Context, Operation, Output, Prepared};
+use crate::ops::{Access, CallPath, Context, Operation, Output, Prepared, Staged};
+use crate::terms::Terms;
 
 /// Hands a finished call's result to its caller.
 pub type Answer = Box<dyn FnOnce() + Send>;
+
+/// Who makes a call, and how.
+pub struct Sender {
+    /// The session, or the lack of one.
+    pub caller: Arc<Caller>,
+    /// The lock that the call is made in.
+    pub token: Option<Arc<LockToken>>,
+    /// What its handle adds.
+    pub terms: Arc<Terms>,
+}
 
 /// One call, ready for its files' queues. `T` is what those queues need to know about it.
 pub struct Call<T> {
@@ -21,6 +33,10 @@ pub struct Call<T> {
     pub(super) caller: Arc<Caller>,
     /// The lock that it was made in.
     pub(super) token: Option<Arc<LockToken>>,
+    pub(super) terms: Arc<Terms>,
+    pub(super) made: Instant,
+    /// Its outcome, once that has been worked out for the hooks.
+    pub(super) staged: Option<Box<Staged>>,
     pub(super) paths: Vec<CallPath>,
     also_queued: Vec<Key>,
     pub(super) task: Box<dyn Task>,
@@ -35,6 +51,10 @@ pub(super) trait Task: Send {
         engine: &Engine,
         attempt: &mut Attempt,
     ) -> Result<Vec<Option<Loaded>>, Failure>;
+    fn needs_review(&self) -> bool;
+    fn stage(&mut self, context: &mut Context) -> Result<Staged>;
+    /// Keeps a refusal as the result, without running.
+    fn skip(&mut self, error: Error);
     /// Keeps the result, and says whether it is a success and how much text it holds.
     fn run(&mut self, context: &mut Context) -> (bool, usize);
     /// Ends the operation with the result that was kept, or with `error` in its place.
@@ -67,6 +87,19 @@ impl<O: Operation, F: FnOnce(Result<O::Output>) + Send + 'static> Task for Typed
         attempt: &mut Attempt,
     ) -> Result<Vec<Option<Loaded>>, Failure> {
         self.operation.load(engine, attempt)
+    }
+
+    fn needs_review(&self) -> bool {
+        self.operation.needs_review()
+    }
+
+    fn stage(&mut self, context: &mut Context) -> Result<Staged> {
+        catch_unwind(AssertUnwindSafe(|| self.operation.stage(context)))
+            .unwrap_or_else(|panic| Err(panicked(&*panic)))
+    }
+
+    fn skip(&mut self, error: Error) {
+        self.result = Some(Err(error));
     }
 
     fn run(&mut self, context: &mut Context) -> (bool, usize) {
@@ -105,10 +138,10 @@ pub fn panicked(payload: &(dyn Any + Send)) -> Error {
 }
 
 impl<T> Call<T> {
-    /// A call by `caller`, inside the lock of `token` if there is one. `reply` gets its result.
+    /// A call whose result goes to `reply`.
     pub fn new<O: Operation>(
         Prepared { operation, paths, also_queued, .. }: Prepared<O>,
-        (caller, token): (Arc<Caller>, Option<Arc<LockToken>>),
+        Sender { caller, token, terms }: Sender,
         tag: T,
         reply: impl FnOnce(Result<O::Output>) + Send + 'static,
     ) -> Self {
@@ -116,6 +149,9 @@ impl<T> Call<T> {
             tag,
             caller,
             token,
+            terms,
+            made: Instant::now(),
+            staged: None,
             paths,
             also_queued,
             task: Box::new(Typed { operation, result: None, reply }),
@@ -128,9 +164,24 @@ impl<T> Call<T> {
         sorted(keys.filter(|_| self.task.access() != Access::Held))
     }
 
+    /// The absolute path of its first file.
+    pub fn path(&self) -> Option<&std::path::Path> {
+        self.paths.first().map(|path| path.key.path())
+    }
+
     /// The files that it locks and loads, sorted.
     pub(super) fn keys(&self) -> Vec<Key> {
         sorted(self.paths.iter().map(|path| &path.key))
+    }
+
+    /// Whether hooks have to see it. It then needs a batch of its own.
+    pub fn has_review(&self) -> bool {
+        self.terms.has_hooks && self.task.needs_review()
+    }
+
+    /// Whether its next try only works out its outcome for the hooks.
+    pub(super) fn is_unstaged(&self) -> bool {
+        self.has_review() && self.staged.is_none()
     }
 
     /// Whether it needs its files locked, as all but reads do.
@@ -157,6 +208,12 @@ impl<T> Call<T> {
                 is_same &= key == path.key;
                 (path.key, path.direct) = (key, direct);
             }
+            self.terms.permissions.check(
+                &engine.disk.roots,
+                &path.spelled,
+                &path.key,
+                path.intent,
+            )?;
             self.token.iter().try_for_each(|token| token.admit(&engine.disk, &path.key))?;
         }
         Ok(is_same)

@@ -10,7 +10,7 @@ use super::acquire::{Acquired, Locks};
 use super::backoff::Backoff;
 use super::call::{Answer, Call, panicked};
 use super::record;
-use crate::api::{Detail, Effect, Error};
+use crate::api::{Detail, Effect, Error, ProposedFile, Result};
 use crate::caller::Caller;
 use crate::commit::{Attempt, FileLocks};
 use crate::engine::Engine;
@@ -33,6 +33,8 @@ pub enum State {
     Ready,
     /// A commit has failed, so each call now runs alone, and only those at fault fail.
     Isolating,
+    /// Its one call waits for the hooks, which are to see [`Batch::proposed`].
+    Reviewing,
     /// It has to try again, for this reason.
     Waiting(Reason),
     /// All its calls have left.
@@ -49,6 +51,16 @@ pub struct Progress<T> {
     pub moved: Vec<Call<T>>,
     /// A replaced file. Closing it frees its blocks, which the answers need not wait for.
     pub replaced: Option<File>,
+    /// How long the calls that ran had waited, together.
+    pub waiting: Duration,
+    /// How long the commit and its record took.
+    pub committing: Duration,
+}
+
+/// What a batch asks about its calls, by their tags.
+pub trait Tag {
+    /// Why the call must not start any more, if it was cancelled or its time is up.
+    fn stopped(&self) -> Option<Error>;
 }
 
 /// Calls on the same files, in their order.
@@ -82,7 +94,7 @@ pub fn busy(engine: &Engine, keys: &[Key], reason: Reason) -> Error {
     Error::Busy(detail)
 }
 
-impl<T> Batch<T> {
+impl<T: Tag> Batch<T> {
     /// A batch of `calls`, which all have the same files.
     pub fn new(calls: Vec<Call<T>>) -> Self {
         let keys = calls.first().map(Call::keys).unwrap_or_default();
@@ -106,10 +118,33 @@ impl<T> Batch<T> {
         self.stamps.extend(held.map(|(index, stamp)| ((caller.id, FileId(index)), stamp)));
     }
 
+    /// The files of the change that waits for the hooks. Give them back with [`Self::reviewed`].
+    pub fn proposed(&mut self) -> Vec<ProposedFile> {
+        let staged = self.calls.front_mut().and_then(|call| call.staged.as_mut());
+        staged.map(|staged| std::mem::take(&mut staged.files)).unwrap_or_default()
+    }
+
+    /// The call that waits for the hooks.
+    pub fn under_review(&self) -> Option<&T> {
+        self.calls.front().map(|call| &call.tag).filter(|_| self.state == State::Reviewing)
+    }
+
+    /// Takes the files as the hooks have left them, or gives the answer of a call that they refused.
+    pub fn reviewed(&mut self, files: Result<Vec<ProposedFile>>) -> Option<Answer> {
+        match files {
+            Ok(files) => self.calls.front_mut()?.staged.as_mut()?.files = files,
+            Err(error) => {
+                self.state = State::Done;
+                return self.calls.pop_front().map(|call| call.refuse(error));
+            }
+        }
+        None
+    }
+
     /// Makes at most one commit. If that has to wait, calls that are `overdue` are answered `busy`.
     pub fn step(&mut self, engine: &Engine, overdue: impl Fn(&T) -> bool) -> Progress<T> {
-        let mut progress =
-            Progress { stamps: Vec::new(), answers: Vec::new(), moved: Vec::new(), replaced: None };
+        let (stamps, answers, moved, replaced, waiting, committing) = Default::default();
+        let mut progress = Progress { stamps, answers, moved, replaced, waiting, committing };
         let next = catch_unwind(AssertUnwindSafe(|| {
             self.confirm(engine, &mut progress);
             self.try_until_waiting(engine, &mut progress)
@@ -146,11 +181,12 @@ impl<T> Batch<T> {
         progress.answers.extend(refused.into_iter().map(|call| call.refuse(error.clone())));
     }
 
-    /// Takes out the calls whose paths have moved or whose session is not theirs to use.
+    /// Takes out the calls that were stopped, whose paths have moved, or that are not allowed.
     fn confirm(&mut self, engine: &Engine, progress: &mut Progress<T>) {
-        let (has_waited, count) = (matches!(self.state, State::Waiting(_)), self.calls.len());
+        let (has_waited, count) =
+            (matches!(self.state, State::Waiting(_) | State::Reviewing), self.calls.len());
         for mut call in std::mem::take(&mut self.calls) {
-            match call.confirm(engine, has_waited) {
+            match call.tag.stopped().map_or_else(|| call.confirm(engine, has_waited), Err) {
                 Ok(true) => self.calls.push_back(call),
                 Ok(false) => progress.moved.push(call),
                 Err(error) => progress.answers.push(call.refuse(error)),
@@ -176,6 +212,7 @@ impl<T> Batch<T> {
         }
         let start = Instant::now();
         while !self.calls.is_empty() {
+            let is_staging = self.calls[0].is_unstaged();
             let outcome = self.try_once(engine, count, progress);
             progress.replaced = self.locks.release_single();
             match outcome {
@@ -203,6 +240,9 @@ impl<T> Batch<T> {
                 Ok(()) => {}
             }
             self.locks = Locks::default();
+            if is_staging && !self.calls.is_empty() {
+                return State::Reviewing;
+            }
             break;
         }
         if self.state == State::Isolating { State::Isolating } else { State::Ready }
@@ -220,7 +260,7 @@ impl<T> Batch<T> {
             .calls
             .iter()
             .take(count)
-            .map(|call| call.task.access())
+            .map(|call| if call.is_unstaged() { Access::Read } else { call.task.access() })
             .max()
             .unwrap_or(Access::Read);
         let acquired = match access {
@@ -230,12 +270,17 @@ impl<T> Batch<T> {
         self.attempt.waiter = Default::default();
         let mut work = acquired.into_work(engine, &self.keys, &self.stamps);
 
+        let acquired_at = Instant::now();
         let evaluated = self.evaluate(engine, count, &mut work)?;
+        if evaluated.is_empty() {
+            return Ok(());
+        }
         let authors = self.calls.iter().zip(&evaluated).filter(|(_, it)| it.change.is_some());
         let mut authors: Vec<_> = authors.map(|(call, _)| &call.caller).collect();
         authors.dedup_by_key(|caller| caller.id);
 
         let writes = evaluated.iter().any(|call| call.writes);
+        let commit_start = Instant::now();
         let kept = record::keep_removed(engine, &mut work);
         let rewrites = if writes { kept.map(|()| work.files.rewrites())? } else { Vec::new() };
         let _announced = record::announce(engine, &work, if writes { &authors } else { &[] });
@@ -245,6 +290,7 @@ impl<T> Batch<T> {
         // The lock is still held, so whoever sees the new bytes finds their history too.
         let time = if access <= Access::Read { started } else { now() };
         let saved = record::save(engine, &mut work, &authors, time);
+        progress.committing += if writes { commit_start.elapsed() } else { Duration::ZERO };
         let fault = saved.as_ref().err().or(work.store_fault.as_ref());
         let notice = fault.map(|fault| {
             format!("The history and lasting sessions have no record of this call. {fault}")
@@ -258,6 +304,7 @@ impl<T> Batch<T> {
         for (call, Evaluated { writes, change }) in
             self.calls.drain(..evaluated.len()).zip(evaluated)
         {
+            progress.waiting += acquired_at.saturating_duration_since(call.made);
             let notices = self.attempt.notices.drain(..).chain(notice.clone()).collect();
             let error = committed.not_durable.clone().filter(|_| writes);
             progress.answers.push(call.task.finish(
@@ -269,7 +316,8 @@ impl<T> Batch<T> {
         Ok(())
     }
 
-    /// Runs the first calls on the files in memory, until they hold enough for one commit.
+    /// Runs the first calls on the files in memory, until they hold enough for one commit. A call
+    /// that is only staged is not in the answer.
     fn evaluate(
         &mut self,
         engine: &Engine,
@@ -291,11 +339,19 @@ impl<T> Batch<T> {
             {
                 return Err(Reason::Changed.into());
             }
+            // Another process has changed the files while the hooks ran, so they have to run again.
+            if call.staged.take_if(|staged| !staged.is_current(keys, &work.files)).is_some() {
+                return Err(Reason::Changed.into());
+            }
+            let is_unstaged = call.is_unstaged();
             let (recorded, known, attempt, locks) =
                 (work.entries.changes.len(), &self.stamps, &self.attempt, &mut self.locks.several);
             let mut context = Context {
                 engine,
                 caller: &call.caller,
+                terms: &call.terms,
+                staged: call.staged.as_deref(),
+                paths: &call.paths,
                 ids: &ids,
                 keys,
                 work,
@@ -303,7 +359,17 @@ impl<T> Batch<T> {
                 attempt,
                 locks,
             };
-            let (is_ok, size) = call.task.run(&mut context);
+            if is_unstaged {
+                call.staged = Some(call.task.stage(&mut context)?.into());
+                break;
+            }
+            let (is_ok, size) = match call.tag.stopped() {
+                None => call.task.run(&mut context),
+                Some(error) => {
+                    call.task.skip(error);
+                    (false, 0)
+                }
+            };
             let writes =
                 is_ok && (Access::Rewrite..=Access::Restructure).contains(&call.task.access());
             evaluated.push(Evaluated {

@@ -7,6 +7,8 @@
 //! 2. Each call is evaluated on that, in memory, with its own outcome.
 //! 3. `acquire`'s lock commits what has changed.
 //! 4. `record` stores the history and the lasting stamps.
+//!
+//! A call with hooks first takes steps 1 and 2 with no lock, and then waits for them.
 
 mod acquire;
 mod backoff;
@@ -14,5 +16,5 @@ mod call;
 mod driver;
 mod record;
 
-pub use call::{Answer, Call, panicked};
-pub use driver::{Batch, Progress, State, busy};
+pub use call::{Answer, Call, Sender, panicked};
+pub use driver::{Batch, Progress, State, Tag, busy};

@@ -3,16 +3,19 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use super::operation::CallPath;
+use super::staged::Staged;
 use crate::api::Error;
 use crate::caller::{Caller, NamedSessions};
 use crate::commit::{Attempt, FileLocks};
 use crate::engine::Engine;
 use crate::fs::{Key, Opened};
 use crate::hash::{Content, Hash};
-use crate::rules::freshness::{self, CallerKind};
+use crate::rules::freshness::{self, Basis, CallerKind};
 use crate::rules::working_set::{FileId, WorkingSet};
 use crate::stamp::Stamp;
 use crate::store::{Entries, Text, Transition};
+use crate::terms::Terms;
 
 /// Stamps by caller id and file. `None` is a stamp that was cleared.
 pub(crate) type Stamps = HashMap<(u64, FileId), Option<Stamp>>;
@@ -38,7 +41,11 @@ pub(crate) struct Work {
 pub struct Context<'a> {
     pub(crate) engine: &'a Engine,
     pub(crate) caller: &'a Arc<Caller>,
-    /// The file of each of the call's paths.
+    pub(crate) terms: &'a Terms,
+    /// The call's outcome as the hooks have passed it.
+    pub(crate) staged: Option<&'a Staged>,
+    pub(crate) paths: &'a [CallPath],
+    /// The file of each of those paths.
     pub(crate) ids: &'a [FileId],
     /// The key of each file.
     pub(crate) keys: &'a [Key],
@@ -89,6 +96,15 @@ impl Context<'_> {
         }
     }
 
+    /// What the caller knows of the file as it is now. A stale stamp counts for nothing.
+    pub(crate) fn fresh_basis(&mut self, file: FileId) -> Basis {
+        let seen =
+            self.stamp(file).filter(|stamp| Some(stamp.hash) == self.work.files[file].hash());
+        let whole =
+            seen.as_ref().is_some_and(|it| it.whole) && self.caller.kind != CallerKind::Connection;
+        Basis { seen, whole }
+    }
+
     pub(crate) fn set_stamp(&mut self, file: FileId, stamp: Option<Stamp>) {
         if self.caller.name().is_some() {
             self.work.stamps.insert((self.caller.id, file), (self.caller.clone(), stamp));
@@ -105,6 +121,14 @@ impl Context<'_> {
         {
             self.engine.texts.put(&content, true);
         }
+    }
+
+    /// Notes that the caller has found no file, and gives the error that says so.
+    pub(crate) fn read_nothing(&mut self, file: FileId) -> Error {
+        if self.stamp_as_set(file).is_some() {
+            self.set_stamp(file, None);
+        }
+        self.engine.disk.not_found(&self.keys[file.0])
     }
 
     /// Keeps a text that a named session has seen, and says whether the store takes it.

@@ -151,7 +151,7 @@ impl Explain<'_> {
         let offer = now.filter(|_| is_shown && (shows_all || refused.is_none())).map(|now| {
             // The retry rests on this text, and the file may have changed again by then.
             self.context.engine.texts.put(now, true);
-            Version { hash: now.hash, whole: basis.whole && shows_all, refused }.to_string()
+            Version { refused, ..Version::new(now.hash, basis.whole && shows_all) }.to_string()
         });
         detail.advise(match (&offer, refused) {
             _ if now.is_none() => "To create it anew, read it first, which answers not_found.",

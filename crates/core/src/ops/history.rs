@@ -2,20 +2,25 @@
 
 use std::collections::HashMap;
 
+use super::visible::Visible;
 use crate::api::{Change, Detail, Error, HistoryRequest, HistoryResult, Result};
 use crate::engine::Engine;
 use crate::fs::Intent;
 use crate::hash::{Content, Hash};
 use crate::store::{ChangeRecord, FileRecord, Filter};
+use crate::terms::Terms;
 use crate::text::{self, delta};
 
 /// Lists changes, newest first. With no history there are none.
-pub fn history(engine: &Engine, request: &HistoryRequest) -> Result<HistoryResult> {
+pub fn history(engine: &Engine, terms: &Terms, request: &HistoryRequest) -> Result<HistoryResult> {
     let key = request
         .path
         .as_ref()
         .map(|path| engine.disk.roots.resolve(path, Intent::Read))
         .transpose()?;
+    if let Some(((key, _), spelled)) = key.as_ref().zip(request.path.as_ref()) {
+        terms.permissions.check(&engine.disk.roots, spelled, key, Intent::Read)?;
+    }
     let path = key.map(|(key, _)| engine.stored_path(&key));
     let filter = Filter {
         path: path.as_deref(),
@@ -24,42 +29,30 @@ pub fn history(engine: &Engine, request: &HistoryRequest) -> Result<HistoryResul
         with_deltas: request.diffs,
         ..Filter::default()
     };
-    let mut records =
-        engine.history().map(|store| store.changes(&filter)).transpose()?.unwrap_or_default();
+    let records = Visible::new(engine, terms).changes(filter)?;
     if let Some(notice) = engine.store_notice() {
         return Err(Error::Io(Detail::new(notice)));
     }
-    for record in &mut records {
-        record.files =
-            record.files.drain(..).filter_map(|file| inside_roots(engine, file)).collect();
-    }
     let mut diffs = request.diffs.then(|| diffs(engine, &records).into_iter());
-    let changes = records.into_iter().map(|record| {
-        let paths = record.files.iter().flat_map(|file| file.source.iter().chain([&file.path]));
-        let time = jiff::Timestamp::from_microsecond(record.time as i64).unwrap_or_default();
-        Change {
-            id: record.id,
-            time: format!("{time:.3}"),
-            by: record.by,
-            paths: paths.map(|path| String::from_utf8_lossy(path).into()).collect(),
-            undoes: record.undoes,
-            undone: record.undone,
-            diff: diffs.as_mut().and_then(Iterator::next),
-        }
-    });
+    let changes = records
+        .into_iter()
+        .map(|record| Change { diff: diffs.as_mut().and_then(Iterator::next), ..listed(record) });
     Ok(HistoryResult { changes: changes.collect() })
 }
 
-/// The part of a record that this instance may see. Another root may have moved a file in or out.
-fn inside_roots(engine: &Engine, file: FileRecord) -> Option<FileRecord> {
-    let is_inside = |path: &[u8]| engine.disk.roots.split(&engine.absolute_path(path)).is_some();
-    match (file.source.as_deref().map(is_inside), is_inside(&file.path)) {
-        (Some(false), true) => Some(FileRecord { source: None, before: None, ..file }),
-        (_, true) => Some(file),
-        (Some(true), false) => {
-            Some(FileRecord { path: file.source?, source: None, after: None, delta: None, ..file })
-        }
-        (_, false) => None,
+/// A record as callers see it.
+pub(super) fn listed(record: ChangeRecord) -> Change {
+    let paths = record.files.iter().flat_map(|file| file.source.iter().chain([&file.path]));
+    let time = jiff::Timestamp::from_microsecond(record.time as i64).unwrap_or_default();
+    Change {
+        id: record.id,
+        time: format!("{time:.3}"),
+        by: record.by,
+        note: record.note,
+        paths: paths.map(|path| String::from_utf8_lossy(path).into()).collect(),
+        undoes: record.undoes,
+        undone: record.undone,
+        diff: None,
     }
 }
 

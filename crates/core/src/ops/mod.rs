@@ -1,29 +1,39 @@
 //! The operations. Each file has one, with its output type.
 //!
 //! An [`Operation`] is prepared on its caller's thread, which checks it and resolves its paths. Its
-//! batch later runs it on the files in memory, through a `Context`. `outcome` enters what it did,
-//! and `explain` words a refusal. Only [`history()`] needs no file, and so no batch.
+//! batch later runs it on the files in memory, through a `Context`. All that change files are a
+//! [`Mutation`]: `outcome` enters what it did, `staged` holds that for hooks and proposals, and
+//! `explain` words a refusal. [`history()`] and [`fork()`] need no file, and so no batch.
 
 mod change;
 mod context;
 mod explain;
+mod fork;
 mod history;
 mod lock;
+mod mutation;
 mod operation;
 mod outcome;
+mod proposal;
 mod read;
+mod read_bytes;
+mod staged;
 mod stamp;
 mod status;
 mod undo;
+mod visible;
 
-pub use change::{Change, ChangeOutput};
 pub use context::Context;
 pub(crate) use context::{Stamps, Work};
+pub use fork::fork;
 pub use history::history;
 pub use lock::{AcquireLock, HeldLock, ReleaseLock};
+pub use mutation::{ChangeOutput, Mutation, single_file};
 pub(crate) use operation::CallPath;
 pub use operation::{Access, Operation, Output, Prepared};
+pub use proposal::Proposed;
 pub use read::Read;
+pub use read_bytes::ReadBytes;
+pub use staged::Staged;
 pub use stamp::SetStamp;
 pub use status::{CheckFresh, CheckStatus, stamped_paths};
-pub use undo::Undo;

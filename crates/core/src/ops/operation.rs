@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use super::context::Context;
+use super::staged::Staged;
 use crate::api::{Detail, Error, FilesResult, Result, WriteResult};
 use crate::commit::Attempt;
 use crate::engine::Engine;
@@ -40,6 +41,16 @@ pub trait Operation: Send + 'static {
     /// Runs on the files in memory, and again if its batch has to start again. If it fails, it
     /// leaves them as they were.
     fn run(&mut self, context: &mut Context) -> Result<Self::Output>;
+
+    /// Whether its handle's hooks have to see it.
+    fn needs_review(&self) -> bool {
+        false
+    }
+
+    /// Works out what it would do, for the hooks. [`Self::run`] then finds that in its context.
+    fn stage(&mut self, _: &mut Context) -> Result<Staged> {
+        unreachable!("only an operation that needs a review is staged")
+    }
 
     /// Looks at the disk before its first lock, which makes the folders that a new file lacks.
     fn before_locking(&mut self, _: &Engine, _: &[CallPath]) {}
@@ -103,6 +114,7 @@ impl<O> Prepared<O> {
 }
 
 /// A path of a call.
+#[derive(Clone)]
 pub(crate) struct CallPath {
     pub spelled: PathBuf,
     pub intent: Intent,

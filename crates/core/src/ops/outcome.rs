@@ -1,7 +1,10 @@
 //! Enters what a call did into its batch's work: the files, the stamps, the history and the result.
 
+use std::sync::Arc;
+
 use super::context::Context;
-use crate::api::{Action, FileResult, FilesResult};
+use super::operation::Access;
+use crate::api::{Action, FileResult, FilesResult, ProposedFile, Result};
 use crate::commit::Identity;
 use crate::hash::Content;
 use crate::mode;
@@ -17,16 +20,20 @@ use crate::version::Version;
 const SNAPSHOT_BYTES: usize = 64 * 1024;
 
 /// What a call does.
-#[derive(Default)]
-pub(super) struct Outcome {
+#[derive(Clone, Default)]
+pub(crate) struct Outcome {
     pub files: Vec<FileOutcome>,
     pub notices: Vec<String>,
+    pub note: Option<String>,
     pub undoes: Option<u64>,
+    /// The old bytes of files that it deletes and adds again.
+    pub replaced: Vec<Content>,
     /// Files that it changed, but of which no more than their hashes are known.
     pub unloaded: Vec<FileRecord>,
 }
 
-pub(super) struct FileOutcome {
+#[derive(Clone)]
+pub(crate) struct FileOutcome {
     change: FileChange,
     before: Option<(FileId, File)>,
     after: Option<(FileId, File)>,
@@ -44,38 +51,73 @@ impl Outcome {
     pub fn add(
         &mut self,
         files: &WorkingSet,
-        mut change: FileChange,
+        change: FileChange,
         knowledge: Knowledge,
         rested_on_whole: bool,
     ) {
-        let before = change.from.and_then(|id| Some((id, files[id].now.clone()?)));
-        let after = change.to.take().map(|(id, bytes)| {
-            let (mode, identity) = match &before {
-                Some((_, file)) => (file.mode, file.identity),
-                None => (change.mode.unwrap_or(mode::USUAL), Identity::New(change.mode)),
-            };
-            let mode = change.executable.map_or(mode, |it| mode::with_executable(mode, it));
-            (id, File { content: Content::new(bytes), mode, identity })
-        });
-        let spans =
-            change.spans.take().unwrap_or_else(|| text::spans(bytes(&before), bytes(&after)));
-        let file = FileOutcome { change, before, after, spans, knowledge, rested_on_whole };
-        if let Some((id, _)) = file.after.as_ref().filter(|_| file.is_unchanged()) {
-            let notice = format!(
-                "{} is unchanged: it already is as this call would leave it.",
-                files[*id].shown
-            );
-            self.notices.insert(0, notice);
+        self.files.push(FileOutcome::new(files, change, knowledge, rested_on_whole));
+    }
+
+    /// Says that a file gets other text than the caller gave.
+    pub fn note_rewritten(&mut self, shown: &str) {
+        self.notices.push(format!("{shown} was rewritten after your change, as by a formatter. The diff shows the outcome."));
+    }
+
+    /// The files that it changes, as hooks see them.
+    pub fn proposed(&self, context: &Context) -> Vec<ProposedFile> {
+        let changed = self.files.iter().filter(|file| !file.is_unchanged());
+        changed.map(|file| file.proposed(context)).collect()
+    }
+
+    /// The same outcome in a later batch, with the bytes that its `proposed` files have by now.
+    pub fn again(&self, context: &Context, proposed: &[ProposedFile]) -> Result<Self> {
+        let (files, mut proposed) = (&context.work.files, proposed.iter());
+        let mut outcome = Self { files: Vec::new(), ..self.clone() };
+        self.undoes.iter().try_for_each(|id| super::undo::require_undoable(context, *id, false))?;
+        for file in &self.files {
+            file.change.from.iter().try_for_each(|from| files[*from].require_writable())?;
+            let to = file.after.as_ref().map(|(id, after)| (*id, after.content.bytes.clone()));
+            let mut change =
+                FileChange { to, spans: Some(file.spans.clone()), ..file.change.clone() };
+            let passed = if file.is_unchanged() { None } else { proposed.next() };
+            if let (Some((id, bytes)), Some(new)) =
+                (&mut change.to, passed.and_then(|it| it.new.as_ref()))
+                && !Arc::ptr_eq(bytes, new)
+            {
+                outcome.note_rewritten(&files[*id].shown);
+                (*bytes, change.spans, change.matched) = (new.clone(), None, Vec::new());
+            }
+            outcome.add(files, change, file.knowledge.clone(), file.rested_on_whole);
         }
-        self.files.push(file);
+        Ok(outcome)
+    }
+
+    /// What entering it needs of the files.
+    pub fn access(&self) -> Access {
+        let is_plain = |file: &FileOutcome| match (&file.before, &file.after) {
+            (Some((from, before)), Some((to, after))) => from == to && before.mode == after.mode,
+            (None, _) => file.change.mode.is_none() && file.change.executable.is_none(),
+            (_, None) => false,
+        };
+        if self.files.iter().all(is_plain) && self.replaced.is_empty() {
+            Access::Create
+        } else {
+            Access::Restructure
+        }
     }
 
     /// Describes the outcome, and makes it part of the batch unless this is a dry run.
     pub fn conclude(mut self, context: &mut Context, dry_run: bool) -> FilesResult {
         let files = self.files.iter().map(|file| file.describe(context, dry_run)).collect();
+        let unchanged = self.files.iter().filter(|file| file.is_unchanged()).map(|file| {
+            let shown = &context.work.files[file.paths().0].shown;
+            format!("{shown} is unchanged: it already is as this call would leave it.")
+        });
+        self.notices.splice(..0, unchanged);
         if dry_run {
             return FilesResult { files, notices: self.notices, change: None };
         }
+        context.work.removed.append(&mut self.replaced);
         let removed = self
             .files
             .iter()
@@ -121,6 +163,7 @@ impl Outcome {
             context.work.entries.changes.push(ChangeRecord {
                 by,
                 run,
+                note: self.note.take().or_else(|| context.terms.note.clone()),
                 undoes,
                 files,
                 ..ChangeRecord::default()
@@ -135,6 +178,26 @@ pub(super) fn too_large_for_history(record: &FileRecord) -> String {
 }
 
 impl FileOutcome {
+    fn new(
+        files: &WorkingSet,
+        mut change: FileChange,
+        knowledge: Knowledge,
+        rested_on_whole: bool,
+    ) -> Self {
+        let before = change.from.and_then(|id| Some((id, files[id].now.clone()?)));
+        let after = change.to.take().map(|(id, bytes)| {
+            let (mode, identity) = match &before {
+                Some((_, file)) => (file.mode, file.identity),
+                None => (change.mode.unwrap_or(mode::USUAL), Identity::New(change.mode)),
+            };
+            let mode = change.executable.map_or(mode, |it| mode::with_executable(mode, it));
+            (id, File { content: Content::new(bytes), mode, identity })
+        });
+        let spans =
+            change.spans.take().unwrap_or_else(|| text::spans(bytes(&before), bytes(&after)));
+        Self { change, before, after, spans, knowledge, rested_on_whole }
+    }
+
     fn is_unchanged(&self) -> bool {
         let state =
             |side: &Option<(FileId, File)>| side.as_ref().map(|(id, file)| (*id, file.side()));
@@ -147,33 +210,60 @@ impl FileOutcome {
         (path, self.change.from.filter(|from| *from != path))
     }
 
+    fn action(&self) -> Action {
+        match (&self.before, &self.after) {
+            (_, None) => Action::Delete,
+            (None, _) => Action::Add,
+            _ if self.paths().1.is_some() => Action::Move,
+            _ => Action::Update,
+        }
+    }
+
+    /// After a change, the version of the new bytes. After a dry run, one with which the same
+    /// request makes the same change or none.
+    fn version(&self, dry_run: bool) -> Option<Version> {
+        let [before, after] =
+            [&self.before, &self.after].map(|side| side.as_ref().map(|(_, it)| it.content.hash));
+        let whole = match &self.knowledge {
+            Knowledge::Merged { seen, .. } if dry_run => {
+                return Some(Version::of_dry_run(Some(seen.hash), self.rested_on_whole, before));
+            }
+            _ if dry_run => return Some(Version::of_dry_run(before, self.rested_on_whole, before)),
+            Knowledge::Merged { .. } => false,
+            Knowledge::All => true,
+            _ => self.rested_on_whole,
+        };
+        after.map(|hash| Version::new(hash, whole))
+    }
+
+    fn proposed(&self, context: &Context) -> ProposedFile {
+        let (files, (path, source)) = (&context.work.files, self.paths());
+        let [old, new] = [&self.before, &self.after].map(|side| {
+            side.as_ref().filter(|(_, it)| !it.is_link()).map(|(_, it)| it.content.bytes.clone())
+        });
+        ProposedFile {
+            session: context.caller.name().map(String::from),
+            path: files[path].shown.clone(),
+            absolute_path: context.keys[path.0].path().into(),
+            action: self.action(),
+            from: source.map(|id| files[id].shown.clone()),
+            old,
+            new,
+            encoding: self.change.encoding,
+        }
+    }
+
     fn describe(&self, context: &Context, dry_run: bool) -> FileResult {
         let (files, (path, source)) = (&context.work.files, self.paths());
         let sides = [&self.before, &self.after].map(|side| {
             side.as_ref()
                 .map(|(id, file)| (&files[*id].path[..], &file.content.bytes[..], file.mode))
         });
-        let action = match (&self.before, &self.after) {
-            (_, None) => Action::Delete,
-            (None, _) => Action::Add,
-            _ if source.is_some() => Action::Move,
-            _ => Action::Update,
-        };
-        let whole = match self.knowledge {
-            Knowledge::Merged { .. } => false,
-            Knowledge::All if !dry_run => true,
-            _ => self.rested_on_whole,
-        };
-        // After a dry run the file still has its old bytes.
-        let named = self
-            .after
-            .as_ref()
-            .map(|after| self.before.as_ref().filter(|_| dry_run).unwrap_or(after));
         FileResult {
             path: files[path].shown.clone(),
-            action,
+            action: self.action(),
             from: source.map(|id| files[id].shown.clone()),
-            version: named.map(|(_, file)| Version::new(file.content.hash, whole).to_string()),
+            version: self.version(dry_run).map(|version| version.to_string()),
             diff: context.engine.diff(sides, &self.spans, self.change.encoding),
         }
     }

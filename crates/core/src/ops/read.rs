@@ -70,10 +70,7 @@ impl Operation for Read {
         let (file, max_len) = (context.ids[0], context.engine.limits().file_bytes);
         let shown = context.work.files[file].shown.clone();
         let Some((pager, hash, content)) = self.page_through(context)? else {
-            if context.stamp_as_set(file).is_some() {
-                context.set_stamp(file, None);
-            }
-            return Err(context.engine.disk.not_found(&context.keys[0]));
+            return Err(context.read_nothing(file));
         };
         let page = match pager.finish() {
             Ok(page) => page,

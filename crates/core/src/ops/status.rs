@@ -11,6 +11,7 @@ use crate::engine::Engine;
 use crate::fs::Intent;
 use crate::rules::authors::Authors;
 use crate::rules::freshness::{Basis, CallerKind, Unread};
+use crate::terms::Terms;
 
 /// Answers `not_read` or `stale` unless the file is as the session saw it.
 pub struct CheckFresh;
@@ -49,17 +50,21 @@ impl Operation for CheckFresh {
 pub struct CheckStatus;
 
 impl CheckStatus {
-    /// Resolves the path of a stamp. `None` if a link is in the way now.
-    pub fn prepare(engine: &Engine, stamped: &Path) -> Option<Prepared<Self>> {
-        let path = CallPath::resolve(engine, stamped.into(), Intent::Read)
-            .ok()
-            .filter(|path| path.direct)?;
-        Some(Prepared::new(Self, vec![path]))
-    }
-
-    /// The entry for a path that is no longer a file which can be read.
-    pub fn unreadable(engine: &Engine, stamped: &Path) -> ChangedFile {
-        ChangedFile { path: engine.disk.roots.relative(stamped).to_string_lossy().into(), by: None }
+    /// Resolves the path of a stamp, unless a link is in the way now. With that comes the entry
+    /// for when it is no longer a file which can be read. `None` if the policy hides the file.
+    pub fn prepare(
+        engine: &Engine,
+        terms: &Terms,
+        stamped: &Path,
+    ) -> Option<(Option<Prepared<Self>>, ChangedFile)> {
+        let path =
+            CallPath::resolve(engine, stamped.into(), Intent::Read).ok().filter(|path| path.direct);
+        let shown = engine.disk.roots.relative(stamped).to_string_lossy().into();
+        let prepared = path.map(|path| Prepared::new(Self, vec![path]));
+        terms
+            .permissions
+            .shows(&engine.disk.roots, stamped)
+            .then_some((prepared, ChangedFile { path: shown, by: None }))
     }
 }
 

@@ -4,16 +4,17 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::context::Context;
 use super::explain::Explain;
-use super::operation::{Access, CallPath, Operation, Prepared};
+use super::mutation::{Mutation, Plan};
+use super::operation::{Access, CallPath, Prepared};
 use super::outcome::Outcome;
-use crate::api::{Detail, Error, FilesResult, Result, UndoRequest};
+use crate::api::{Detail, Error, Result, UndoRequest};
 use crate::caller::{Caller, NamedSessions};
 use crate::commit::Unrecorded;
 use crate::engine::Engine;
 use crate::fs::Intent;
 use crate::hash::Hash;
 use crate::rules::authors::Authors;
-use crate::rules::freshness::{Basis, CallerKind};
+use crate::rules::freshness::CallerKind;
 use crate::rules::undo::{self, Doubt, Obstacle};
 use crate::rules::working_set::FileId;
 use crate::store::{ChangeRecord, Filter, Records, Side};
@@ -21,19 +22,14 @@ use crate::store::{ChangeRecord, Filter, Records, Side};
 const BY_ID: &str = "Pass the id of the change that you mean as `change`. History lists the ids.";
 
 /// Takes back one change. Its paths are each file's, followed by its source if it was moved.
-pub struct Undo {
+struct Undo {
     change: ChangeRecord,
     is_default: bool,
-    dry_run: bool,
 }
 
-impl Undo {
+impl<R> Mutation<R> {
     /// Finds the change to take back. Unlike other preparations, this one reads the store.
-    pub fn prepare(
-        engine: &Engine,
-        caller: &Caller,
-        request: &UndoRequest,
-    ) -> Result<Prepared<Self>> {
+    pub fn undo(engine: &Engine, caller: &Caller, request: &UndoRequest) -> Result<Prepared<Self>> {
         let store = engine.history().ok_or_else(|| {
             Error::invalid("There is nothing to undo: the history is turned off.")
         })?;
@@ -46,12 +42,12 @@ impl Undo {
         let paths = paths
             .map(|path| CallPath::resolve(engine, engine.absolute_path(path), Intent::ChangeEntry));
         let paths = super::change::keep_apart(engine, paths.collect::<Result<_>>()?)?;
-        Ok(Prepared::new(
-            Self { change, is_default: request.change.is_none(), dry_run: request.dry_run },
-            paths,
-        ))
+        let undo = Undo { change, is_default: request.change.is_none() };
+        Ok(Self::of(Prepared::new(undo, paths), request.dry_run))
     }
+}
 
+impl Undo {
     fn refusal(
         &self,
         context: &Context,
@@ -84,25 +80,31 @@ impl Undo {
         detail.advise("Undo the later change first, or edit the file.");
         Error::Conflict(detail)
     }
+}
 
-    /// What changes under a lock is recorded only at its end. Until then the session's newest
-    /// change is not known, and an undo's record must not skip over what is still to be recorded.
-    fn require_recorded(&self, context: &Context) -> Result<()> {
-        let is_recorded = |file: &FileId| {
-            let latest = context.changes_since(*file, (None, 0), 1, false).pop();
-            latest.and_then(|change| change.after) == context.work.files[*file].hash()
-        };
-        let advice = match context.attempt.is_under_lock() {
-            true if self.is_default => BY_ID,
-            true if !context.ids.iter().all(is_recorded) => {
-                "Undo this change after the lock has ended."
-            }
-            _ => return Ok(()),
-        };
-        Err(Error::invalid(format!(
-            "Inside a lock, the history does not have the latest changes yet. {advice}"
-        )))
+/// Refuses to take back the change `id` at this moment.
+pub(super) fn require_undoable(context: &Context, id: u64, is_default: bool) -> Result<()> {
+    // Another undo of it may have come first in the queue.
+    context.engine.history().map(|store| by_id(store, id, false)).transpose()?;
+    if context.work.entries.changes.iter().any(|earlier| earlier.undoes == Some(id)) {
+        return Err(already_undone(id));
     }
+    // What changes under a lock is recorded only at its end. Until then the session's newest
+    // change is not known, and an undo's record must not skip over what is still to be recorded.
+    let is_recorded = |file: &FileId| {
+        let latest = context.changes_since(*file, (None, 0), 1, false).pop();
+        latest.and_then(|change| change.after) == context.work.files[*file].hash()
+    };
+    let advice = match context.attempt.is_under_lock() {
+        true if is_default => BY_ID,
+        true if !context.ids.iter().all(is_recorded) => {
+            "Undo this change after the lock has ended."
+        }
+        _ => return Ok(()),
+    };
+    Err(Error::invalid(format!(
+        "Inside a lock, the history does not have the latest changes yet. {advice}"
+    )))
 }
 
 fn by_id(store: &dyn Records, id: u64, with_deltas: bool) -> Result<ChangeRecord> {
@@ -159,26 +161,18 @@ fn already_undone(id: u64) -> Error {
     ))
 }
 
-impl Operation for Undo {
-    type Output = FilesResult;
-
+impl Plan for Undo {
     fn access(&self) -> Access {
         let mode = |side: Option<Side>| side.map(|side| side.mode);
         match self.change.files.iter().any(|file| mode(file.before) != mode(file.after)) {
-            _ if self.dry_run => Access::Read,
             true => Access::Restructure,
             false => Access::Create,
         }
     }
 
-    fn run(&mut self, context: &mut Context) -> Result<FilesResult> {
-        // Another undo of it may have come first in the queue.
+    fn plan(&mut self, context: &mut Context) -> Result<Outcome> {
         let id = self.change.id;
-        context.engine.history().map(|store| by_id(store, id, false)).transpose()?;
-        if context.work.entries.changes.iter().any(|earlier| earlier.undoes == Some(id)) {
-            return Err(already_undone(id));
-        }
-        self.require_recorded(context)?;
+        require_undoable(context, id, self.is_default)?;
 
         let (mut outcome, mut refusals) =
             (Outcome { undoes: Some(id), ..Outcome::default() }, Vec::new());
@@ -187,26 +181,20 @@ impl Operation for Undo {
         for record in &self.change.files {
             let Some(file) = ids.next() else { break };
             let home = record.source.as_ref().and_then(|_| ids.next()).unwrap_or(file);
-            let (stamp, entry) = (context.stamp(file), &context.work.files[file]);
+            // An undo moves only a fresh stamp along.
+            let basis = record.after.map(|_| context.fresh_basis(file)).unwrap_or_default();
+            let entry = &context.work.files[file];
             if record.after.is_some() {
                 entry.require_writable()?;
                 is_taken[file] = false;
             }
             homes.extend(record.before.map(|_| home));
-            // An undo moves only a fresh stamp along.
-            let seen =
-                stamp.filter(|stamp| record.after.is_some() && Some(stamp.hash) == entry.hash());
-            let whole = seen.as_ref().is_some_and(|it| it.whole)
-                && context.caller.kind != CallerKind::Connection;
             match undo::reverse(record, entry.now.as_ref(), (file, home), |hash| {
                 context.recall(file, hash)
             }) {
-                Ok(reversal) => outcome.add(
-                    &context.work.files,
-                    reversal,
-                    Basis { seen, whole }.knowledge(),
-                    whole,
-                ),
+                Ok(reversal) => {
+                    outcome.add(&context.work.files, reversal, basis.knowledge(), basis.whole)
+                }
                 Err(obstacle) => refusals.push(self.refusal(
                     context,
                     file,
@@ -220,9 +208,6 @@ impl Operation for Undo {
             .extend(taken.map(|home| {
                 self.refusal(context, home, None, Obstacle::Overtaken("exists again"))
             }));
-        refusals
-            .into_iter()
-            .reduce(Error::and)
-            .map_or_else(|| Ok(outcome.conclude(context, self.dry_run)), Err)
+        refusals.into_iter().reduce(Error::and).map_or_else(|| Ok(outcome), Err)
     }
 }

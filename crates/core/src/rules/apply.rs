@@ -32,6 +32,8 @@ pub(crate) struct Draft {
     pub transformable: bool,
     /// It was deleted and added again, which makes it the same file with other text.
     pub replaced: bool,
+    /// The file that it is a copy of, if no step has changed that before.
+    pub copy_of: Option<FileId>,
     is_touched: bool,
 }
 
@@ -153,12 +155,11 @@ struct State<'a> {
 impl State<'_> {
     fn run(&mut self, step: &mut PlannedStep) -> Result<(), Obstacle> {
         let (file, destination) = (step.file, step.destination.unwrap_or(step.file));
-        let existing =
-            match self.drafts[file].is_some() && !matches!(step.kind, StepKind::Create(_)) {
-                true => self.drafts[file].take(),
-                false if step.kind.creates() => None,
-                false => return Err(Obstacle::Missing(file)),
-            };
+        let existing = match self.drafts[file].is_some() && !step.kind.needs_free_path() {
+            true => self.drafts[file].take(),
+            false if step.kind.creates() => None,
+            false => return Err(Obstacle::Missing(file)),
+        };
         let existed = existing.is_some();
         if !existed || destination != file {
             self.require_free(step, destination).map_err(Obstacle::Refused)?;
@@ -188,6 +189,11 @@ impl State<'_> {
                 draft.replace(bytes.clone(), None);
                 (draft.written, draft.transformable) = (true, true);
             }
+            StepKind::WriteBytes { bytes, .. } => {
+                draft.replace(bytes.clone(), None);
+                (draft.written, draft.transformable) = (true, false);
+            }
+            StepKind::Copy { .. } => self.copy(step.source.unwrap_or(file), &mut draft)?,
             StepKind::Append(bytes) => {
                 let end = draft.bytes().len();
                 let spans = (!bytes.is_empty())
@@ -209,6 +215,21 @@ impl State<'_> {
         }
         draft.change.encoding = step.encoding.or(draft.change.encoding);
         self.drafts[destination] = Some(draft);
+        Ok(())
+    }
+
+    fn copy(&self, source: FileId, draft: &mut Draft) -> Result<(), Obstacle> {
+        let original = self.drafts[source].as_ref().ok_or(Obstacle::Missing(source))?;
+        let (bytes, FileChange { from, mode, .. }) =
+            (original.change.to.as_ref(), &original.change);
+        let found = from.and_then(|from| self.files[from].now.as_ref());
+        if found.is_some_and(|file| file.is_link()) {
+            return Err(Obstacle::Refused(Error::not_a_file(&self.files[source].shown, "a link")));
+        }
+        draft.replace(bytes.map(|(_, bytes)| bytes.clone()).unwrap_or_default(), None);
+        // A copy of a private file stays private. It gets no set-id bit.
+        draft.change.mode = found.map(|file| file.mode & 0o100_777).or(*mode);
+        (draft.copy_of, draft.written) = (from.filter(|_| !original.is_touched), original.written);
         Ok(())
     }
 
@@ -278,6 +299,7 @@ mod tests {
     fn plan(steps: &mut [(usize, Option<usize>, StepKind)]) -> Vec<PlannedStep<'_>> {
         let (link, encoding, verbatim, objection, twin) = Default::default();
         let steps = steps.iter_mut().map(|(file, to, kind)| PlannedStep {
+            source: None,
             kind,
             file: FileId(*file),
             destination: to.map(FileId),

@@ -39,7 +39,9 @@ pub(crate) struct Demand<'a> {
     pub need: Need,
     pub version: Option<Version>,
     /// The content of a `write`.
-    pub content: Option<&'a str>,
+    pub content: Option<&'a [u8]>,
+    /// It replaces the file with bytes that need not be text.
+    pub is_unmergeable: bool,
 }
 
 /// What a change to one file rests on.
@@ -74,6 +76,7 @@ pub(crate) enum Unread {
 }
 
 /// What the caller knows of a file after its own change.
+#[derive(Clone)]
 pub(crate) enum Knowledge {
     /// No more than before, so its stamp stays.
     Unchanged,
@@ -88,7 +91,7 @@ pub(crate) enum Knowledge {
 impl Demand<'_> {
     /// What a version that is offered to a refused write notes of that write.
     pub fn digest(&self) -> Option<u32> {
-        self.content.map(|content| Hash::of(content.as_bytes()).short() as u32)
+        self.content.map(|content| Hash::of(content).short() as u32)
     }
 }
 
@@ -102,13 +105,13 @@ impl Basis {
 
 /// The rules that a caller is held to.
 #[derive(Clone, Copy)]
-pub(crate) struct Policy {
+pub(crate) struct Strictness {
     pub kind: CallerKind,
     pub checks_reads: bool,
     pub on_stale: OnStale,
 }
 
-impl Policy {
+impl Strictness {
     /// Judges a file that holds `now` by the version given, or else by the caller's stamp.
     pub fn judge(
         self,
@@ -116,7 +119,15 @@ impl Policy {
         now: Option<Hash>,
         demand: Demand,
     ) -> (Verdict, Basis) {
+        let shown_on = demand.version.and_then(|version| version.shown_on);
+        let is_as_shown = shown_on.map(|content| content == Version::short(now));
         let seen = match demand.version {
+            Some(version) if version.is_missing() => {
+                return (
+                    if now.is_none() { Verdict::Fresh } else { Verdict::Stale },
+                    Basis::default(),
+                );
+            }
             None => stamp.cloned(),
             Some(version) => Some(match stamp.filter(|stamp| stamp.hash == version.hash) {
                 Some(stamp) => stamp.restated(version.hash, version.whole),
@@ -136,13 +147,16 @@ impl Policy {
         seen.whole |= stamp.is_some_and(|stamp| stamp.whole && stamp.hash == seen.hash);
 
         let refused = demand.version.and_then(|version| version.refused);
-        let is_in_file = || demand.content.map(|content| Hash::of(content.as_bytes())) == now;
+        let is_in_file = || demand.content.map(Hash::of) == now;
         let is_repeated = refused.is_some() && refused == demand.digest() && !is_in_file();
         let can_merge = now.is_some() && matches!(demand.need, Need::Edit | Need::Write);
+        let merges =
+            !demand.is_unmergeable && is_as_shown.unwrap_or(self.on_stale == OnStale::Merge);
         let verdict = match (is_fresh, is_repeated) {
+            _ if is_as_shown == Some(false) => Verdict::Stale,
             (true, true) => Verdict::Repeated,
             (true, false) => Verdict::Fresh,
-            (false, false) if can_merge && self.on_stale == OnStale::Merge => Verdict::Merge,
+            (false, false) if can_merge && merges => Verdict::Merge,
             (false, _) => Verdict::Stale,
         };
         (verdict, Basis { seen: Some(seen), whole })
@@ -204,8 +218,8 @@ mod tests {
 
     /// The verdict on a file that holds `now`, with merging on.
     fn verdict(kind: CallerKind, seen: Option<Stamp>, demand: Demand) -> Verdict {
-        let policy = Policy { kind, checks_reads: true, on_stale: OnStale::Merge };
-        policy.judge(seen.as_ref(), Some(Hash::of(b"now")), demand).0
+        let strictness = Strictness { kind, checks_reads: true, on_stale: OnStale::Merge };
+        strictness.judge(seen.as_ref(), Some(Hash::of(b"now")), demand).0
     }
 
     #[test]
@@ -232,12 +246,12 @@ mod tests {
 
     #[test]
     fn a_refused_write_does_not_pass_unchanged_with_the_version_that_it_was_offered() {
-        let refused = Demand { need: Need::Write, version: None, content: Some("mine") };
+        let refused = Demand { need: Need::Write, content: Some(b"mine"), ..Demand::default() };
         let version =
-            Some(Version { hash: Hash::of(b"now"), whole: true, refused: refused.digest() });
+            Some(Version { refused: refused.digest(), ..Version::new(Hash::of(b"now"), true) });
         assert_eq!(verdict(Named, None, Demand { version, ..refused }), Verdict::Repeated);
         assert_eq!(
-            verdict(Named, None, Demand { version, content: Some("both"), ..refused }),
+            verdict(Named, None, Demand { version, content: Some(b"both"), ..refused }),
             Verdict::Fresh
         );
     }

@@ -5,4 +5,5 @@ pub(crate) mod authors;
 pub(crate) mod freshness;
 pub(crate) mod plan;
 pub(crate) mod undo;
+pub(crate) mod verdict;
 pub(crate) mod working_set;

@@ -14,6 +14,8 @@ pub(crate) struct PlannedStep<'a> {
     pub link: Option<FileId>,
     /// Where a move puts the file.
     pub destination: Option<FileId>,
+    /// What a copy is made from.
+    pub source: Option<FileId>,
     pub encoding: Option<Encoding>,
     pub verbatim: bool,
     /// Why it may not create a file, if so.
@@ -49,17 +51,20 @@ pub(crate) fn demands<'s>(
     for step in steps {
         let Some(origin) = origins[step.file] else { continue };
         let (need, content) = match &*step.kind {
-            StepKind::Create(_) if files[origin].now.is_some() => continue,
+            kind if kind.needs_free_path() && files[origin].now.is_some() => continue,
             // A link has no text to lose.
             _ if files[origin].is_link() => (Need::Nothing, None),
-            StepKind::Edit(..) | StepKind::Hunks(_) | StepKind::Create(_) => (Need::Edit, None),
-            StepKind::Write { force: false, content } => (Need::Write, Some(&**content)),
+            StepKind::Edit(..) | StepKind::Hunks(_) => (Need::Edit, None),
+            StepKind::Create(_) | StepKind::Copy { .. } => (Need::Edit, None),
+            StepKind::Write { force: false, content } => (Need::Write, Some(content.as_bytes())),
+            StepKind::WriteBytes { force: false, bytes } => (Need::Write, Some(&bytes[..])),
             StepKind::Remove => (Need::Removal, None),
             _ => (Need::Nothing, None),
         };
         let demand = demands[origin].get_or_insert_default();
         // Whatever else the call does to it, a stale file is not merged away.
         demand.need = if need == Need::Removal { need } else { demand.need.max(need) };
+        demand.is_unmergeable |= matches!(step.kind, StepKind::WriteBytes { .. });
         demand.content = content.or(demand.content);
         match step.destination {
             Some(to) => origins[to] = origins[step.file].take(),
@@ -72,8 +77,14 @@ pub(crate) fn demands<'s>(
         let removals = demands.0.iter_mut().flatten().filter(|it| it.need == Need::Removal);
         removals.for_each(|demand| demand.need = Need::KeptRemoval);
     }
-    for (file, version) in versions.iter().filter(|(file, _)| !files[*file].is_link()) {
-        demands[*file].get_or_insert_default().version = Some(*version);
+    for &(file, version) in versions {
+        // A dry run gives a moved file's version under its new path.
+        let is_moved =
+            version.shown_on.is_some() && !version.is_missing() && files[file].now.is_none();
+        let file = origins[file].filter(|_| is_moved).unwrap_or(file);
+        if !files[file].is_link() {
+            demands[file].get_or_insert_default().version = Some(version);
+        }
     }
     demands
 }

@@ -41,7 +41,7 @@ pub(crate) struct File {
 }
 
 /// What one call does to one file.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct FileChange {
     /// Where it is now. `None` for a new file.
     pub from: Option<FileId>,

@@ -41,6 +41,7 @@ pub(crate) struct ChangeRecord {
     pub by: Option<String>,
     /// Tells the server or instance that made it from others that have used the name. 0 is a command.
     pub run: u64,
+    pub note: Option<String>,
     pub undoes: Option<u64>,
     pub undone: bool,
     pub files: Vec<FileRecord>,
@@ -96,6 +97,8 @@ pub(crate) struct StoredStamp {
 #[derive(Default)]
 pub(crate) struct Filter<'a> {
     pub id: Option<u64>,
+    /// Only changes with a lower id.
+    pub before: Option<u64>,
     pub path: Option<&'a [u8]>,
     pub by: Option<&'a str>,
     pub run: Option<u64>,

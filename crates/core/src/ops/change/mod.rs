@@ -6,5 +6,4 @@ mod request;
 mod run;
 mod spellings;
 
-pub use request::{Change, ChangeOutput};
 pub(super) use spellings::keep_apart;

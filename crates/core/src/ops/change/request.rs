@@ -1,28 +1,25 @@
 //! From a transaction to a change whose arguments are checked and whose paths are resolved.
 
 use std::collections::{HashMap, HashSet};
-use std::marker::PhantomData;
 use std::path::{Path, PathBuf};
 
 use super::spellings::Spellings;
-use crate::api::{
-    Detail, Error, FilesResult, OnStale, PatchRequest, Result, Step, StepKind, Transaction,
-    WriteResult,
-};
+use crate::api::{Detail, Error, OnStale, PatchRequest, Result, Step, StepKind, Transaction};
 use crate::engine::Engine;
 use crate::fs::{Intent, misspelling};
-use crate::ops::operation::{CallPath, Output, Prepared, encoding, require_unambiguous, within};
+use crate::ops::mutation::Mutation;
+use crate::ops::operation::{CallPath, Prepared, encoding, require_unambiguous, within};
+use crate::terms::checked_note;
 use crate::text::Encoding;
 use crate::version::Version;
 
-/// Changes one file or several, all or none, and answers with an `R`.
-pub struct Change<R> {
+/// The steps that change one file or several.
+pub(super) struct Change {
     pub(super) steps: Vec<ResolvedStep>,
     /// Each with the index of its path.
     pub(super) versions: Vec<(usize, Version)>,
     pub(super) on_stale: OnStale,
-    pub(super) dry_run: bool,
-    output: PhantomData<R>,
+    pub(super) note: Option<String>,
 }
 
 /// A step whose paths are indexes into those of the call.
@@ -31,43 +28,24 @@ pub(super) struct ResolvedStep {
     pub(super) path: usize,
     pub(super) link: Option<usize>,
     pub(super) destination: Option<usize>,
+    pub(super) source: Option<usize>,
     pub(super) encoding: Option<Encoding>,
     pub(super) verbatim: bool,
     pub(super) objection: Option<Error>,
     pub(super) twin: Option<usize>,
 }
 
-/// The result of a change, for several files or for one.
-pub trait ChangeOutput: Output {
-    /// Takes what it needs from the result for several files.
-    fn from_files(result: FilesResult) -> Self;
-}
-
-impl ChangeOutput for FilesResult {
-    fn from_files(result: FilesResult) -> Self {
-        result
-    }
-}
-
-impl ChangeOutput for WriteResult {
-    fn from_files(FilesResult { mut files, notices, change }: FilesResult) -> Self {
-        let file = files.pop().map(|file| (file.path, file.version.unwrap_or_default(), file.diff));
-        let (path, version, diff) = file.unwrap_or_default();
-        Self { path, version, diff, notices, change }
-    }
-}
-
-impl<R> Change<R> {
+impl<R> Mutation<R> {
     /// Reads a patch, and resolves its paths.
-    pub fn prepare_patch(engine: &Engine, request: PatchRequest) -> Result<Prepared<Self>> {
+    pub fn patch(engine: &Engine, request: PatchRequest) -> Result<Prepared<Self>> {
         let bytes = request.patch.len();
         within(bytes, engine.limits().request_bytes, "bytes")?;
-        Ok(Prepared { bytes, ..Self::prepare(engine, request.try_into()?)? })
+        Ok(Prepared { bytes, ..Self::transaction(engine, request.try_into()?)? })
     }
 
     /// Checks the steps, and resolves their paths.
-    pub fn prepare(engine: &Engine, transaction: Transaction) -> Result<Prepared<Self>> {
-        let Transaction { steps, versions, dry_run, on_stale } = transaction;
+    pub fn transaction(engine: &Engine, transaction: Transaction) -> Result<Prepared<Self>> {
+        let Transaction { steps, versions, note, dry_run, on_stale } = transaction;
         let sizes = steps.iter().map(|step| step.kind.size());
         let (parts, bytes) = sizes.fold((0, 0), |sum, one| (sum.0 + one.0, sum.1 + one.1));
         within(parts, engine.limits().edits_per_call, "edits, hunks or files")?;
@@ -76,12 +54,11 @@ impl<R> Change<R> {
             return Err(Error::invalid("The request changes no file. Give at least one change."));
         }
         let on_stale = on_stale.unwrap_or(engine.options.on_stale);
-        let change = Self {
+        let change = Change {
             steps: Vec::new(),
             versions: Vec::new(),
             on_stale,
-            dry_run,
-            output: PhantomData,
+            note: checked_note(note.as_deref())?,
         };
         let mut call = Prepared { bytes, ..Prepared::new(change, Vec::new()) };
         let mut spellings = Spellings::default();
@@ -101,11 +78,11 @@ impl<R> Change<R> {
                 })?;
             call.operation.versions.push((*index, Version::parse(version)?));
         }
-        Ok(call)
+        Ok(Self::of(call, dry_run))
     }
 }
 
-impl<R> Prepared<Change<R>> {
+impl Prepared<Change> {
     fn add_step(&mut self, engine: &Engine, step: Step, spellings: &mut Spellings) -> Result<()> {
         let roots = &engine.disk.roots;
         if matches!(&step.kind, StepKind::Edit(edits, _) if edits.is_empty()) {
@@ -119,8 +96,8 @@ impl<R> Prepared<Change<R>> {
             .map(|message| Error::InvalidRequest(Detail::about(created.display(), message)));
 
         // These act on a link itself, and the others on the file behind it.
-        let on_name =
-            matches!(step.kind, StepKind::Create(_) | StepKind::Remove | StepKind::Rename { .. });
+        let on_name = step.kind.needs_free_path()
+            || matches!(step.kind, StepKind::Remove | StepKind::Rename { .. });
         let mut add_path = |path: &Path, names: bool| {
             let spelled = match step.from_top {
                 true => require_unambiguous(engine, path).map(|()| roots.git_path(path))?,
@@ -144,11 +121,15 @@ impl<R> Prepared<Change<R>> {
             self.paths.push(path);
             Ok::<_, Error>((self.paths.len() - 1, file))
         };
-        let (path, file) = add_path(&step.path, matches!(step.kind, StepKind::Create(_)))?;
+        let (path, file) = add_path(&step.path, step.kind.needs_free_path())?;
         let destination = to.map(|to| add_path(to, true)).transpose()?;
         let destination =
             destination.map(|(index, other)| if other == file { path } else { index });
-        let mut link = None;
+        let (mut link, mut source) = (None, None);
+        if let StepKind::Copy { from } = &step.kind {
+            source = Some(self.paths.len());
+            self.paths.push(CallPath::resolve(engine, from.clone(), Intent::Read)?);
+        }
         if self.paths[path].intent == Intent::Change && path > 0 && !self.paths[path].direct {
             let (name, _) = roots.resolve(&self.paths[path].spelled, Intent::ChangeEntry)?;
             link =
@@ -164,6 +145,7 @@ impl<R> Prepared<Change<R>> {
             path,
             link,
             destination,
+            source,
             encoding,
             verbatim,
             objection,
@@ -177,8 +159,12 @@ impl<R> Prepared<Change<R>> {
     fn refuse_paths_through_taken_links(&self, engine: &Engine) -> Result<()> {
         let mut taken = HashSet::new();
         for step in &self.operation.steps {
-            let paths =
-                step.destination.into_iter().chain([step.path]).map(|index| &self.paths[index]);
+            let paths = step
+                .destination
+                .into_iter()
+                .chain(step.source)
+                .chain([step.path])
+                .map(|index| &self.paths[index]);
             for path in paths.filter(|path| !path.direct && !taken.is_empty()) {
                 let name = |folder| engine.disk.roots.resolve(folder, Intent::ChangeEntry);
                 let mut folders = path.spelled.ancestors().skip(1);

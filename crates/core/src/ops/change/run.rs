@@ -1,30 +1,25 @@
-//! Runs a change on the working set: checks each file's freshness, applies the steps, and enters
-//! the outcome.
+//! Runs a change on the working set: checks each file's freshness, and applies the steps.
 
-use std::path::Path;
-
-use super::request::{Change, ChangeOutput, ResolvedStep};
+use super::request::{Change, ResolvedStep};
 use crate::api::{Detail, Error, OnStale, Result, StepKind};
 use crate::caller::NamedSessions;
 use crate::engine::Engine;
 use crate::hash::Content;
 use crate::ops::context::Context;
 use crate::ops::explain::Explain;
-use crate::ops::operation::{Access, CallPath, Operation};
+use crate::ops::mutation::Plan;
+use crate::ops::operation::{Access, CallPath};
 use crate::ops::outcome::Outcome;
 use crate::rules::apply::{self, Draft, Obstacle, Start};
-use crate::rules::freshness::{Basis, CallerKind, Demand, Knowledge, Need, Policy, Verdict};
+use crate::rules::freshness::{Basis, CallerKind, Demand, Knowledge, Need, Strictness, Verdict};
 use crate::rules::plan::{self, PlannedStep};
+use crate::rules::verdict;
 use crate::rules::working_set::{FileId, PerFile};
-use crate::text::{self, Encoding};
+use crate::text::Encoding;
 
-#[expect(private_interfaces, reason = "only this crate runs operations")]
-impl<R: ChangeOutput> Operation for Change<R> {
-    type Output = R;
-
+impl Plan for Change {
     fn access(&self) -> Access {
         let access = |step: &ResolvedStep| match step.kind {
-            _ if self.dry_run => Access::Read,
             StepKind::Remove | StepKind::Rename { .. } | StepKind::SetExecutable(_) => {
                 Access::Restructure
             }
@@ -50,7 +45,7 @@ impl<R: ChangeOutput> Operation for Change<R> {
         }
     }
 
-    fn run(&mut self, context: &mut Context) -> Result<R> {
+    fn plan(&mut self, context: &mut Context) -> Result<Outcome> {
         let (engine, id) = (context.engine, |path: usize| context.ids[path]);
         let versions: Vec<_> =
             self.versions.iter().map(|(path, version)| (id(*path), *version)).collect();
@@ -62,6 +57,7 @@ impl<R: ChangeOutput> Operation for Change<R> {
                 file: id(step.path),
                 link: step.link.map(id),
                 destination: step.destination.map(id),
+                source: step.source.map(id),
                 encoding: step.encoding,
                 verbatim: step.verbatim,
                 objection: step.objection.as_ref(),
@@ -104,19 +100,19 @@ impl<R: ChangeOutput> Operation for Change<R> {
             return Err(refusal);
         }
 
-        let (mut outcome, mut replaced) =
-            (Outcome { notices: applied.notices, ..Outcome::default() }, Vec::new());
+        let mut outcome =
+            Outcome { notices: applied.notices, note: self.note.clone(), ..Outcome::default() };
         for draft in applied.drafts {
-            let check = draft.change.from.map(|from| checks[from].clone()).unwrap_or_default();
+            let mut check = draft.change.from.map(|from| checks[from].clone()).unwrap_or_default();
             let old = draft.change.from.and_then(|from| context.work.files[from].now.as_ref());
-            replaced.extend(
-                old.filter(|_| draft.replaced && check.keeps_removed && !self.dry_run)
-                    .map(|it| it.content.clone()),
-            );
+            let replaced = old.filter(|_| draft.replaced && check.keeps_removed);
+            outcome.replaced.extend(replaced.map(|it| it.content.clone()));
+            if let Some(original) = draft.copy_of.filter(|_| draft.change.from.is_none()) {
+                check.basis = context.fresh_basis(original);
+            }
             settle(context, draft, check, &mut outcome)?;
         }
-        context.work.removed.extend(replaced);
-        Ok(R::from_files(outcome.conclude(context, self.dry_run)))
+        Ok(outcome)
     }
 }
 
@@ -144,8 +140,9 @@ fn check(
     let is_cut_off =
         context.caller.storage == NamedSessions::Shared && context.work.store_fault.is_some();
     let kind = if is_cut_off { CallerKind::Anonymous } else { context.caller.kind };
-    let policy = Policy { kind, checks_reads: !context.engine.options.skips_read_check, on_stale };
-    let (verdict, basis) = policy.judge(stamp.as_ref(), now, demand);
+    let strictness =
+        Strictness { kind, checks_reads: !context.engine.options.skips_read_check, on_stale };
+    let (verdict, basis) = strictness.judge(stamp.as_ref(), now, demand);
     let seen = basis.seen.as_ref().filter(|_| verdict == Verdict::Merge);
     let merge_from = seen.and_then(|seen| context.recall(file, seen.hash));
     let explain = Explain { context, file, encoding };
@@ -191,36 +188,23 @@ fn settle(
     }
     if let Some(file) = draft.change.to.as_ref().map(|to| to.0) {
         let shown = &files[file].shown;
-        if let Err(why) = transform(context.engine, context.keys[file.0].path(), &mut draft) {
-            outcome
-                .notices
-                .push(format!("{shown} was stored without its transform, which failed: {why}"));
+        if let Some(transform) =
+            context.engine.options.transform.as_ref().filter(|_| draft.transformable)
+        {
+            let (path, how) = (context.keys[file.0].path(), (draft.change.encoding, limit));
+            match verdict::rewrite(draft.bytes(), how, |text| transform(path, text)) {
+                Ok(None) => {}
+                Ok(Some(bytes)) => {
+                    draft.replace(bytes, None);
+                    outcome.note_rewritten(shown);
+                }
+                Err(reason) => return Err(verdict::rejected(shown, &reason)),
+            }
         }
         if draft.bytes().len() > limit {
             return Err(Error::file_too_large(shown, draft.bytes().len() as u64, limit));
         }
     }
     outcome.add(files, draft.change, knowledge, check.basis.whole);
-    Ok(())
-}
-
-/// Runs the embedder's rewrite of the text, and keeps the file's encoding and line endings.
-fn transform(engine: &Engine, path: &Path, draft: &mut Draft) -> Result<(), String> {
-    let Some(transform) = engine.options.transform.as_ref().filter(|_| draft.transformable) else {
-        return Ok(());
-    };
-    let options = text::Options {
-        encoding: draft.change.encoding,
-        verbatim: false,
-        max_len: engine.limits().file_bytes,
-    };
-    let text =
-        text::decode(draft.bytes(), options.encoding).map_err(|refusal| refusal.to_string())?;
-    let transformed = transform(path, &text)?;
-    if transformed != text {
-        let edited = text::write(draft.bytes(), &transformed, options)
-            .map_err(|refusal| refusal.to_string())?;
-        draft.replace(edited.bytes.into(), None);
-    }
     Ok(())
 }

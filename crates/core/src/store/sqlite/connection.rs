@@ -12,8 +12,12 @@ use crate::hash::Hash;
 use crate::sys::{Status, mount};
 
 /// What leads from each format to the next, starting at an empty database.
-const MIGRATIONS: [&str; 2] = [include_str!("format-1.sql"), include_str!("format-2.sql")];
+const MIGRATIONS: [&str; 3] =
+    [include_str!("format-1.sql"), include_str!("format-2.sql"), include_str!("format-3.sql")];
 const FORMAT: u32 = MIGRATIONS.len() as u32;
+/// Stands in for the table of an earlier format, in this connection only.
+const CHANGES_AS_IN_THIS_FORMAT: &str = "PRAGMA temp_store = MEMORY;
+    CREATE TEMP VIEW changes AS SELECT *, NULL AS note FROM main.changes";
 /// A process that opens the database alone reads its whole log first, so it is left short.
 const LOG_BYTES_AT_CLOSE: u64 = 128 * 1024;
 
@@ -164,9 +168,10 @@ impl Database {
             }
         };
         let mut found = format(&connection)?;
-        // A store that cannot be written cannot be migrated, but format 1's history reads the same.
-        let stays = found == 1 && connection.is_readonly(rusqlite::MAIN_DB)?;
-        if found < FORMAT && !stays {
+        // A store that cannot be written cannot be migrated, but its history can still be listed.
+        if (1..FORMAT).contains(&found) && connection.is_readonly(rusqlite::MAIN_DB)? {
+            connection.execute_batch(CHANGES_AS_IN_THIS_FORMAT)?;
+        } else if found < FORMAT {
             found = migrate(&mut connection)?;
         }
         if found > FORMAT {

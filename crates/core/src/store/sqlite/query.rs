@@ -47,12 +47,14 @@ pub(super) fn changes(
         false => "",
     };
     let mut statement = db.prepare_cached(&format!(
-        "SELECT change, time, session, run, undoes, undone, row_count FROM changes WHERE {scope}
-         AND (?3 IS NULL OR session = ?3) AND (?4 IS NULL OR run = ?4) {undoable} ORDER BY id DESC"
+        "SELECT change, time, session, run, undoes, undone, row_count,
+         (SELECT note FROM changes AS first WHERE first.id = changes.change)
+         FROM changes WHERE {scope} AND id < ?5 AND (?3 IS NULL OR session = ?3) AND (?4 IS NULL OR run = ?4) {undoable} ORDER BY id DESC"
     ))?;
     let (id, run) = (filter.id.map(|id| id as i64), filter.run.map(|run| run as i64));
     let path = filter.path.map(|path| view.to_stored(path));
-    let mut rows = statement.query(params![id, path.as_deref(), filter.by, run])?;
+    let before = filter.before.unwrap_or(i64::MAX as u64);
+    let mut rows = statement.query(params![id, path.as_deref(), filter.by, run, before])?;
     let mut changes: Vec<ChangeRecord> = Vec::new();
     while changes.len() < filter.limit
         && let Some(row) = rows.next()?
@@ -73,6 +75,7 @@ pub(super) fn changes(
                 time: row.get(1)?,
                 by: row.get(2)?,
                 run: row.get::<_, i64>(3)? as u64,
+                note: row.get(7)?,
                 undoes: row.get(4)?,
                 undone: row.get(5)?,
                 files,

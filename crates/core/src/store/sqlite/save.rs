@@ -135,8 +135,7 @@ impl Saving<'_> {
             let (path, source) =
                 (self.view.to_stored(path), source.map(|it| self.view.to_stored(it)));
             let chain = delta.map(|_| self.chain_through(file)).transpose()?.flatten();
-            let insert =
-                "INSERT INTO changes VALUES (?, ?, ?, ?, ?, ?, ?, 0, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
+            let insert = "INSERT INTO changes VALUES (?, ?, ?, ?, ?, ?, ?, 0, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
             self.db.prepare_cached(insert)?.execute(params![
                 self.next_id,
                 id,
@@ -155,6 +154,7 @@ impl Saving<'_> {
                 chain.map(|chain| chain.length),
                 chain.map(|chain| chain.time),
                 delta,
+                change.note.as_ref().filter(|_| self.next_id == id),
             ])?;
             let after = after.map(|side| side.hash);
             *self.last = Some(LastRow { id: self.next_id, path: path.into(), after, chain });

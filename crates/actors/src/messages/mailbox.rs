@@ -1,0 +1,113 @@
+//! The handle as an actor. actix's own context would break three of the handle's promises: it lets
+//! the senders to a full mailbox go on in any order, it skips a message whose sender has stopped
+//! waiting, and it needs a thread, on which one root's slow disk would hold up the others.
+//!
+//! So this mailbox has no bound, and is emptied by whoever sends to it.
+
+use std::sync::{Arc, Weak};
+use std::task::Wake;
+
+use actix::dev::channel::channel;
+use actix::dev::{Envelope, EnvelopeProxy, MessageResponse, OneshotSender, ToEnvelope};
+use actix::{Actor, ActorContext, ActorState, Addr, Handler};
+use futures_util::StreamExt;
+use futures_util::future::BoxFuture;
+use parking_lot::Mutex;
+
+use super::Operation;
+use super::task::Task;
+use crate::handle::Fileward;
+use crate::scope::Scope;
+
+impl Fileward {
+    /// This handle as an actor's address, which takes the [`messages`](super). It works from any
+    /// thread and any runtime, and keeps the instance running as a handle does.
+    pub fn address(&self) -> Addr<Self> {
+        let ((sender, mut mailbox), mut ward) = (channel::<Self>(0), self.clone());
+        let task = Task::start(async move {
+            while let Some(mut envelope) = mailbox.next().await {
+                envelope.handle(&mut ward, &mut Context(()));
+            }
+        });
+        let mut mailboxes = self.0.instance.mailboxes.0.lock();
+        if mailboxes.len() == mailboxes.capacity() {
+            mailboxes.retain(|task| task.strong_count() > 0);
+        }
+        mailboxes.push(Arc::downgrade(&task));
+        Addr::new(sender)
+    }
+}
+
+/// The mailboxes of one instance.
+#[derive(Default)]
+pub(crate) struct Mailboxes(Mutex<Vec<Weak<Task>>>);
+
+impl Mailboxes {
+    /// Makes the calls of all messages that have been sent. A sender may have left its message to
+    /// another thread, which was emptying the mailbox at that moment.
+    pub fn empty(&self) {
+        let tasks: Vec<_> = self.0.lock().iter().filter_map(Weak::upgrade).collect();
+        tasks.into_iter().for_each(Task::wake);
+    }
+}
+
+/// The actix context of an `Addr<Fileward>`. It has nothing to set.
+#[derive(Debug)]
+pub struct Context(());
+
+impl ActorContext for Context {
+    fn stop(&mut self) {}
+
+    fn terminate(&mut self) {}
+
+    fn state(&self) -> ActorState {
+        ActorState::Running
+    }
+}
+
+impl Actor for Fileward {
+    type Context = Context;
+}
+
+/// The answer to a message whose call has been made.
+pub struct Answer<T>(BoxFuture<'static, T>);
+
+impl<M: Operation> Handler<M> for Fileward {
+    type Result = Answer<M::Result>;
+
+    fn handle(&mut self, message: M, _: &mut Context) -> Self::Result {
+        Answer(message.call(self))
+    }
+}
+
+impl<M: Operation> MessageResponse<Fileward, M> for Answer<M::Result> {
+    fn handle(self, _: &mut Context, sender: Option<OneshotSender<M::Result>>) {
+        Task::start(async move {
+            let result = self.0.await;
+            sender.map(|sender| sender.send(result));
+        });
+    }
+}
+
+struct Letter<M: Operation> {
+    content: Option<(M, Option<OneshotSender<M::Result>>)>,
+    /// The lock that the sender's task is in.
+    scope: Option<Arc<Scope>>,
+}
+
+impl<M: Operation> ToEnvelope<Fileward, M> for Context {
+    fn pack(message: M, sender: Option<OneshotSender<M::Result>>) -> Envelope<Fileward> {
+        Envelope::with_proxy(Box::new(Letter {
+            content: Some((message, sender)),
+            scope: Scope::nearest(None),
+        }))
+    }
+}
+
+impl<M: Operation> EnvelopeProxy<Fileward> for Letter<M> {
+    fn handle(&mut self, ward: &mut Fileward, context: &mut Context) {
+        let Some((message, sender)) = self.content.take() else { return };
+        let answer = Scope::within(self.scope.take(), || Handler::handle(ward, message, context));
+        MessageResponse::<Fileward, M>::handle(answer, context, sender);
+    }
+}

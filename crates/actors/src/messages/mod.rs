@@ -1,0 +1,157 @@
+//! The operations as actix messages.
+//!
+//! [`Fileward::address`] gives the handle as an `Addr`. Each message stands for the method of the
+//! same name, and has its result and its guarantees: messages take their places in the queues in
+//! the order of sending, and one whose answer nobody waits for is made all the same.
+//!
+//! ```
+//! use fileward::messages::{Read, Write};
+//! use fileward::{Fileward, WriteRequest};
+//!
+//! # actix::System::new().block_on(async {
+//! # let root = tempfile::tempdir()?;
+//! let files = Fileward::open(root.path())?.session("ann")?.address();
+//! files.do_send(Write(WriteRequest::new("notes.txt", "hi\n")));
+//! assert_eq!(files.send(Read("notes.txt".into())).await??.content, "hi\n");
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! # }).unwrap();
+//! ```
+
+mod mailbox;
+mod task;
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use actix::Message;
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
+use serde_json::Value;
+use tokio_util::sync::CancellationToken;
+
+pub(crate) use self::mailbox::Mailboxes;
+pub use self::mailbox::{Answer, Context};
+use crate::{
+    BytesRequest, BytesResult, ChangeRequest, EditRequest, FilesResult, Fileward, HistoryRequest,
+    HistoryResult, PatchRequest, Proposal, ReadRequest, ReadResult, Result, StatusResult,
+    Transaction, UndoRequest, WriteRequest, WriteResult, tools,
+};
+
+/// A message that an `Addr<Fileward>` takes. Implement it for a message of your own, such as one
+/// that calls `with_lock` or `update`.
+pub trait Operation: Message<Result: Send> + Send + Sized + 'static {
+    /// Makes the call on `ward`. It must not block, and the future should only wait for calls.
+    fn call(self, ward: &Fileward) -> BoxFuture<'static, Self::Result>;
+
+    /// This message, with [a token that cancels it](Fileward::with_cancellation).
+    fn with_cancellation(self, token: &CancellationToken) -> Stoppable<Self> {
+        Stoppable { message: self, token: Some(token.clone()), timeout: None }
+    }
+
+    /// This message, with [a timeout](Fileward::with_timeout).
+    fn with_timeout(self, timeout: Duration) -> Stoppable<Self> {
+        Stoppable { message: self, token: None, timeout: Some(timeout) }
+    }
+}
+
+/// A message that can be cancelled or can time out.
+#[derive(Debug)]
+pub struct Stoppable<M> {
+    message: M,
+    token: Option<CancellationToken>,
+    timeout: Option<Duration>,
+}
+
+impl<M: Operation> Message for Stoppable<M> {
+    type Result = M::Result;
+}
+
+impl<M: Operation> Operation for Stoppable<M> {
+    fn call(self, ward: &Fileward) -> BoxFuture<'static, M::Result> {
+        let ward = self.token.map_or(ward.clone(), |token| ward.with_cancellation(&token));
+        self.message.call(&self.timeout.map_or(ward.clone(), |timeout| ward.with_timeout(timeout)))
+    }
+}
+
+macro_rules! messages {
+    ($($name:ident $(($($field:ident: $kind:ty),*))? => $method:ident -> $output:ty;)*) => {$(
+        #[doc = concat!("Calls [`Fileward::", stringify!($method), "`].")]
+        #[derive(Debug)]
+        pub struct $name $(($(pub $kind),*))?;
+
+        impl Message for $name {
+            type Result = Result<$output>;
+        }
+
+        impl Operation for $name {
+            fn call(self, ward: &Fileward) -> BoxFuture<'static, Self::Result> {
+                let Self $(($($field),*))? = self;
+                ward.$method($($($field),*)?).boxed()
+            }
+        }
+    )*};
+}
+
+messages! {
+    Read(request: ReadRequest) => read -> ReadResult;
+    ReadBytes(path: PathBuf) => read_bytes -> BytesResult;
+    Stamp(path: PathBuf, bytes: Vec<u8>) => stamp -> ();
+    CheckFresh(path: PathBuf) => check_fresh -> ();
+    Edit(request: EditRequest) => edit -> WriteResult;
+    Write(request: WriteRequest) => write -> WriteResult;
+    WriteBytes(request: BytesRequest) => write_bytes -> WriteResult;
+    Append(path: PathBuf, bytes: Vec<u8>) => append -> WriteResult;
+    Remove(path: PathBuf) => remove -> FilesResult;
+    Rename(from: PathBuf, to: PathBuf) => rename -> FilesResult;
+    CopyFile(from: PathBuf, to: PathBuf) => copy -> FilesResult;
+    Transact(steps: Transaction) => transact -> FilesResult;
+    ApplyPatch(request: PatchRequest) => apply_patch -> FilesResult;
+    Propose(request: ChangeRequest) => propose -> Proposal;
+    Lock(paths: Vec<PathBuf>) => lock -> crate::Lock;
+    Status => status -> StatusResult;
+    History(request: HistoryRequest) => history -> HistoryResult;
+    Undo(request: UndoRequest) => undo -> FilesResult;
+    Fork(name: String) => fork -> Fileward;
+}
+
+/// Calls [`Proposal::commit`], which is a call of the handle that made the proposal.
+#[derive(Debug)]
+pub struct Commit(pub Proposal);
+
+impl Message for Commit {
+    type Result = Result<FilesResult>;
+}
+
+impl Operation for Commit {
+    fn call(self, ward: &Fileward) -> BoxFuture<'static, Self::Result> {
+        self.0.stopped_like(ward).commit().boxed()
+    }
+}
+
+/// Calls [`tools::call`] with a tool's name and arguments.
+#[derive(Debug)]
+pub struct CallTool(pub String, pub Value);
+
+impl Message for CallTool {
+    type Result = tools::Reply;
+}
+
+impl Operation for CallTool {
+    fn call(self, ward: &Fileward) -> BoxFuture<'static, Self::Result> {
+        tools::call(ward, &self.0, self.1).boxed()
+    }
+}
+
+/// Calls [`tools::propose`] with a tool's name and arguments.
+#[derive(Debug)]
+pub struct ProposeTool(pub String, pub Value);
+
+impl Message for ProposeTool {
+    type Result = tools::Proposed;
+}
+
+impl Operation for ProposeTool {
+    fn call(self, ward: &Fileward) -> BoxFuture<'static, Self::Result> {
+        tools::propose(ward, &self.0, self.1).boxed()
+    }
+}

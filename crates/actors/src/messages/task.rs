@@ -1,0 +1,44 @@
+//! A future that needs no runtime, because the thread that wakes it polls it.
+
+use std::cell::{Cell, RefCell};
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+use std::task::{Context, Wake};
+
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
+use parking_lot::ReentrantMutex;
+
+/// Its wakers keep it alive.
+pub(super) struct Task(ReentrantMutex<State>);
+
+struct State {
+    future: RefCell<Option<BoxFuture<'static, ()>>>,
+    is_woken: Cell<bool>,
+}
+
+impl Task {
+    pub fn start(future: impl Future<Output = ()> + Send + 'static) -> Arc<Self> {
+        // As with any actor, a panic closes the mailbox and does not reach the sender.
+        let future = AssertUnwindSafe(future).catch_unwind().map(drop);
+        // tokio would put a wake-up off until the waking task yields, once that has used its budget.
+        let future = RefCell::new(Some(Box::pin(tokio::task::unconstrained(future)) as _));
+        let task = Arc::new(Self(ReentrantMutex::new(State { future, is_woken: false.into() })));
+        task.clone().wake();
+        task
+    }
+}
+
+impl Wake for Task {
+    fn wake(self: Arc<Self>) {
+        let (state, waker) = (self.0.lock(), self.clone().into());
+        state.is_woken.set(true);
+        // If it has woken itself, the poll that is under way on this thread goes round again.
+        let Ok(mut slot) = state.future.try_borrow_mut() else { return };
+        while state.is_woken.take() {
+            slot.take_if(|future| {
+                future.as_mut().poll(&mut Context::from_waker(&waker)).is_ready()
+            });
+        }
+    }
+}

@@ -1,0 +1,55 @@
+//! A model's tool call that waits for approval.
+
+use futures_util::FutureExt;
+use futures_util::future::{Either, ready};
+use serde_json::Value;
+
+use super::registry::{Started, start};
+use super::reply::{self, Reply};
+use crate::{Fileward, Proposal};
+
+/// What became of a tool call that needs approval to change files.
+#[derive(Debug)]
+#[expect(clippy::large_enum_variant, reason = "it is matched at once, and not stored")]
+pub enum Proposed {
+    /// It would change files. To approve it, pass it to [`commit`].
+    Change(Proposal),
+    /// There is nothing to approve: it only reads, was refused, is a dry run, or changes nothing.
+    Answered(Reply),
+}
+
+/// As [`call`](super::call), but a change is only [proposed](Fileward::propose).
+pub fn propose(
+    ward: &Fileward,
+    name: &str,
+    arguments: Value,
+) -> impl Future<Output = Proposed> + Send + 'static + use<> {
+    let (ward, request, is_of_one_file) = match start(ward, name, arguments) {
+        Ok(Started::Change { ward, request, is_of_one_file }) => (ward, request, is_of_one_file),
+        Ok(Started::Answer(reply)) => return Either::Left(reply.map(Proposed::Answered)),
+        Err(error) => return Either::Left(ready(error.into()).boxed().map(Proposed::Answered)),
+    };
+    let proposal = ward.propose(request);
+    Either::Right(async move {
+        let mut proposal = match proposal.await {
+            Ok(proposal) => proposal,
+            Err(error) => return Proposed::Answered(error.into()),
+        };
+        proposal.is_of_one_file = is_of_one_file;
+        match proposal.change.is_dry_run() {
+            true => {
+                Proposed::Answered(reply::change(proposal.change.preview, is_of_one_file, true))
+            }
+            false if proposal.files().is_empty() => Proposed::Answered(commit(proposal).await),
+            false => Proposed::Change(proposal),
+        }
+    })
+}
+
+/// [Commits](Proposal::commit) a proposal, and gives the reply to the tool call that it came from.
+pub fn commit(proposal: Proposal) -> impl Future<Output = Reply> + Send + 'static {
+    let (is_of_one_file, dry_run) = (proposal.is_of_one_file, proposal.change.is_dry_run());
+    proposal.commit().map(move |outcome| {
+        outcome.map_or_else(Reply::from, |result| reply::change(result, is_of_one_file, dry_run))
+    })
+}

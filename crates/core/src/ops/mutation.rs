@@ -1,0 +1,103 @@
+//! What all operations that change files have in common: they plan an outcome, hooks may look at
+//! it, and then it is entered, shown as a dry run, or handed out as a proposal.
+
+use std::marker::PhantomData;
+
+use super::context::Context;
+use super::operation::{Access, CallPath, Operation, Output, Prepared};
+use super::outcome::Outcome;
+use super::staged::Staged;
+use crate::api::{FilesResult, Result, WriteResult};
+use crate::engine::Engine;
+
+/// Works out what a call would do to the files in memory.
+pub(super) trait Plan: Send + 'static {
+    /// What it needs of its files to make the change.
+    fn access(&self) -> Access;
+
+    /// As [`Operation::before_locking`].
+    fn before_locking(&mut self, _: &Engine, _: &[CallPath]) {}
+
+    /// Leaves the files, the stamps and the history as they are.
+    fn plan(&mut self, context: &mut Context) -> Result<Outcome>;
+
+    /// Whether the hooks have seen its outcome already.
+    fn is_reviewed(&self) -> bool {
+        false
+    }
+}
+
+/// An operation that changes files, all or none, and answers with an `R`.
+pub struct Mutation<R> {
+    plan: Box<dyn Plan>,
+    dry_run: bool,
+    output: PhantomData<R>,
+}
+
+/// What a caller wants back from a change.
+#[expect(private_interfaces, reason = "only this crate has outcomes")]
+pub trait ChangeOutput: Output {
+    /// Whether asking for it leaves the files alone.
+    const IS_PROPOSAL: bool = false;
+
+    /// Ends the call.
+    fn of(outcome: Outcome, context: &mut Context, dry_run: bool) -> Self;
+}
+
+#[expect(private_interfaces, reason = "only this crate has outcomes")]
+impl ChangeOutput for FilesResult {
+    fn of(outcome: Outcome, context: &mut Context, dry_run: bool) -> Self {
+        outcome.conclude(context, dry_run)
+    }
+}
+
+#[expect(private_interfaces, reason = "only this crate has outcomes")]
+impl ChangeOutput for WriteResult {
+    fn of(outcome: Outcome, context: &mut Context, dry_run: bool) -> Self {
+        single_file(outcome.conclude(context, dry_run))
+    }
+}
+
+/// The result of a change that has one file.
+pub fn single_file(FilesResult { mut files, notices, change }: FilesResult) -> WriteResult {
+    let file = files.pop().map(|file| (file.path, file.version.unwrap_or_default(), file.diff));
+    let (path, version, diff) = file.unwrap_or_default();
+    WriteResult { path, version, diff, notices, change }
+}
+
+impl<R> Mutation<R> {
+    pub(super) fn of(prepared: Prepared<impl Plan>, dry_run: bool) -> Prepared<Self> {
+        let Prepared { operation, paths, also_queued, bytes } = prepared;
+        let operation = Self { plan: Box::new(operation), dry_run, output: PhantomData };
+        Prepared { operation, paths, also_queued, bytes }
+    }
+}
+
+#[expect(private_interfaces, reason = "only this crate runs operations")]
+impl<R: ChangeOutput> Operation for Mutation<R> {
+    type Output = R;
+
+    fn access(&self) -> Access {
+        if self.dry_run || R::IS_PROPOSAL { Access::Read } else { self.plan.access() }
+    }
+
+    fn before_locking(&mut self, engine: &Engine, paths: &[CallPath]) {
+        self.plan.before_locking(engine, paths);
+    }
+
+    fn needs_review(&self) -> bool {
+        !self.plan.is_reviewed()
+    }
+
+    fn stage(&mut self, context: &mut Context) -> Result<Staged> {
+        Ok(Staged::new(self.plan.plan(context)?, context))
+    }
+
+    fn run(&mut self, context: &mut Context) -> Result<R> {
+        let outcome = match context.staged {
+            Some(staged) => staged.outcome(context)?,
+            None => self.plan.plan(context)?,
+        };
+        Ok(R::of(outcome, context, self.dry_run))
+    }
+}

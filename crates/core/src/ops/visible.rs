@@ -1,0 +1,110 @@
+//! The part of the history that a handle may see: what is inside its roots, and what its policy
+//! lets it read.
+
+use std::collections::HashMap;
+
+use crate::api::Result;
+use crate::engine::Engine;
+use crate::store::{ChangeRecord, FileRecord, Filter};
+use crate::terms::Terms;
+
+/// Looks at each path once.
+pub(super) struct Visible<'a> {
+    engine: &'a Engine,
+    terms: &'a Terms,
+    shown: HashMap<Vec<u8>, bool>,
+    /// By path, the changes that moved a file away from it and where to, the earliest first.
+    departures: HashMap<Vec<u8>, Vec<(u64, Vec<u8>)>>,
+}
+
+impl<'a> Visible<'a> {
+    pub fn new(engine: &'a Engine, terms: &'a Terms) -> Self {
+        Self { engine, terms, shown: HashMap::new(), departures: HashMap::new() }
+    }
+
+    /// The changes that `filter` asks for, each with only its visible files.
+    pub fn changes(&mut self, mut filter: Filter<'_>) -> Result<Vec<ChangeRecord>> {
+        let (Some(store), mut changes) = (self.engine.history(), Vec::new()) else {
+            return Ok(Vec::new());
+        };
+        // Hidden changes do not count towards the limit.
+        while filter.limit > 0 {
+            let page = store.changes(&filter)?;
+            let (is_last, before) = (page.len() < filter.limit, changes.len());
+            filter.before = page.last().map(|change| change.id);
+            for change in page {
+                changes.extend(self.part_of(change, filter.with_deltas)?);
+            }
+            filter.limit = if is_last { 0 } else { filter.limit - (changes.len() - before) };
+        }
+        Ok(changes)
+    }
+
+    /// The visible files of a change, if it has any. If their text is to be shown, a file that has
+    /// been moved to a hidden path since is hidden too.
+    pub fn part_of(
+        &mut self,
+        mut change: ChangeRecord,
+        shows_text: bool,
+    ) -> Result<Option<ChangeRecord>> {
+        for file in std::mem::take(&mut change.files) {
+            let follows = shows_text && self.terms.permissions.limits_reads();
+            if !(follows && self.is_hidden_later(&file.path, change.id)?) {
+                change.files.extend(self.visible_side(file));
+            }
+        }
+        Ok(Some(change).filter(|change| !change.files.is_empty()))
+    }
+
+    fn shows(&mut self, path: &[u8]) -> bool {
+        if !self.shown.contains_key(path) {
+            let (roots, absolute) = (&self.engine.disk.roots, self.engine.absolute_path(path));
+            let shows =
+                roots.split(&absolute).is_some() && self.terms.permissions.shows(roots, &absolute);
+            self.shown.insert(path.into(), shows);
+        }
+        self.shown[path]
+    }
+
+    /// A file may have been moved into sight or out of it.
+    fn visible_side(&mut self, file: FileRecord) -> Option<FileRecord> {
+        match (file.source.as_deref().map(|source| self.shows(source)), self.shows(&file.path)) {
+            (Some(false), true) => Some(FileRecord { source: None, before: None, ..file }),
+            (_, true) => Some(file),
+            (Some(true), false) => Some(FileRecord {
+                path: file.source?,
+                source: None,
+                after: None,
+                delta: None,
+                ..file
+            }),
+            (_, false) => None,
+        }
+    }
+
+    /// Whether the file that was at `path` after the change `id` has been at a hidden path.
+    fn is_hidden_later(&mut self, path: &[u8], mut id: u64) -> Result<bool> {
+        let mut path = path.to_vec();
+        while self.shows(&path) {
+            let departures = self.departures(&path)?;
+            let Some(next) = departures.get(departures.partition_point(|(moved, _)| *moved <= id))
+            else {
+                return Ok(false);
+            };
+            (id, path) = next.clone();
+        }
+        Ok(true)
+    }
+
+    fn departures(&mut self, path: &[u8]) -> Result<&[(u64, Vec<u8>)]> {
+        if let (false, Some(store)) = (self.departures.contains_key(path), self.engine.history()) {
+            let filter = Filter { path: Some(path), limit: usize::MAX, ..Filter::default() };
+            let moves = store.changes(&filter)?.into_iter().rev().filter_map(|change| {
+                let moved = change.files.into_iter().find(|it| it.source.as_deref() == Some(path));
+                Some((change.id, moved?.path))
+            });
+            self.departures.insert(path.into(), moves.collect());
+        }
+        Ok(self.departures.get(path).map_or(&[], Vec::as_slice))
+    }
+}
