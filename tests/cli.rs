@@ -267,3 +267,34 @@ fn history_lists_fifty_changes_unless_it_is_told_otherwise() {
     let listed = |arguments| root.run(arguments).exits(0).stdout.lines().count();
     assert_eq!([listed(&["history"]), listed(&["history", "--limit=60"])], [50, 52]);
 }
+
+#[test]
+fn a_policy_holds_on_both_sides_of_the_command() {
+    let root =
+        Root::with(&[(".env", "KEY=1\n"), ("key.pem", "k\n"), ("src/a", "a\n"), ("b", "b\n")]);
+    for path in [".env", "key.pem"] {
+        let arguments = ["--deny-read", ".env", "read", path, "--deny-read", "*.pem"];
+        root.run(&arguments).exits(1).says("permission_denied");
+    }
+    root.run(&["--allow-change", "src/", "edit", "src/a", "--old", "a", "--new", "A"]).exits(0);
+    root.run(&["--allow-change", "src/", "edit", "b", "--old", "b", "--new", "B"]).exits(1);
+    root.run(&["--deny-change", "b", "lock", "b", "--", "rm", "b"]).exits(1).says("policy");
+    root.run(&["--allow-read", "src", "read", "b"]).exits(1).says("only src");
+    root.run(&["--deny-read", "[", "read", "b"]).exits(1).says("invalid_request");
+    assert_eq!([root.read("src/a"), root.read("b")], ["A\n", "b\n"]);
+}
+
+#[test]
+fn every_change_takes_a_note() {
+    let root = Root::with(&[("f", "a\n")]);
+    root.run(&["edit", "f", "--old", "a", "--new", "b", "--note", "one"]).exits(0);
+    root.pipe("g\n", &["write", "g", "--note", "two\n lines"]).exits(0);
+    root.pipe("--- a/g\n+++ b/g\n@@ -1 +1 @@\n-g\n+G\n", &["patch", "--note", "three"]).exits(0);
+    root.run(&["lock", "g", "--note", "four", "--", "rm", "g"]).exits(0);
+    root.pipe("", &["write", "h", "--note", &"x".repeat(501)]).exits(1).says("`note`");
+    let history = root.run(&["history", "--json"]).json();
+    let notes: Vec<_> =
+        history["changes"].as_array().unwrap().iter().map(|it| &it["note"]).collect();
+    assert_eq!(notes, ["four", "three", "two lines", "one"]);
+    assert!(root.run(&["history", "f"]).stdout.ends_with("f  \"one\"\n"));
+}

@@ -313,3 +313,13 @@ fn a_request_of_very_many_small_values_is_refused_before_it_is_parsed() {
     let written = client.call("write", json!({"path": "g", "content": wide.to_string()}));
     assert_eq!(error_code(&written), None);
 }
+
+#[test]
+fn the_policy_holds_for_every_session() {
+    let root = Root::with(&[(".env", "KEY=1\n")]);
+    let mut client = Client::connect(root.command(&["mcp", "--deny-read", ".env"]));
+    for arguments in [json!({"path": ".env"}), json!({"path": ".env", "session": "ann"})] {
+        assert_eq!(error_code(&client.call("read", arguments)), Some("permission_denied"));
+    }
+    client.close();
+}

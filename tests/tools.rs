@@ -250,3 +250,51 @@ async fn lists_of_files_and_changes_are_capped() {
     let history = done(&ward, "history", json!({"limit": u64::MAX})).await;
     assert!(history.text.contains("Older changes do not fit"));
 }
+
+#[tokio::test]
+async fn a_model_cannot_pick_another_identity() {
+    let root = Root::with(&[("f", "a\n")]);
+    let ward = Fileward::builder(root.path()).sync(false).build().unwrap();
+    let [ann, bob] = ["ann", "bob"].map(|name| ward.session(name).unwrap());
+    done(&ann, "read", json!({"path": "f"})).await;
+    let as_ann = json!({"path": "f", "content": "b\n", "session": "ann"});
+    refused(&bob, "write", as_ann.clone(), "invalid_request").await;
+    assert_eq!(root.read("f"), "a\n");
+    done(&ann, "write", as_ann.clone()).await;
+    done(&ward, "write", as_ann.clone()).await;
+    done(&ward.connection("client"), "write", as_ann).await;
+
+    assert!(!json!(tools::definitions_for(&bob)).to_string().contains("\"session\""));
+    assert!(tools::definitions_for(&bob).iter().all(|it| !it.description.contains("`session`")));
+    assert_eq!(tools::definitions_for(&ward), tools::definitions());
+}
+
+#[tokio::test]
+async fn a_tool_call_can_wait_for_approval() {
+    let (root, ann) = open(&[("f", "a\n")]);
+    let propose = |tool, arguments| tools::propose(&ann, tool, arguments);
+    let answer = async |tool, arguments| match propose(tool, arguments).await {
+        tools::Proposed::Answered(reply) => reply,
+        change => panic!("{change:?}"),
+    };
+    assert_eq!(answer("edit", replace("a", "b")).await.json["error"]["code"], "not_read");
+    assert_eq!(answer("read", json!({"path": "f"})).await.json["content"], "a\n");
+    assert!(answer("bash", json!({})).await.is_error);
+    assert!(!answer("write", json!({"path": "f", "content": "a\n"})).await.is_error);
+    let dry_run = answer("write", json!({"path": "f", "content": "c\n", "dry_run": true})).await;
+    assert!(dry_run.text.contains("+c"));
+
+    let deletion = json!({"patch": "*** Begin Patch\n*** Delete File: f\n*** End Patch"});
+    for (tool, arguments, field) in [
+        ("edit", replace("a", "b"), "path"),
+        ("apply_patch", deletion, "files"),
+        ("undo", json!({}), "files"),
+    ] {
+        let before = std::fs::read(root.path().join("f")).ok();
+        let tools::Proposed::Change(proposal) = propose(tool, arguments).await else { panic!() };
+        assert_eq!(std::fs::read(root.path().join("f")).ok(), before);
+        let reply = tools::commit(proposal).await;
+        assert!(reply.json["change"].is_u64() && !reply.json[field].is_null(), "{}", reply.text);
+    }
+    assert_eq!(root.read("f"), "b\n");
+}

@@ -1,13 +1,21 @@
 //! The library, used as an embedder uses it.
 
+mod approval;
+mod bytes;
+mod cancellation;
+mod dry_runs;
 mod files;
 mod fixtures;
+mod forks;
 mod freshness;
 mod hard_links;
 mod history;
+mod hooks;
 mod hosts;
 mod lock;
+mod messages;
 mod other_writers;
+mod policy;
 mod queue;
 mod retention;
 mod sessions;

@@ -41,11 +41,11 @@ pub(crate) async fn history(call: Arc<Accepted>, request: HistoryRequest) -> Res
 
 pub(crate) async fn undo<T: ChangeOutput>(call: Arc<Accepted>, request: UndoRequest) -> Result<T> {
     after_earlier(&call).await?;
-    let caller = call.caller.clone();
+    let (caller, terms) = (call.caller.clone(), call.settings.terms.clone());
     let prepared = call
         .instance
         .executor
-        .blocking(move |engine| Mutation::undo(engine, &caller, &request))
+        .blocking(move |engine| Mutation::undo(engine, (&caller, &terms), &request))
         .await?;
     call.part(prepared).await
 }

@@ -4,8 +4,9 @@
 //!
 //! So this mailbox has no bound, and is emptied by whoever sends to it.
 
+use std::future::poll_fn;
 use std::sync::{Arc, Weak};
-use std::task::Wake;
+use std::task::{Poll, Wake};
 
 use actix::dev::channel::channel;
 use actix::dev::{Envelope, EnvelopeProxy, MessageResponse, OneshotSender, ToEnvelope};
@@ -24,11 +25,17 @@ impl Fileward {
     /// thread and any runtime, and keeps the instance running as a handle does.
     pub fn address(&self) -> Addr<Self> {
         let ((sender, mut mailbox), mut ward) = (channel::<Self>(0), self.clone());
-        let task = Task::start(async move {
-            while let Some(mut envelope) = mailbox.next().await {
+        let task = Task::start(poll_fn(move |waker| {
+            // The stream does not end with its last sender, which only wakes it.
+            let is_connected = mailbox.connected();
+            while let Poll::Ready(Some(mut envelope)) = mailbox.poll_next_unpin(waker) {
                 envelope.handle(&mut ward, &mut Context(()));
             }
-        });
+            if is_connected && !mailbox.connected() {
+                waker.waker().wake_by_ref();
+            }
+            if is_connected { Poll::Pending } else { Poll::Ready(()) }
+        }));
         let mut mailboxes = self.0.instance.mailboxes.0.lock();
         if mailboxes.len() == mailboxes.capacity() {
             mailboxes.retain(|task| task.strong_count() > 0);

@@ -7,6 +7,7 @@ use super::explain::Explain;
 use super::mutation::{Mutation, Plan};
 use super::operation::{Access, CallPath, Prepared};
 use super::outcome::Outcome;
+use super::visible::Visible;
 use crate::api::{Detail, Error, Result, UndoRequest};
 use crate::caller::{Caller, NamedSessions};
 use crate::commit::Unrecorded;
@@ -18,6 +19,7 @@ use crate::rules::freshness::CallerKind;
 use crate::rules::undo::{self, Doubt, Obstacle};
 use crate::rules::working_set::FileId;
 use crate::store::{ChangeRecord, Filter, Records, Side};
+use crate::terms::Terms;
 
 const BY_ID: &str = "Pass the id of the change that you mean as `change`. History lists the ids.";
 
@@ -29,7 +31,11 @@ struct Undo {
 
 impl<R> Mutation<R> {
     /// Finds the change to take back. Unlike other preparations, this one reads the store.
-    pub fn undo(engine: &Engine, caller: &Caller, request: &UndoRequest) -> Result<Prepared<Self>> {
+    pub fn undo(
+        engine: &Engine,
+        (caller, terms): (&Caller, &Terms),
+        request: &UndoRequest,
+    ) -> Result<Prepared<Self>> {
         let store = engine.history().ok_or_else(|| {
             Error::invalid("There is nothing to undo: the history is turned off.")
         })?;
@@ -42,6 +48,17 @@ impl<R> Mutation<R> {
         let paths = paths
             .map(|path| CallPath::resolve(engine, engine.absolute_path(path), Intent::ChangeEntry));
         let paths = super::change::keep_apart(engine, paths.collect::<Result<_>>()?)?;
+        if terms.permissions.limits_reads() {
+            // Even a refusal would show the text of a file that has been moved out of sight since.
+            let visible = Visible::new(engine, terms).part_of(change.clone(), true)?;
+            if visible.is_none_or(|visible| visible.files.len() < change.files.len()) {
+                let message = format!(
+                    "The policy does not let you read a file of change {}, so you cannot undo it.",
+                    change.id
+                );
+                return Err(Error::PermissionDenied(Detail::new(message)));
+            }
+        }
         let undo = Undo { change, is_default: request.change.is_none() };
         Ok(Self::of(Prepared::new(undo, paths), request.dry_run))
     }
