@@ -74,3 +74,16 @@ async fn a_session_knows_a_copy_as_well_as_the_original() {
     ann.transact(steps.edit(edit("whole", "more", "less"))).await.unwrap();
     assert!(root.read("backup").ends_with("more\n") && root.read("whole").ends_with("less\n"));
 }
+
+#[tokio::test]
+async fn a_copy_in_the_place_of_a_removed_file_is_still_a_copy() {
+    let (root, ward) = open(&[("private", "p\n"), ("f", "f\n")]);
+    sh(&root, "chmod 600 private");
+    let ann = reader(&ward, "ann", &["f"]).await;
+    let change =
+        ann.transact(Transaction::new().remove("f").copy("private", "f")).await.unwrap().change;
+    assert_eq!(root.path().join("f").metadata().unwrap().permissions().mode(), 0o100_600);
+    assert_eq!(code(ann.write(WriteRequest::new("f", "")).await), "not_read");
+    ann.undo(UndoRequest::new().change(change.unwrap())).await.unwrap();
+    assert_eq!(root.read("f"), "f\n");
+}

@@ -44,7 +44,7 @@ async fn a_call_leaves_its_queue_and_the_others_stay() {
         assert_eq!([code(soon(both).await), code(soon(lock).await)], [expected; 2]);
         soon(behind).await.unwrap();
         drop(release);
-        (first.await.unwrap(), last.await.unwrap());
+        futures_util::future::try_join(first, last).await.unwrap();
         assert_eq!([root.read("f"), root.read("g")], ["12", "3"]);
     }
 }

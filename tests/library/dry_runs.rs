@@ -1,6 +1,6 @@
 //! A dry run's version makes the change that was shown, or none.
 
-use fileward::{FilesResult, OnStale, WriteRequest};
+use fileward::{FilesResult, OnStale, Transaction, WriteRequest};
 
 use super::*;
 
@@ -67,5 +67,31 @@ async fn each_file_of_a_patch_has_a_version() {
             Ok(done) if script.is_empty() => assert_eq!(diffs(&done), diffs(&shown)),
             outcome => assert_eq!((code(outcome), &*listing(&root)), ("stale", "from gone")),
         }
+    }
+}
+
+#[tokio::test]
+async fn a_path_may_be_used_again_and_a_copy_rests_on_its_original() {
+    let shapes: [fn() -> Transaction; 4] = [
+        || Transaction::new().remove("c").rename("a", "c"),
+        || Transaction::new().rename("c", "b").create("c", "new"),
+        || Transaction::new().rename("c", "b").rename("a", "c"),
+        || Transaction::new().copy("a", "b").copy("c", "d"),
+    ];
+    for (index, (steps, is_changed)) in
+        shapes.iter().flat_map(|it| [(it, false), (it, true)]).enumerate()
+    {
+        let (root, ward) = merging(&[("a", "a\n"), ("c", "c\n")]);
+        let shown = ward.transact(steps().dry_run(true)).await.unwrap();
+        let pinned = shown
+            .files
+            .iter()
+            .fold(steps(), |steps, file| steps.version(&file.path, file.version.clone().unwrap()));
+        sh(&root, if is_changed { "echo | tee -a a c" } else { "" });
+        assert_eq!(
+            ward.transact(pinned).await.err().map(|it| it.code()),
+            is_changed.then_some("stale"),
+            "{index}"
+        );
     }
 }

@@ -175,6 +175,8 @@ async fn a_transform_is_part_of_the_change() {
     let refusal = ann.edit(edit("f", "Y", "z!")).await.unwrap_err();
     assert!(refusal.code() == "rejected" && refusal.to_string().contains("too loud"));
     assert_eq!(root.read("f"), "\u{feff}X\r\nY\r\nB\r\n");
+    ann.transact(fileward::Transaction::new().create("image", "\0png")).await.unwrap();
+    assert_eq!(root.read("image"), "\0png");
 }
 
 #[tokio::test]

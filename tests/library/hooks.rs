@@ -6,7 +6,8 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use fileward::{
-    BytesRequest, CancellationToken, ProposedFile, Transaction, UndoRequest, Verdict, WriteRequest,
+    BytesRequest, CancellationToken, HistoryRequest, ProposedFile, Transaction, UndoRequest,
+    Verdict, WriteRequest,
 };
 use tokio::sync::{Notify, mpsc::unbounded_channel};
 
@@ -14,7 +15,9 @@ use super::*;
 
 async fn shout(file: ProposedFile) -> Verdict {
     tokio::time::sleep(Duration::from_millis(1)).await;
-    file.new_text().map_or(Verdict::Accept, |text| Verdict::Rewrite(text.to_uppercase()))
+    file.new_text()
+        .filter(|_| !file.verbatim)
+        .map_or(Verdict::Accept, |text| Verdict::Rewrite(text.to_uppercase()))
 }
 
 async fn no_bangs(file: ProposedFile) -> Verdict {
@@ -49,8 +52,13 @@ async fn the_reply_shows_what_a_hook_has_made_of_a_change() {
     assert_eq!(proposal.files()[0].new_text(), some("Y\n"));
     proposal.commit().await.unwrap();
     assert_eq!((root.read("f"), seen.lock().unwrap().len()), ("\u{feff}Y\r\n".into(), 3));
-    ann.undo(UndoRequest::new()).await.unwrap();
-    assert_eq!(root.read("f"), "\u{feff}X\r\nB\r\n");
+    root.write("g", "quiet\n");
+    ward.remove("g").await.unwrap();
+    for path in ["f", "g"] {
+        let newest = ward.history(HistoryRequest::new().path(path)).await.unwrap().changes[0].id;
+        ann.undo(UndoRequest::new().change(newest)).await.unwrap();
+    }
+    assert_eq!([root.read("f"), root.read("g")], ["\u{feff}X\r\nB\r\n", "quiet\n"]);
 }
 
 #[tokio::test]
@@ -94,7 +102,8 @@ async fn calls_keep_their_order_around_a_slow_hook() {
 
 #[tokio::test]
 async fn a_hook_sees_the_change_again_if_another_process_came_between() {
-    let (root, ward) = open(&[("f", "a\n")]);
+    let root = Root::with(&[("f", "a\n")]);
+    let ward = limited(&root, |limits| limits.wait = Duration::ZERO);
     let (path, runs) = (root.path().join("f"), Arc::new(AtomicUsize::new(0)));
     let count = runs.clone();
     let ward = ward.with_hook(move |file| {
@@ -103,8 +112,8 @@ async fn a_hook_sees_the_change_again_if_another_process_came_between() {
         }
         shout(file)
     });
-    ward.append("f", "mine\n").await.unwrap();
-    assert_eq!((root.read("f"), runs.load(SeqCst)), ("A\nTHEIRS\nMINE\n".into(), 2));
+    ward.edit(edit("f", "a\n", "mine\n")).await.unwrap();
+    assert_eq!((root.read("f"), runs.load(SeqCst)), ("MINE\nTHEIRS\n".into(), 2));
 }
 
 #[tokio::test]
@@ -125,7 +134,7 @@ async fn a_hook_that_does_not_answer_holds_up_only_its_file_and_not_for_ever() {
     token.cancel();
     assert_eq!(code(call.await), "cancelled");
 
-    let ward = limited(&root, |limits| limits.wait = Duration::from_millis(20));
+    let ward = limited(&root, |limits| limits.hook_time = Duration::from_millis(20));
     assert_eq!(code(ward.with_hook(hang).append("f", "x").await), "timed_out");
     assert_eq!(listing(&root), "g");
 }

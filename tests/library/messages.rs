@@ -67,16 +67,18 @@ async fn an_address_is_its_handle() {
     let write = || Propose(WriteRequest::new("f", "b\n").into());
     assert_eq!(code(ann.send(write()).await.unwrap()), "not_read");
     assert!(!ann.send(CallTool("read".into(), json!({"path": "f"}))).await.unwrap().is_error);
-    let helper = ann.send(Fork("helper".into())).await.unwrap().unwrap().address();
+    let token = CancellationToken::new();
+    let helper =
+        ann.send(Fork("helper".into()).with_cancellation(&token)).await.unwrap().unwrap().address();
 
-    let (token, proposal) =
-        (CancellationToken::new(), helper.send(write()).await.unwrap().unwrap());
+    let proposal = helper.send(write().with_cancellation(&token)).await.unwrap().unwrap();
     token.cancel();
     assert_eq!(
-        code(helper.send(Commit(proposal).with_cancellation(&token)).await.unwrap()),
+        code(helper.send(Commit(proposal.clone()).with_cancellation(&token)).await.unwrap()),
         "cancelled"
     );
-    helper.send(Commit(helper.send(write()).await.unwrap().unwrap())).await.unwrap().unwrap();
+    // A message's token does not stay with the fork or the proposal that it gave.
+    helper.send(Commit(proposal)).await.unwrap().unwrap();
 
     let lock = ward.lock(["f"]).await.unwrap();
     let outside = ann.send(Read("f".into()).with_timeout(Duration::from_millis(1)));

@@ -28,7 +28,7 @@ async fn globs_are_as_in_gitignore() {
         (&[".env*", "!.env.example"][..], ".env a/.env"),
         (&["/Cargo.lock"], "Cargo.lock"),
         (&["./Cargo.lock"], "Cargo.lock"),
-        (&["keys/"], "a/keys/b/c"),
+        (&["keys/", "!c"], "a/keys/b/c"),
         (&[&absolute], "a/keys/b/c"),
         (&["a/**/*.{lock,env}"], "a/.env a/Cargo.lock"),
         (&["#notes", "caf\u{e9}"], "#notes cafe\u{301}"),
@@ -42,7 +42,7 @@ async fn globs_are_as_in_gitignore() {
         }
         assert_eq!(denied.join(" "), expected);
     }
-    for glob in ["", "[a", "../x", "~/.ssh", "."] {
+    for glob in ["", "[a", "../x", "~/.ssh", ".", root.path().parent().unwrap().to_str().unwrap()] {
         assert_eq!(code(ward.with_policy(&Policy::new().deny_read(glob))), "invalid_request");
     }
 }
@@ -160,4 +160,41 @@ async fn the_history_undo_and_status_show_nothing_of_a_hidden_file() {
         );
     }
     assert_eq!(ann.status().await.unwrap().changed, []);
+}
+
+#[tokio::test]
+async fn a_rule_on_a_link_covers_what_it_leads_to() {
+    let (root, ward) =
+        open(&[(".env.local", "KEY=1\n"), ("vault/key", "k\n"), ("app/real", "r\n")]);
+    sh(
+        &root,
+        "ln -s .env.local .env && ln -s vault secrets && ln -s real app/.env && ln -s app/.env alias",
+    );
+    let ann = without_secrets(&ward);
+    for path in [".env.local", "vault/key", "app/../secrets/key", "alias"] {
+        assert_eq!(code(ann.read(path).await), DENIED, "{path}");
+    }
+    assert_eq!(code(ann.rename("secrets", "door").await), DENIED);
+}
+
+#[tokio::test]
+async fn an_absolute_glob_is_for_its_own_root() {
+    let (first, second) = (Root::with(&[]), Root::with(&[]));
+    let policy = Policy::new().allow_change(second.path().to_str().unwrap());
+    let ward = builder(&first).root(second.path()).build().unwrap().with_policy(&policy).unwrap();
+    assert_eq!(code(ward.append("f", "x").await), DENIED);
+    ward.append(second.path().join("f"), "x").await.unwrap();
+}
+
+#[tokio::test]
+async fn the_version_of_a_hidden_file_does_not_bring_up_its_text() {
+    let (_root, ward) = open(&[(".env", "KEY=1\n"), ("f", "a\n")]);
+    let [secret, own] =
+        [ward.read(".env").await, ward.read("f").await].map(|it| it.unwrap().version);
+    ward.append("f", "b\n").await.unwrap();
+    for (version, has_diff) in [(secret, false), (own, true)] {
+        let stale =
+            without_secrets(&ward).edit(edit("f", "a", "c").version(version)).await.unwrap_err();
+        assert_eq!((stale.code(), stale.detail().diff.is_some()), ("stale", has_diff));
+    }
 }

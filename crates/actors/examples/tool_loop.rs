@@ -21,7 +21,7 @@ async fn main() -> Result<()> {
     std::fs::write(&file, "port = 80\ndebug = false\n")?;
     let agent = Fileward::open(&root)?.session("main")?;
 
-    let offered: Vec<_> = tools::definitions()
+    let offered: Vec<_> = tools::definitions_for(&agent)
         .iter()
         .map(|tool| json!({"name": tool.name, "description": tool.description, "input_schema": tool.input_schema}))
         .collect();

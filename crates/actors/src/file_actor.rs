@@ -7,6 +7,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 
 use actix::{
     Actor, ActorContext, ActorFutureExt, Addr, AsyncContext, Context, Handler, Message, WrapFuture,
@@ -62,6 +63,7 @@ pub(crate) struct FileActor {
     waiting: VecDeque<Mail>,
     state: State,
     alarm_set: bool,
+    has_stopped_calls: bool,
     supervisor: Addr<Supervisor>,
     executor: Arc<Executor>,
 }
@@ -76,7 +78,11 @@ impl Handler<Mail> for FileActor {
     fn handle(&mut self, mut mail: Mail, context: &mut Context<Self>) {
         match mail {
             Mail::Returned => self.finish(1, Vec::new(), context),
-            Mail::Stopped => self.turn_away(),
+            // One token may stop thousands of calls, and one look at the queue finds them all.
+            Mail::Stopped if std::mem::replace(&mut self.has_stopped_calls, true) => {}
+            Mail::Stopped => {
+                context.run_later(Duration::from_millis(1), |actor, _| actor.turn_away());
+            }
             Mail::Stop => context.stop(),
             Mail::Run(_) | Mail::Lend(_) => {
                 self.watch(&mut mail, context);
@@ -107,6 +113,7 @@ impl FileActor {
             waiting: VecDeque::new(),
             state: State::Idle,
             alarm_set: false,
+            has_stopped_calls: false,
             supervisor,
             executor,
         }
@@ -193,6 +200,7 @@ impl FileActor {
 
     /// Answers the waiting calls that were stopped or have waited too long.
     fn turn_away(&mut self) {
+        self.has_stopped_calls = false;
         let (now, before) = (Instant::now(), self.waiting.len());
         for mail in std::mem::take(&mut self.waiting) {
             match mail {

@@ -49,7 +49,8 @@ impl Fileward {
     /// It is `invalid_request` on a handle with no session, and if `name` is open already.
     pub fn fork(&self, name: impl AsRef<str>) -> Pending<Self> {
         let (name, sessions) = (name.as_ref().to_owned(), self.0.instance.sessions.clone());
-        let forked = self.with_identity(Identity::Named(name.as_str().into()));
+        let forked =
+            Self(Origin { identity: Identity::Named(name.as_str().into()), ..self.0.for_result() });
         self.0.or_refuse(|| {
             let call = self.0.accept("fork", 0, true)?;
             let parent = call.session.clone().ok_or_else(|| {

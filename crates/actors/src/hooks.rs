@@ -21,7 +21,7 @@ pub(crate) fn review(
     mut files: Vec<ProposedFile>,
 ) -> impl Future<Output = Result<Vec<ProposedFile>>> + use<> {
     let (settings, limits) = (call.settings.clone(), executor.engine.limits());
-    let (max_len, wait) = (limits.file_bytes, limits.wait);
+    let (max_len, time) = (limits.file_bytes, limits.hook_time);
     let hooks = async move {
         for file in &mut files {
             for hook in &settings.hooks {
@@ -32,13 +32,11 @@ pub(crate) fn review(
         Ok(files)
     };
     let hooks = unless_stopped(call.stop.clone(), on_pool(executor.clone(), Box::pin(hooks)));
-    let hooks =
-        tokio::time::timeout_at(call.deadline.unwrap_or_else(|| executor.deadline()), hooks);
+    let hooks = tokio::time::timeout(time, hooks);
     async move {
         hooks.await.unwrap_or_else(|_| {
-            let message = format!(
-                "The hooks had not answered by the wait limit of {wait:?}. Nothing was changed."
-            );
+            let message =
+                format!("The hooks had not answered within {time:?}. Nothing was changed.");
             Err(Error::TimedOut(Detail::new(message)))
         })?
     }

@@ -11,6 +11,7 @@ use crate::pending::Pending;
 
 /// A change that has been worked out and not made. It holds no lock and no place in a queue, so it
 /// can wait as long as a person needs. Drop it to turn it down.
+#[derive(Clone)]
 #[must_use = "nothing changes until it is committed"]
 pub struct Proposal {
     ward: Fileward,
@@ -20,7 +21,7 @@ pub struct Proposal {
 }
 
 impl Fileward {
-    /// Works out any change, with all the checks and hooks that making it has, and changes nothing.
+    /// Works out any change, with the checks and hooks of a dry run, and changes nothing.
     ///
     /// ```
     /// # #[tokio::main(flavor = "current_thread")]
@@ -34,7 +35,7 @@ impl Fileward {
     /// # }
     /// ```
     pub fn propose(&self, request: impl Into<ChangeRequest>) -> Pending<Proposal> {
-        let ward = self.clone();
+        let ward = Self(self.0.for_result());
         self.change("propose", request.into(), |change| Proposal {
             ward,
             change,
@@ -68,7 +69,8 @@ impl Proposal {
     }
 
     /// Makes exactly this change, as a call of the handle that proposed it. If any of its files has
-    /// changed since, the answer is `stale` and nothing is changed.
+    /// changed since, the answer is `stale` and nothing is changed. To try again after `busy`,
+    /// commit a clone.
     pub fn commit(self) -> Pending<FilesResult> {
         self.ward.0.call("commit", Ok(self.change.commit()))
     }

@@ -18,6 +18,18 @@ pub(crate) struct Settings {
     pub hooks: Vec<Hook>,
     pub cancellations: Vec<CancellationToken>,
     pub timeout: Option<Duration>,
+    /// If these are for one call only: the settings of the handles that come out of it.
+    pub lasting: Option<Arc<Settings>>,
+}
+
+impl Origin {
+    /// The origin of a fork, a proposal or a lock that one of its calls gives.
+    pub fn for_result(&self) -> Self {
+        Self {
+            settings: self.settings.lasting.as_ref().unwrap_or(&self.settings).clone(),
+            ..self.clone()
+        }
+    }
 }
 
 /// Each of these gives a new handle and leaves this one as it is. The sessions, forks, locks and
@@ -27,6 +39,19 @@ impl Fileward {
         let mut settings = Settings::clone(&self.0.settings);
         change(&mut settings);
         Self(Origin { settings: settings.into(), ..self.0.clone() })
+    }
+
+    /// This handle, for one call that `token` or `timeout` stops.
+    pub(crate) fn for_one_call(
+        &self,
+        token: Option<CancellationToken>,
+        timeout: Option<Duration>,
+    ) -> Self {
+        self.with_settings(|settings| {
+            settings.lasting.get_or_insert_with(|| self.0.settings.clone());
+            settings.cancellations.extend(token);
+            settings.timeout = timeout.or(settings.timeout);
+        })
     }
 
     /// A handle that may read and change only what `policy` allows, besides the policies that this
@@ -43,10 +68,13 @@ impl Fileward {
     /// A handle whose changes go to `hook` before they are committed, one file at a time and after
     /// the hooks that this one has. Dry runs and proposals do too, so that they show what would land.
     ///
-    /// The file's queue waits for the hook, so the hook must make no call on that file. No lock is
-    /// held: if another process changes the file meanwhile, the change is worked out anew and the
-    /// hook runs again. It runs on fileward's I/O threads and may use tokio. When the call is
-    /// stopped or its [wait limit](crate::Limits::wait) is over, the hook's future is dropped.
+    /// The file's queue waits for the hook, so the hook must not wait for fileward: it reads any
+    /// other file directly. No lock is held. If another process changes the file meanwhile, the
+    /// change is worked out anew and the hook runs again.
+    ///
+    /// It runs on fileward's I/O threads, so it may compute, and it may use tokio's timers, files
+    /// and processes. A task that it spawns must not block. Its future is dropped when the call is
+    /// stopped or [its time](crate::Limits::hook_time) is up.
     #[must_use]
     pub fn with_hook<F>(&self, hook: impl Fn(ProposedFile) -> F + Send + Sync + 'static) -> Self
     where
@@ -71,7 +99,8 @@ impl Fileward {
     /// A handle whose calls stop when `token` is cancelled.
     ///
     /// Await the call to learn its outcome. If that is `cancelled`, it has changed nothing and
-    /// never will. A call whose commit had begun ends as if it had not been cancelled.
+    /// never will. A call whose commit had begun ends as if it had not been cancelled. Inside
+    /// [`with_lock`](Self::with_lock) that holds for each call, and earlier ones stay made.
     #[must_use]
     pub fn with_cancellation(&self, token: &CancellationToken) -> Self {
         self.with_settings(|settings| settings.cancellations.push(token.clone()))

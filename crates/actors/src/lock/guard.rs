@@ -128,7 +128,7 @@ pub(super) fn acquire(
     job.tag.keeps_queues = Some(until_released);
     call.submit(job);
 
-    let (origin, outer) = (origin.clone(), Scope::nearest(origin.scope.as_ref()));
+    let (origin, outer) = (origin.for_result(), Scope::nearest(origin.scope.as_ref()));
     Ok((call.clone(), async move {
         let mut held = acquired.await?;
         let (scope, token) =

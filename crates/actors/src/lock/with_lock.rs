@@ -80,8 +80,13 @@ impl Fileward {
                     Err(ended.try_into_panic().map_or_else(|_| stopped(), |it| panicked(&*it)))
                 });
                 // The closure's error speaks of its last step at most.
-                outcome.map_err(|error| {
-                    if is_untouched { error } else { error.with_effect(Effect::Unknown) }
+                outcome.map_err(|mut error| {
+                    if is_untouched {
+                        return error;
+                    }
+                    error.detail_mut().message +=
+                        "\nWhat was changed under the lock before that stays changed.";
+                    error.with_effect(Effect::Unknown)
                 })
             }))
         })

@@ -68,8 +68,7 @@ impl<M: Operation> Message for Stoppable<M> {
 
 impl<M: Operation> Operation for Stoppable<M> {
     fn call(self, ward: &Fileward) -> BoxFuture<'static, M::Result> {
-        let ward = self.token.map_or(ward.clone(), |token| ward.with_cancellation(&token));
-        self.message.call(&self.timeout.map_or(ward.clone(), |timeout| ward.with_timeout(timeout)))
+        self.message.call(&ward.for_one_call(self.token, self.timeout))
     }
 }
 

@@ -22,6 +22,8 @@ pub struct Limits {
     pub sessions: usize,
     /// How long a call waits in its queue and for its lock: 30 seconds.
     pub wait: Duration,
+    /// How long the hooks may take over one change: 30 seconds.
+    pub hook_time: Duration,
     /// The memory for texts that later diffs and merges need: 16 MiB.
     pub cache_bytes: usize,
     /// The size at which the store drops its oldest entries: 256 MiB.
@@ -40,6 +42,7 @@ impl Default for Limits {
             pending_bytes: 256 * MIB,
             sessions: 10_000,
             wait: Duration::from_secs(30),
+            hook_time: Duration::from_secs(30),
             cache_bytes: 16 * MIB,
             store_bytes: 256 * MIB,
             store_age: Duration::from_secs(7 * 24 * 60 * 60),

@@ -21,6 +21,9 @@ pub struct ProposedFile {
     pub action: Action,
     /// Where a moved file comes from.
     pub from: Option<String>,
+    /// Whether its caller means exactly these bytes, so that a formatter should accept them. That
+    /// is so for all but edits, writes, patches and creations without `verbatim`: an undo, say.
+    pub verbatim: bool,
     pub(crate) old: Option<Arc<Vec<u8>>>,
     pub(crate) new: Option<Arc<Vec<u8>>>,
     pub(crate) encoding: Option<Encoding>,
@@ -39,12 +42,12 @@ impl ProposedFile {
 
     /// The text before the change, as `read` gives it. `None` also if the bytes are not text.
     pub fn old_text(&self) -> Option<String> {
-        text::decode(self.old_bytes()?, self.encoding).ok().map(Into::into)
+        text::decode(self.old_bytes()?, self.encoding).ok()
     }
 
     /// The text after the change, as `read` would give it. `None` also if the bytes are not text.
     pub fn new_text(&self) -> Option<String> {
-        text::decode(self.new_bytes()?, self.encoding).ok().map(Into::into)
+        text::decode(self.new_bytes()?, self.encoding).ok()
     }
 }
 

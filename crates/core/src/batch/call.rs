@@ -208,12 +208,8 @@ impl<T> Call<T> {
                 is_same &= key == path.key;
                 (path.key, path.direct) = (key, direct);
             }
-            self.terms.permissions.check(
-                &engine.disk.roots,
-                &path.spelled,
-                &path.key,
-                path.intent,
-            )?;
+            let spelled = (!path.direct).then_some(&*path.spelled);
+            self.terms.permissions.check(&engine.disk.roots, spelled, &path.key, path.intent)?;
             self.token.iter().try_for_each(|token| token.admit(&engine.disk, &path.key))?;
         }
         Ok(is_same)

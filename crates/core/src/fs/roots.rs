@@ -125,7 +125,7 @@ impl Roots {
                 format!("The argument `path` must have 1 to {MAX_PATH_BYTES} bytes and no NUL.");
             return Err(Error::invalid(message));
         }
-        let (key, direct) = self.follow(path, intent)?;
+        let (key, direct) = self.follow(path, intent, |_, _| {})?;
         let outside = |why: String| {
             let message = format!("The path {} {why}", path.display());
             Err(Error::OutsideRoot(Detail::about(path.display(), message)))
@@ -153,9 +153,24 @@ impl Roots {
         Ok((key, direct))
     }
 
+    /// The absolute paths that `path` stands for on the way to its key, one before each link.
+    pub fn aliases(&self, path: &Path, intent: Intent) -> Vec<PathBuf> {
+        let mut aliases = Vec::new();
+        let _ = self.follow(path, intent, |link, ahead| {
+            aliases.push(link.join(PathBuf::from_iter(ahead.iter().rev())))
+        });
+        aliases.retain(|alias| alias.components().all(|part| part != Component::ParentDir));
+        aliases
+    }
+
     /// Follows links one name at a time. Names that do not exist are kept as they are, so the
     /// answer stays the same when they appear.
-    fn follow(&self, path: &Path, intent: Intent) -> Result<(Key, bool)> {
+    fn follow(
+        &self,
+        path: &Path,
+        intent: Intent,
+        mut on_link: impl FnMut(&Path, &[OsString]),
+    ) -> Result<(Key, bool)> {
         let follow_last = matches!(intent, Intent::Read | Intent::Change);
         let (start, rest) = self.split(path).unwrap_or((&self.working_dir, path));
         let reversed = |path: &Path| -> Vec<OsString> {
@@ -177,6 +192,7 @@ impl Roots {
                 && let Ok(target) = target
             {
                 links += 1;
+                on_link(&real, &ahead);
                 if links > MAX_LINKS {
                     return Err(Error::system("follow", path.display(), sys::too_many_links()));
                 }

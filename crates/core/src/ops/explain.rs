@@ -11,7 +11,7 @@ use crate::text::{self, Encoding, Refusal};
 use crate::version::Version;
 
 /// How many changes back the authors are looked for.
-const MAX_CHANGES: usize = 20_000;
+pub(super) const MAX_CHANGES: usize = 20_000;
 /// How many bytes of earlier texts are rebuilt to find the authors of some lines.
 const MAX_WORK: usize = 256 << 20;
 

@@ -19,7 +19,7 @@ pub fn history(engine: &Engine, terms: &Terms, request: &HistoryRequest) -> Resu
         .map(|path| engine.disk.roots.resolve(path, Intent::Read))
         .transpose()?;
     if let Some(((key, _), spelled)) = key.as_ref().zip(request.path.as_ref()) {
-        terms.permissions.check(&engine.disk.roots, spelled, key, Intent::Read)?;
+        terms.permissions.check(&engine.disk.roots, Some(spelled), key, Intent::Read)?;
     }
     let path = key.map(|(key, _)| engine.stored_path(&key));
     let filter = Filter {

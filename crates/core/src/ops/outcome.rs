@@ -228,7 +228,13 @@ impl FileOutcome {
             Knowledge::Merged { seen, .. } if dry_run => {
                 return Some(Version::of_dry_run(Some(seen.hash), self.rested_on_whole, before));
             }
-            _ if dry_run => return Some(Version::of_dry_run(before, self.rested_on_whole, before)),
+            _ if dry_run => {
+                return Some(Version::of_dry_run(
+                    before,
+                    self.rested_on_whole,
+                    before.or(self.change.copied),
+                ));
+            }
             Knowledge::Merged { .. } => false,
             Knowledge::All => true,
             _ => self.rested_on_whole,
@@ -247,6 +253,7 @@ impl FileOutcome {
             absolute_path: context.keys[path.0].path().into(),
             action: self.action(),
             from: source.map(|id| files[id].shown.clone()),
+            verbatim: !self.change.is_formattable,
             old,
             new,
             encoding: self.change.encoding,

@@ -9,6 +9,7 @@ use super::staged::Staged;
 use crate::api::{FilesResult, ProposedFile, Result};
 
 /// A change that has not been made.
+#[derive(Clone)]
 pub struct Proposed {
     /// What a dry run of it answers.
     pub preview: FilesResult,

@@ -13,6 +13,7 @@ use crate::rules::working_set::{File, FileId, PerFile, WorkingSet};
 use crate::stamp::now;
 
 /// What a call would do, and the files that this rests on.
+#[derive(Clone)]
 pub struct Staged {
     outcome: Outcome,
     keys: Vec<Key>,

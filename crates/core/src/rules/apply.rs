@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::plan::PlannedStep;
 use super::working_set::{FileChange, FileId, PerFile, WorkingSet};
 use crate::api::{Detail, Error, StepKind};
+use crate::hash::Hash;
 use crate::text::merge::{Conflict, Rebased, Unmerged};
 use crate::text::{self, Edited, Options, Refusal, Span};
 use crate::version::Version;
@@ -130,7 +131,7 @@ pub(crate) fn apply(
         match &mut draft {
             _ if !std::mem::take(&mut is_gone[file]) => {}
             Some(Draft { change, replaced, .. })
-                if change.from.is_none() && !files[file].is_link() =>
+                if change.from.is_none() && change.copied.is_none() && !files[file].is_link() =>
             {
                 (change.from, change.spans, *replaced) = (Some(file), None, true);
             }
@@ -229,7 +230,9 @@ impl State<'_> {
         draft.replace(bytes.map(|(_, bytes)| bytes.clone()).unwrap_or_default(), None);
         // A copy of a private file stays private. It gets no set-id bit.
         draft.change.mode = found.map(|file| file.mode & 0o100_777).or(*mode);
-        (draft.copy_of, draft.written) = (from.filter(|_| !original.is_touched), original.written);
+        (draft.copy_of, draft.written) =
+            (from.filter(|_| !original.is_touched), original.written && original.view.is_none());
+        draft.change.copied = Some(Hash::of(draft.bytes()));
         Ok(())
     }
 

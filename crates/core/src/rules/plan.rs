@@ -78,10 +78,15 @@ pub(crate) fn demands<'s>(
         removals.for_each(|demand| demand.need = Need::KeptRemoval);
     }
     for &(file, version) in versions {
-        // A dry run gives a moved file's version under its new path.
-        let is_moved =
-            version.shown_on.is_some() && !version.is_missing() && files[file].now.is_none();
-        let file = origins[file].filter(|_| is_moved).unwrap_or(file);
+        // A dry run gives each version under the path that its file has afterwards.
+        let was_shown = |id: &FileId| version.shown_on == Some(Version::short(files[*id].hash()));
+        let is_free = files[file].now.is_none();
+        let file = match origins[file] {
+            None if version.is_missing() => continue,
+            _ if version.shown_on.is_none() || version.is_missing() => file,
+            Some(origin) if is_free || was_shown(&origin) => origin,
+            _ => file,
+        };
         if !files[file].is_link() {
             demands[file].get_or_insert_default().version = Some(version);
         }

@@ -56,6 +56,10 @@ pub(crate) struct FileChange {
     pub mode: Option<u32>,
     /// Set if the file gains or loses its execute bits.
     pub executable: Option<bool>,
+    /// For a copy, what the original holds.
+    pub copied: Option<Hash>,
+    /// Its text is the caller's, and need not be stored exactly so.
+    pub is_formattable: bool,
 }
 
 impl<T> PerFile<T> {

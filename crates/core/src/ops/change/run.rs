@@ -6,7 +6,7 @@ use crate::caller::NamedSessions;
 use crate::engine::Engine;
 use crate::hash::Content;
 use crate::ops::context::Context;
-use crate::ops::explain::Explain;
+use crate::ops::explain::{Explain, MAX_CHANGES};
 use crate::ops::mutation::Plan;
 use crate::ops::operation::{Access, CallPath};
 use crate::ops::outcome::Outcome;
@@ -15,7 +15,8 @@ use crate::rules::freshness::{Basis, CallerKind, Demand, Knowledge, Need, Strict
 use crate::rules::plan::{self, PlannedStep};
 use crate::rules::verdict;
 use crate::rules::working_set::{FileId, PerFile};
-use crate::text::Encoding;
+use crate::text::{self, Encoding};
+use crate::version::Version;
 
 impl Plan for Change {
     fn access(&self) -> Access {
@@ -107,6 +108,20 @@ impl Plan for Change {
             let old = draft.change.from.and_then(|from| context.work.files[from].now.as_ref());
             let replaced = old.filter(|_| draft.replaced && check.keeps_removed);
             outcome.replaced.extend(replaced.map(|it| it.content.clone()));
+            let to = draft.change.to.as_ref().map(|to| to.0);
+            let copied = draft.change.copied;
+            let mut given = versions
+                .iter()
+                .filter(|(file, it)| copied.is_some() && Some(*file) == to && it.is_missing());
+            if let Some((file, _)) =
+                given.find(|(_, it)| it.shown_on != Some(Version::short(copied)))
+            {
+                let shown = &context.work.files[*file].shown;
+                let message = format!(
+                    "What {shown} would be a copy of has been modified since the dry run. Nothing was changed."
+                );
+                return Err(Error::Stale(Detail::about(shown, message)));
+            }
             if let Some(original) = draft.copy_of.filter(|_| draft.change.from.is_none()) {
                 check.basis = context.fresh_basis(original);
             }
@@ -143,6 +158,19 @@ fn check(
     let strictness =
         Strictness { kind, checks_reads: !context.engine.options.skips_read_check, on_stale };
     let (verdict, basis) = strictness.judge(stamp.as_ref(), now, demand);
+    if verdict != Verdict::Fresh && context.terms.permissions.limits_reads() {
+        // Texts are found by their hash, so the version of a hidden file would bring up its text.
+        let named = demand.version.map(|version| version.hash);
+        let held = || context.changes_since(file, (named, 0), MAX_CHANGES, false).pop();
+        let is_known = [now, stamp.as_ref().map(|it| it.hash)].contains(&named);
+        if named.is_some() && !is_known && held().is_none_or(|change| change.before != named) {
+            return Err(Explain { context, file, encoding }.out_of_date(
+                &Basis::default(),
+                None,
+                None,
+            ));
+        }
+    }
     let seen = basis.seen.as_ref().filter(|_| verdict == Verdict::Merge);
     let merge_from = seen.and_then(|seen| context.recall(file, seen.hash));
     let explain = Explain { context, file, encoding };
@@ -198,6 +226,11 @@ fn settle(
                     draft.replace(bytes, None);
                     outcome.note_rewritten(shown);
                 }
+                Err(reason) if text::decode(draft.bytes(), how.0).is_err() => {
+                    outcome
+                        .notices
+                        .push(format!("{shown} was stored without its transform: {reason}"));
+                }
                 Err(reason) => return Err(verdict::rejected(shown, &reason)),
             }
         }
@@ -205,6 +238,7 @@ fn settle(
             return Err(Error::file_too_large(shown, draft.bytes().len() as u64, limit));
         }
     }
+    draft.change.is_formattable = draft.transformable;
     outcome.add(files, draft.change, knowledge, check.basis.whole);
     Ok(())
 }
