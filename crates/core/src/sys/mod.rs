@@ -3,6 +3,8 @@
 
 pub(crate) mod attributes;
 mod io;
+#[cfg(feature = "sqlite")]
+mod limits;
 pub(crate) mod mount;
 mod name_lock;
 mod paths;
@@ -12,6 +14,8 @@ mod writers;
 pub(crate) use io::{Folder, Io, Lock, is_denied, is_name_race, is_stale, too_many_links, unless};
 #[cfg(feature = "test-hooks")]
 pub use io::{Probe, Step};
+#[cfg(feature = "sqlite")]
+pub(crate) use limits::max_open_files;
 pub(crate) use paths::{ALWAYS_FOLDS, has_casefold_flag, path_bytes, path_from, stored_name};
 pub(crate) use rustix::fs::FileType;
 pub(crate) use status::{Status, is_mount_point, user};

@@ -5,6 +5,7 @@ mod files;
 mod import;
 mod log_mode;
 mod open;
+mod open_stores;
 mod prune;
 mod query;
 mod rebuild;
@@ -20,6 +21,7 @@ use rusqlite::{Connection, ToSql};
 
 use self::connection::Fault;
 use self::open::{Opened, Opener};
+use self::open_stores::{Listing, Slot};
 use self::view::View;
 use super::{ChangeRecord, Entries, Filter, Records, StoredStamp, Transition};
 use crate::api::{Detail, Error, Limits, Result};
@@ -32,7 +34,7 @@ const TRIES: usize = 3;
 pub(super) struct Store {
     opener: Opener,
     limits: Limits,
-    database: Mutex<Option<Opened>>,
+    database: Arc<Slot>,
     /// Saves that wait for the database. Whoever gets it writes them all in one transaction.
     waiting: Mutex<Vec<Arc<Save>>>,
 }
@@ -46,30 +48,32 @@ struct Save {
 impl Store {
     pub fn new(disk: Arc<Disk>, limits: Limits) -> Self {
         let opener = Opener { disk, notice: Mutex::default() };
-        Self { opener, limits, database: Mutex::new(None), waiting: Mutex::default() }
+        Self { opener, limits, database: Arc::default(), waiting: Mutex::default() }
     }
 
     /// Runs `job` on the database. A missing one is made if `create`, and else counts as empty.
     fn with<T: Default>(
         &self,
-        slot: &mut Option<Opened>,
+        slot: &mut Option<(Opened, Listing)>,
         create: bool,
         mut job: impl FnMut(&mut Opened) -> Result<T, Fault>,
     ) -> Result<T> {
         let mut run = || {
             // Taken out, so that after a failure the next call starts with a new connection.
-            let mut opened = match slot.take().filter(|opened| opened.database.is_current()) {
-                Some(opened) => opened,
+            let (mut opened, listing) = match slot.take().filter(|it| it.0.database.is_current()) {
+                Some(open) => open,
                 None => {
+                    let listing = Listing::new(&self.database);
                     let Some(opened) = self.opener.open(create)? else { return Ok(T::default()) };
                     // Moving a store may have used up the time to wait.
                     connection::wait_at_most(self.limits.wait);
-                    opened
+                    (opened, listing)
                 }
             };
             let value =
                 job(&mut opened).map_err(|fault| self.opener.mend_opened(&opened, fault))?;
-            *slot = Some(opened);
+            listing.mark_used();
+            *slot = Some((opened, listing));
             Ok(value)
         };
         let mut outcomes = std::iter::repeat_with(&mut run).take(TRIES);
@@ -85,7 +89,7 @@ impl Store {
     }
 
     /// Takes the connection. From now, other processes are waited for only so long.
-    fn lock(&self) -> MutexGuard<'_, Option<Opened>> {
+    fn lock(&self) -> MutexGuard<'_, Option<(Opened, Listing)>> {
         connection::wait_at_most(self.limits.wait);
         self.database.lock()
     }
@@ -168,7 +172,7 @@ impl Records for Store {
     }
 
     fn close(&self) {
-        self.database.lock().take();
+        *self.database.lock() = None;
     }
 }
 
