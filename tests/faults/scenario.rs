@@ -61,8 +61,11 @@ pub fn root() -> Root {
 
 /// SQLite has its own seam and its own tests, so it stays out of these.
 pub fn open(root: &Root, probe: Option<Arc<dyn Probe>>) -> Fileward {
-    let builder =
-        Fileward::builder(root.path()).store(Store::None).read_check(false).sync(probe.is_some());
+    let builder = Fileward::builder(root.path())
+        .own_thread(false)
+        .store(Store::None)
+        .read_check(false)
+        .sync(probe.is_some());
     probe.into_iter().fold(builder, |builder, probe| builder.probe(probe)).build().unwrap()
 }
 

@@ -98,7 +98,9 @@ fn a_read_does_not_wait_for_the_marker_of_a_delete_that_gave_up() {
     flocked.lock().unwrap();
     // On the actors' own thread, both join one batch. Its marker is there while it waits.
     actix::System::new().block_on(async {
-        let ward = impatient(&root);
+        let mut limits = Limits::default();
+        limits.wait = Duration::from_millis(50);
+        let ward = builder(&root).limits(limits).own_thread(false).build().unwrap();
         let (removed, read) = (ward.remove("f"), ward.read("f"));
         assert_eq!(code(removed.await), "busy");
         assert_eq!(read.await.unwrap().content, "a\n");

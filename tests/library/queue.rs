@@ -129,6 +129,7 @@ fn no_actor_is_left_after_ten_thousand_files_go_idle() {
     actix::System::new().block_on(async {
         let root = Root::with(&[]);
         let ward = builder(&root)
+            .own_thread(false)
             .idle_time(Duration::from_secs(3600))
             .max_idle_actors(100)
             .build()

@@ -4,6 +4,7 @@
 use std::pin::pin;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 
 use fileward_core::api::{Detail, Error, Limits, Result};
 use parking_lot::Mutex;
@@ -28,6 +29,10 @@ pub struct Counters {
     pub refusals: u64,
     /// Sessions open now.
     pub sessions: u64,
+    /// The total time that calls have waited, from being accepted until their batch had its lock.
+    pub waiting: Duration,
+    /// The total time spent committing.
+    pub committing: Duration,
 }
 
 #[derive(Default)]
@@ -35,6 +40,8 @@ struct Load {
     calls: usize,
     bytes: usize,
     closed: bool,
+    /// A shutdown's deadline has passed.
+    has_given_up: bool,
 }
 
 #[derive(Default)]
@@ -85,6 +92,17 @@ impl Admission {
         self.load.lock().closed = true;
     }
 
+    /// Lets no more of the accepted calls start, and says how many are unanswered.
+    pub fn give_up(&self) -> usize {
+        let mut load = self.load.lock();
+        load.has_given_up = true;
+        load.calls
+    }
+
+    pub fn has_given_up(&self) -> bool {
+        self.load.lock().has_given_up
+    }
+
     /// After [`Self::close`], waits until all accepted calls are answered.
     pub async fn drained(&self) {
         let notified = pin!(self.drained.notified());
@@ -103,6 +121,8 @@ impl Admission {
             batches: self.batches.load(Relaxed),
             refusals: self.refusals.load(Relaxed),
             sessions,
+            waiting: Duration::from_micros(self.waiting_micros.load(Relaxed)),
+            committing: Duration::from_micros(self.committing_micros.load(Relaxed)),
         }
     }
 }

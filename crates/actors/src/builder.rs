@@ -8,14 +8,19 @@ use std::time::Duration;
 use actix::Actor;
 use fileward_core::api::{HardLinks, Limits, OnStale, Result};
 use fileward_core::{Caller, Engine, LockToken, NamedSessions, Options, Store};
+use futures_util::FutureExt;
+use futures_util::future::abortable;
+use tokio::sync::OnceCell;
 
 use crate::dispatch::{Identity, Origin};
 use crate::executor::Executor;
 use crate::handle::Fileward;
 use crate::host::Host;
 use crate::instance::Instance;
+use crate::runtime::Runtime;
 use crate::session::Registry;
 use crate::supervisor::{Reaping, Supervisor};
+use crate::workers;
 
 /// Sets up a [`Fileward`]. Every default is the safe choice.
 #[derive(Clone)]
@@ -46,8 +51,8 @@ impl Fileward {
             options: Options { roots: vec![root.as_ref().into()], ..Options::default() },
             named_sessions: NamedSessions::default(),
             reaping: Reaping { idle_time: Duration::from_secs(5), max_idle: 256 },
-            io_threads: 16,
-            own_thread: false,
+            io_threads: workers::COMMON,
+            own_thread: true,
             session_idle_time: None,
             lock_token: None,
         }
@@ -124,7 +129,8 @@ impl Builder {
         self
     }
 
-    /// How long a file's actor lives on without calls. The default is 5 seconds.
+    /// How long a file's actor lives on without calls, and the store stays open. The default is
+    /// 5 seconds.
     pub fn idle_time(mut self, time: Duration) -> Self {
         self.reaping.idle_time = time;
         self
@@ -136,14 +142,19 @@ impl Builder {
         self
     }
 
-    /// The most threads for blocking I/O, and so files worked on at once. The default is 16.
+    /// The most threads for blocking I/O that this instance uses at once. The default is 16.
+    ///
+    /// All instances of a process share one pool. A count above 16 makes that pool larger.
     pub fn io_threads(mut self, count: usize) -> Self {
         self.io_threads = count.max(1);
         self
     }
 
-    /// Gives the actors a thread of their own even inside an actix `System`, for a host whose
-    /// thread may block or end.
+    /// Whether the actors run on fileward's thread, which all instances share. On by default.
+    ///
+    /// With `false` they run on the current actix arbiter, if there is one, which saves each call
+    /// a wake-up. That arbiter must then keep running until [`Fileward::shutdown`] has returned:
+    /// if it ends, as an actix-web worker may, pending and later calls fail with `io`.
     pub fn own_thread(mut self, own: bool) -> Self {
         self.own_thread = own;
         self
@@ -176,26 +187,36 @@ impl Builder {
         self
     }
 
-    /// Starts the actors: on the current actix `System` if there is one, else on their own thread.
+    /// Starts the actors.
     ///
     /// # Errors
     ///
     /// `invalid_request` if a root is not a folder.
     pub fn build(self) -> Result<Fileward> {
         let inherited = self.lock_token.as_deref().map(LockToken::parse).transpose()?.map(Arc::new);
-        let executor = Executor::new(Engine::new(self.options)?, self.io_threads);
-        let host = Host::find(self.own_thread)?;
+        let (engine, runtime) = (Engine::new(self.options)?, Runtime::shared());
+        let executor = Executor::new(engine, &runtime, self.io_threads);
+        let host = Host::find(runtime, self.own_thread)?;
+        let (reaping, reaper) =
+            abortable(executor.clone().close_store_when_idle(self.reaping.idle_time));
+        host.arbiter.spawn(reaping.map(drop));
         let supervisor = Supervisor::new(executor.clone(), self.reaping);
         let supervisor = Supervisor::start_in_arbiter(&host.arbiter, |_| supervisor);
-        let sessions =
-            Registry::new(self.named_sessions, self.session_idle_time, host.arbiter.clone());
+        let sessions = Registry::new(
+            self.named_sessions,
+            self.session_idle_time,
+            host.arbiter.clone(),
+            executor.pool.clone(),
+        );
         let instance = Arc::new(Instance {
             executor,
             supervisor,
             sessions,
             host,
-            mailboxes: Default::default(),
             inherited,
+            mailboxes: Default::default(),
+            reaper,
+            closed: OnceCell::new(),
         });
         Ok(Fileward(Origin {
             instance,

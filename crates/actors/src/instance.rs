@@ -4,13 +4,16 @@ use std::sync::Arc;
 
 use actix::Addr;
 use fileward_core::LockToken;
+use fileward_core::api::Result;
+use futures_util::future::AbortHandle;
+use tokio::sync::OnceCell;
 
 use crate::executor::Executor;
 use crate::host::Host;
 use crate::session::Registry;
-use crate::supervisor::{Request, Supervisor};
+use crate::supervisor::Supervisor;
 
-/// It lives until the handles and all their calls are gone.
+/// It lives until the handles and all their calls are gone. `shutdown` has how it ends.
 pub(crate) struct Instance {
     pub executor: Arc<Executor>,
     pub supervisor: Addr<Supervisor>,
@@ -19,18 +22,8 @@ pub(crate) struct Instance {
     pub mailboxes: crate::messages::Mailboxes,
     /// The lock of a parent process.
     pub inherited: Option<Arc<LockToken>>,
-}
-
-impl Instance {
-    pub fn stop(&self) {
-        self.supervisor.do_send(Request::Stop);
-        self.executor.pool.close();
-        self.host.stop();
-    }
-}
-
-impl Drop for Instance {
-    fn drop(&mut self) {
-        self.stop();
-    }
+    /// The task that closes the store when it is idle.
+    pub reaper: AbortHandle,
+    /// How it was shut down.
+    pub closed: OnceCell<Result<()>>,
 }

@@ -12,6 +12,7 @@
 //!
 //! `lock` has [`Lock`], and `queries` the calls that first wait for a session's earlier ones.
 //! `settings` has what a handle adds to its calls, which `hooks` and `stop` carry out.
+//! `runtime` has the threads that all instances share.
 
 mod admission;
 mod builder;
@@ -29,13 +30,16 @@ mod pending;
 mod pool;
 mod proposal;
 mod queries;
+mod runtime;
 mod scope;
 mod session;
 mod settings;
 mod shutdown;
 mod stop;
 mod supervisor;
+mod threads;
 pub mod tools;
+mod workers;
 
 pub use fileward_core::api::*;
 pub use fileward_core::text::{Against, Edit};

@@ -1,45 +1,41 @@
-//! Threads for blocking I/O, started as they are needed.
-//!
-//! A task goes to the thread that finished last, whose caches are warm. So calls that come one at
-//! a time all run on one thread.
+//! One instance's share of the threads for blocking I/O.
 
-use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::time::{Duration, Instant};
 
-use crossbeam_channel::{Receiver, Sender};
 use fileward_core::api::Result;
 use fileward_core::batch::panicked;
 use parking_lot::Mutex;
+use tokio::sync::Notify;
 
 use crate::pending::Pending;
+use crate::workers::{Owner, Task, Workers};
 
-/// How long a thread looks out for its next task, if the last one came within this time.
-const LOOKOUT: Duration = Duration::from_micros(300);
+#[derive(Clone)]
+pub(crate) struct Pool(Arc<Share>);
 
-/// The blocking part of a task, which gives the part that delivers its outcome.
-type Task = Box<dyn FnOnce() -> Delivery + Send>;
-type Delivery = Box<dyn FnOnce()>;
-
-pub(crate) struct Pool {
-    state: Arc<Mutex<State>>,
-    max_threads: usize,
-}
-
-#[derive(Default)]
-struct State {
-    /// The way to each thread that has no task, the one that finished last at the end.
-    idle: Vec<Sender<Task>>,
-    /// Tasks that found all threads busy.
-    backlog: VecDeque<Task>,
-    threads: usize,
-    closed: bool,
+struct Share {
+    workers: Arc<Workers>,
+    owner: Owner,
+    closed: AtomicBool,
+    /// When the last task ended.
+    last_used: Mutex<Instant>,
+    used: Notify,
 }
 
 impl Pool {
-    pub fn new(max_threads: usize) -> Self {
-        Self { state: Arc::default(), max_threads }
+    pub fn new(workers: Arc<Workers>, max_threads: usize) -> Self {
+        static NEXT: AtomicU64 = AtomicU64::new(0);
+        Self(Arc::new(Share {
+            workers,
+            owner: Owner { id: NEXT.fetch_add(1, Relaxed), max_threads },
+            closed: false.into(),
+            last_used: Instant::now().into(),
+            used: Notify::new(),
+        }))
     }
 
     /// Runs `work` and then `deliver` on a thread of the pool, or drops them if it is closed.
@@ -51,28 +47,14 @@ impl Pool {
         work: impl FnOnce() -> T + Send + 'static,
         deliver: impl FnOnce(T) + Send + 'static,
     ) {
+        let share = self.0.clone();
         let task: Task = Box::new(move || {
             let outcome = work();
+            *share.last_used.lock() = Instant::now();
+            share.used.notify_one();
             Box::new(move || deliver(outcome))
         });
-        let mut state = self.state.lock();
-        if state.closed {
-            return;
-        }
-        let mut thread = state.idle.pop();
-        if thread.is_none() && state.threads < self.max_threads {
-            thread = self.start_thread();
-            state.threads += usize::from(thread.is_some());
-        }
-        if thread.is_none() && state.threads > 0 {
-            return state.backlog.push_back(task);
-        }
-        drop(state);
-        match thread {
-            Some(thread) => drop(thread.send(task)),
-            // The system has no thread to give: better slow than stuck.
-            None => task()(),
-        }
+        self.submit(task, false);
     }
 
     /// Runs `job` on the pool, and gives its result.
@@ -87,52 +69,33 @@ impl Pool {
         pending
     }
 
-    /// A new thread, which ends when its sender is dropped unused.
-    fn start_thread(&self) -> Option<Sender<Task>> {
-        let state = self.state.clone();
-        let (first, mut inbox) = crossbeam_channel::bounded::<Task>(1);
-        let work = move || {
-            let (mut alone, mut in_demand) = (false, false);
-            loop {
-                let since = Instant::now();
-                let Some(task) = next_task(&inbox, alone && in_demand) else { break };
-                in_demand = since.elapsed() < LOOKOUT;
-                let delivery = catch_unwind(AssertUnwindSafe(task));
-                let sender;
-                (sender, inbox) = crossbeam_channel::bounded(1);
-                alone = state.lock().offer(sender);
-                let _ = delivery.and_then(|deliver| catch_unwind(AssertUnwindSafe(deliver)));
-            }
-        };
-        std::thread::Builder::new().name("fileward-io".into()).spawn(work).ok().map(|_| first)
+    /// Runs `work`, which gives descriptors back, before the tasks that would open more.
+    /// It does not count as use.
+    pub fn clean_up(&self, work: impl FnOnce() + Send + 'static) {
+        let task: Task = Box::new(move || {
+            work();
+            Box::new(|| ())
+        });
+        self.submit(task, true);
     }
 
-    /// Lets the threads end once they have run what is queued.
-    pub fn close(&self) {
-        let mut state = self.state.lock();
-        state.closed = true;
-        state.idle.clear();
-    }
-}
-
-impl State {
-    /// Gives a thread that is done its next task, now or later. Says whether no other is busy.
-    fn offer(&mut self, thread: Sender<Task>) -> bool {
-        match self.backlog.pop_front() {
-            Some(task) => drop(thread.send(task)),
-            None if self.closed => {}
-            None => self.idle.push(thread),
+    fn submit(&self, task: Task, is_urgent: bool) {
+        if !self.0.closed.load(Relaxed) {
+            self.0.workers.submit(self.0.owner, task, is_urgent);
         }
-        self.idle.len() == self.threads
     }
-}
 
-/// With `look_out`, stays awake for a moment first. Waking a thread costs a good part of a small
-/// commit, which shows when calls follow each other with no pause.
-fn next_task(inbox: &Receiver<Task>, look_out: bool) -> Option<Task> {
-    let start = Instant::now();
-    while look_out && inbox.is_empty() && start.elapsed() < LOOKOUT {
-        std::thread::yield_now();
+    /// Waits until a task has ended, and then no other for `time`.
+    pub async fn fallen_idle(&self, time: Duration) {
+        self.0.used.notified().await;
+        let left = || time.checked_sub(self.0.last_used.lock().elapsed());
+        while let Some(left) = left() {
+            tokio::time::sleep(left).await;
+        }
     }
-    inbox.recv().ok()
+
+    /// Takes no more tasks. Those that are queued still run.
+    pub fn close(&self) {
+        self.0.closed.store(true, Relaxed);
+    }
 }

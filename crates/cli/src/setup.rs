@@ -57,7 +57,9 @@ pub fn builder(options: &Options) -> Result<Builder> {
 
 /// A builder for `root`, with every option that is not about where the files are.
 pub fn builder_at(root: &Path, options: &Options) -> Builder {
+    // The process ends with its one `System`, so the actors can run there and save a wake-up.
     Fileward::builder(root)
+        .own_thread(false)
         .on_stale(options.on_stale)
         .hard_links(options.hard_links)
         .read_check(!options.no_read_check)

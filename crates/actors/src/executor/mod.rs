@@ -8,8 +8,8 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
-use fileward_core::api::Result;
-use fileward_core::batch::busy;
+use fileward_core::api::{Error, Result};
+use fileward_core::batch::{Batch, Progress, busy};
 use fileward_core::{Engine, Reason};
 use tokio::time::Instant;
 
@@ -18,6 +18,7 @@ use crate::admission::Admission;
 use crate::closer::Closer;
 use crate::pending::Pending;
 use crate::pool::Pool;
+use crate::runtime::Runtime;
 
 /// What the handles, the actors and the pool's threads all use.
 pub(crate) struct Executor {
@@ -26,17 +27,18 @@ pub(crate) struct Executor {
     pub admission: Admission,
     /// Set when no call is to wait for another process any more.
     pub has_stopped_waiting: AtomicBool,
-    closer: Closer,
+    pub closer: Closer,
 }
 
 impl Executor {
-    pub fn new(engine: Engine, io_threads: usize) -> Arc<Self> {
+    pub fn new(engine: Engine, runtime: &Runtime, io_threads: usize) -> Arc<Self> {
+        let pool = Pool::new(runtime.workers.clone(), io_threads);
         Arc::new(Self {
             engine,
-            pool: Pool::new(io_threads),
+            closer: Closer { thread: runtime.closing.clone(), pool: pool.clone() },
+            pool,
             admission: Admission::default(),
             has_stopped_waiting: false.into(),
-            closer: Closer::default(),
         })
     }
 
@@ -50,6 +52,29 @@ impl Executor {
     pub fn turn_away(&self, job: Job, reason: Reason) {
         let error = busy(&self.engine, &job.queues(), reason);
         job.refuse(error)();
+    }
+
+    /// Takes a batch one step further, or refuses it past a shutdown's deadline. It blocks.
+    fn step(
+        &self,
+        batch: &mut Batch<Routing>,
+        overdue: impl Fn(&Routing) -> bool,
+    ) -> Progress<Routing> {
+        const TOO_LATE: &str =
+            "This fileward was shut down before the call could start. Nothing was changed.";
+        // Only the release of a lock has no deadline, and it must not be given up.
+        let refuse = || batch.give_up(&Error::invalid(TOO_LATE), |call| call.deadline.is_some());
+        let refused = self.admission.has_given_up().then(refuse).flatten();
+        refused.unwrap_or_else(|| batch.step(&self.engine, overdue))
+    }
+
+    /// Closes the store whenever it has not been needed for `idle_time`. This never ends.
+    pub async fn close_store_when_idle(self: Arc<Self>, idle_time: Duration) {
+        loop {
+            self.pool.fallen_idle(idle_time).await;
+            let executor = self.clone();
+            self.pool.clean_up(move || executor.engine.close());
+        }
     }
 
     /// Runs work that is in no file's queue.

@@ -54,7 +54,7 @@ impl Executor {
                 now.is_some_and(|now| call.is_overdue(now) || gives_up && call.deadline.is_some())
             };
             let step = move || {
-                (span.in_scope(|| running.batch.step(&executor.engine, overdue)), running, executor)
+                (span.in_scope(|| executor.step(&mut running.batch, overdue)), running, executor)
             };
             // Answering from the pool's thread spares the caller a wake-up of the actors' thread.
             self.pool.spawn(step, |(mut progress, mut running, executor)| {

@@ -12,6 +12,7 @@ use fileward_core::{Caller, Engine, NamedSessions, Run};
 use parking_lot::Mutex;
 
 use super::actor::{Expiry, Mailbox};
+use crate::pool::Pool;
 
 /// How long a session whose stamps are in the store stays in memory without calls.
 const IDLE_TIME: Duration = Duration::from_secs(300);
@@ -21,11 +22,18 @@ pub(crate) struct Session {
     pub caller: Arc<Caller>,
     pub mailbox: Mailbox,
     count: Arc<AtomicU64>,
+    /// Where to give up the claim on its name, if it can have one.
+    pool: Option<Pool>,
 }
 
 impl Drop for Session {
     fn drop(&mut self) {
         self.count.fetch_sub(1, Relaxed);
+        if let Some(pool) = &self.pool {
+            // That removes a file, and this may be the actors' thread.
+            let caller = self.caller.clone();
+            pool.clean_up(move || caller.release());
+        }
     }
 }
 
@@ -39,6 +47,7 @@ pub(crate) struct Registry {
     storage: NamedSessions,
     idle_time: Option<Duration>,
     arbiter: ArbiterHandle,
+    pool: Pool,
 }
 
 impl Registry {
@@ -46,6 +55,7 @@ impl Registry {
         storage: NamedSessions,
         idle_time: Option<Duration>,
         arbiter: ArbiterHandle,
+        pool: Pool,
     ) -> Arc<Self> {
         Arc::new(Self {
             count: Arc::default(),
@@ -54,15 +64,18 @@ impl Registry {
             storage,
             idle_time,
             arbiter,
+            pool,
         })
     }
 
     pub fn start(&self, caller: Caller, expiry: Option<Expiry>) -> Arc<Session> {
         self.count.fetch_add(1, Relaxed);
+        let claims = self.storage == NamedSessions::Exclusive && caller.lasting_name().is_some();
         Arc::new(Session {
             caller: caller.into(),
             mailbox: Mailbox::start(&self.arbiter, expiry),
             count: self.count.clone(),
+            pool: claims.then(|| self.pool.clone()),
         })
     }
 
@@ -125,14 +138,19 @@ impl Registry {
     /// Ends a session. The next use of its name is another agent's.
     pub fn close(&self, name: &str) {
         let mut named = self.named.lock();
-        named.remove(name);
+        let closed = named.remove(name);
         *self.run.lock() = Run::start();
+        // The actors' thread takes this lock too, so no disk is waited for under it.
+        drop(named);
+        if let Some(session) = closed.and_then(|(session, _)| Arc::into_inner(session)) {
+            // At once, so that another server can have the name when this returns.
+            session.caller.release();
+        }
     }
 
     /// Ends all sessions, and gives up their names.
     pub fn close_all(&self) {
-        std::mem::take(&mut *self.named.lock())
-            .values()
-            .for_each(|(session, _)| session.caller.release());
+        let named = std::mem::take(&mut *self.named.lock());
+        named.values().for_each(|(session, _)| session.caller.release());
     }
 }

@@ -10,7 +10,7 @@ const FILE: &str = "app.conf";
 pub async fn play(root: &Path) -> Result<Vec<String>> {
     fs::create_dir(root)?;
     fs::write(root.join(FILE), "port=80\ndebug=off\n")?;
-    let ward = Fileward::open(root)?;
+    let ward = Fileward::builder(root).own_thread(false).build()?;
     let (ann, bob) = (ward.session("ann")?, ward.session("bob")?);
     let edit = |old: &str, new: &str| EditRequest::new(FILE).replace(old, new);
     let mut story = Vec::new();

@@ -168,6 +168,17 @@ impl<T: Tag> Batch<T> {
         progress
     }
 
+    /// Instead of a step, answers all calls with `error`. `None` unless all of them are `meant`.
+    pub fn give_up(&mut self, error: &Error, meant: impl Fn(&T) -> bool) -> Option<Progress<T>> {
+        self.calls.iter().all(|call| meant(&call.tag)).then(|| {
+            let answers = self.calls.drain(..).map(|call| call.refuse(error.clone())).collect();
+            (self.state, self.locks, self.attempt) =
+                (State::Done, Locks::default(), Attempt::default());
+            let (stamps, moved, replaced, waiting, committing) = Default::default();
+            Progress { stamps, answers, moved, replaced, waiting, committing }
+        })
+    }
+
     /// Answers the calls that are `meant` with `error`. Locks that were taken for them are released,
     /// as the calls behind them may need none and would wait for them.
     fn refuse(
