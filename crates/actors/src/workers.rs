@@ -7,7 +7,7 @@ use std::collections::{HashMap, VecDeque};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::thread::ThreadId;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
 use parking_lot::Mutex;
@@ -20,6 +20,9 @@ pub(crate) const COMMON: usize = 16;
 /// these keep the others going while up to this many instances are stuck.
 const RESERVED: usize = 3;
 const IDLE_TIME: Duration = Duration::from_secs(2);
+/// An owner keeps its turn for this long. With one task for each turn, a burst over many roots
+/// would open a store for every task, as only some can stay open.
+const TURN: Duration = Duration::from_millis(20);
 
 /// The blocking part of a task, which gives the part that delivers its outcome.
 pub(crate) type Task = Box<dyn FnOnce() -> Box<dyn FnOnce()> + Send>;
@@ -56,6 +59,7 @@ struct Queue {
     waiting: VecDeque<Task>,
     running: usize,
     max_threads: usize,
+    turn_began: Option<Instant>,
 }
 
 /// The way to a thread, which ends when this is dropped. So each task brings it along.
@@ -140,9 +144,8 @@ impl State {
         let queue = self.queues.entry(owner.id).or_default();
         queue.max_threads = owner.max_threads;
         if is_urgent {
-            self.turns.retain(|id| *id != owner.id);
-            self.turns.push_front(owner.id);
-            return queue.waiting.push_front(task);
+            queue.waiting.push_front(task);
+            return self.put_first(owner.id);
         }
         if queue.waiting.is_empty() {
             self.turns.push_back(owner.id);
@@ -169,6 +172,7 @@ impl State {
         if !queue.waiting.is_empty() {
             self.turns.push_back(owner);
         }
+        queue.turn_began.get_or_insert_with(Instant::now);
         queue.running += 1;
         self.busy += 1;
         (task, owner)
@@ -178,8 +182,16 @@ impl State {
         let queue = self.queues.get_mut(&owner).expect("an owner with a thread has a queue");
         queue.running -= 1;
         self.busy -= 1;
+        queue.turn_began.take_if(|began| began.elapsed() > TURN);
         if queue.running == 0 && queue.waiting.is_empty() {
             self.queues.remove(&owner);
+        } else if queue.turn_began.is_some() && !queue.waiting.is_empty() {
+            self.put_first(owner);
         }
+    }
+
+    fn put_first(&mut self, owner: u64) {
+        self.turns.retain(|id| *id != owner);
+        self.turns.push_front(owner);
     }
 }
