@@ -27,9 +27,7 @@ impl Fileward {
     /// process ends first. It logs an error where [`shutdown_within`](Self::shutdown_within)
     /// returns one.
     pub fn shutdown(&self) -> impl Future<Output = ()> + Send + use<> {
-        let instance = self.0.instance.clone();
-        instance.mailboxes.empty();
-        instance.executor.admission.close();
+        let instance = self.refuse_new_calls();
         async move {
             if let Err(error) = instance.close_and_join().await {
                 tracing::error!(%error, "the shutdown was not clean");
@@ -51,8 +49,7 @@ impl Fileward {
         &self,
         limit: Duration,
     ) -> impl Future<Output = Result<()>> + Send + use<> {
-        let instance = self.0.instance.clone();
-        instance.executor.admission.close();
+        let instance = self.refuse_new_calls();
         let late = instance.clone().close_in_background(limit);
         async move {
             match late?.await {
@@ -60,6 +57,13 @@ impl Fileward {
                 Err(_) => instance.close_and_join().await,
             }
         }
+    }
+
+    fn refuse_new_calls(&self) -> Arc<Instance> {
+        let instance = self.0.instance.clone();
+        instance.mailboxes.empty();
+        instance.executor.admission.close();
+        instance
     }
 }
 
