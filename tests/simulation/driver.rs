@@ -37,7 +37,7 @@ pub fn run(scenario: &Scenario) -> Run {
 
 type Handles = BTreeMap<Who, Fileward>;
 
-fn open(setup: Setup, tree: &Tree, faults: &Arc<Faults>) -> Handles {
+fn open(setup: Setup, with_faults: bool, tree: &Tree, faults: &Arc<Faults>) -> Handles {
     let mut builder = Fileward::builder(tree.root())
         .on_stale(setup.on_stale)
         .named_sessions(setup.named_sessions)
@@ -46,6 +46,10 @@ fn open(setup: Setup, tree: &Tree, faults: &Arc<Faults>) -> Handles {
         .probe(faults.clone());
     if setup.reap_at_once {
         builder = builder.max_idle_actors(0).idle_time(Duration::ZERO);
+    }
+    if with_faults {
+        // The model has no store that fails, and an idle one would be reopened under the faults.
+        builder = builder.idle_time(WATCHDOG);
     }
     let first = builder.clone().build().unwrap();
     let second = if setup.two_instances { builder.build().unwrap() } else { first.clone() };
@@ -62,6 +66,7 @@ fn open(setup: Setup, tree: &Tree, faults: &Arc<Faults>) -> Handles {
 
 struct Driver {
     setup: Setup,
+    with_faults: bool,
     tree: Tree,
     faults: Arc<Faults>,
     handles: Handles,
@@ -79,7 +84,8 @@ impl Driver {
         let faults = Arc::default();
         Self {
             setup: scenario.setup,
-            handles: open(scenario.setup, &tree, &faults),
+            with_faults: scenario.with_faults,
+            handles: open(scenario.setup, scenario.with_faults, &tree, &faults),
             tree,
             faults,
             generator: Generator::new(scenario),
@@ -149,7 +155,7 @@ impl Driver {
             }
             Step::Restart => {
                 self.shut_down().await;
-                self.handles = open(self.setup, &self.tree, &self.faults);
+                self.handles = open(self.setup, self.with_faults, &self.tree, &self.faults);
                 self.settle().await?;
                 CALLERS.into_iter().for_each(|who| self.judge.model.close_session(who));
                 self.resume();
