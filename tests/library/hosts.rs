@@ -130,9 +130,12 @@ fn a_panic_on_the_actors_thread_ends_no_instance() {
 #[tokio::test]
 async fn a_dropped_instance_frees_its_session_names_at_once() {
     let root = Root::with(&[]);
+    let claims = || root.path().join(".fileward/sessions").read_dir().unwrap().count();
     for _ in 0..20 {
         let ward = builder(&root).named_sessions(NamedSessions::Exclusive).build().unwrap();
         ward.session("ann").unwrap().append("f", "x").await.unwrap();
+        assert_eq!(claims(), 1);
+        drop(ward);
+        assert_eq!(claims(), 0);
     }
-    assert_eq!(root.read("f").len(), 20);
 }
