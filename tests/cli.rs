@@ -298,3 +298,13 @@ fn every_change_takes_a_note() {
     assert_eq!(notes, ["four", "three", "two lines", "one"]);
     assert!(root.run(&["history", "f"]).stdout.ends_with("f  \"one\"\n"));
 }
+
+#[test]
+fn the_log_names_each_calls_file() {
+    let root = Root::with(&[("notes.txt", "a\n")]);
+    let mut command = root.command(&["--session", "ann", "read", "notes.txt"]);
+    let log =
+        fileward_tests::Run::from(command.env("FILEWARD_LOG", "debug").output().unwrap()).stderr;
+    let is_call = |line: &&str| line.contains(r#"call{operation="read" session="ann""#);
+    assert!(log.lines().find(is_call).is_some_and(|line| line.contains("notes.txt")), "{log}");
+}

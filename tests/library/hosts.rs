@@ -108,7 +108,7 @@ async fn past_the_deadline_only_what_is_under_way_applies() {
     for error in
         [queued.await.unwrap_err(), behind_lock.await.unwrap_err(), moved.await.unwrap_err()]
     {
-        assert_eq!((error.code(), error.effect()), ("invalid_request", Effect::None));
+        assert_eq!((error.code(), error.effect()), ("cancelled", Effect::None));
     }
     ward.shutdown().await;
     assert_eq!([root.read("f"), root.read("g"), listing(&root)], ["a", "locked", "f g"]);

@@ -234,3 +234,13 @@ async fn a_batch_answers_its_first_calls_before_their_results_pile_up() {
         drop(resume);
     }
 }
+
+#[tokio::test]
+async fn the_counters_have_the_time_spent_waiting_and_committing() {
+    let (_root, ward) = open(&[("f", "")]);
+    ward.read("f").await.unwrap();
+    let after_read = ward.counters();
+    assert!(after_read.committing.is_zero() && !after_read.waiting.is_zero());
+    ward.append("f", "x").await.unwrap();
+    assert!(!ward.counters().committing.is_zero() && ward.counters().waiting > after_read.waiting);
+}

@@ -164,7 +164,8 @@ impl Builder {
     ///
     /// It runs under the file's lock, so its work is part of the caller's change and makes
     /// nobody stale. It gets the absolute path and the text with LF line ends; the file keeps its
-    /// encoding and line endings. If it fails, the text is stored as it was, with a notice.
+    /// encoding and line endings. If it fails, the change is `rejected`. For work that is async or
+    /// slow, use [`Fileward::with_hook`].
     pub fn transform(
         mut self,
         transform: impl Fn(&Path, &str) -> Result<String, String> + Send + Sync + 'static,

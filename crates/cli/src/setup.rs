@@ -6,6 +6,7 @@ use std::{env, io};
 use bytesize::ByteSize;
 use fileward::{Builder, Error, Fileward, Limits, NamedSessions, Result, Store, TURN_VARIABLE};
 use tracing_subscriber::filter::Targets;
+use tracing_subscriber::fmt::format::FmtSpan;
 use tracing_subscriber::prelude::*;
 
 use crate::args::{LimitOptions, Options};
@@ -21,7 +22,9 @@ pub fn prepare_process() -> Result<()> {
         let targets: Targets = filter
             .parse()
             .map_err(|cause| Error::invalid(format!("Cannot read {LOG_VARIABLE}: {cause}.")))?;
-        let log = tracing_subscriber::fmt::layer().with_writer(io::stderr);
+        let log = tracing_subscriber::fmt::layer()
+            .with_writer(io::stderr)
+            .with_span_events(FmtSpan::CLOSE);
         tracing_subscriber::registry().with(log).with(targets).init();
     }
     Ok(())

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
-use fileward_core::api::{Error, Result};
+use fileward_core::api::{Detail, Error, Result};
 use fileward_core::batch::{Batch, Progress, busy};
 use fileward_core::{Engine, Reason};
 use tokio::time::Instant;
@@ -63,7 +63,9 @@ impl Executor {
         const TOO_LATE: &str =
             "This fileward was shut down before the call could start. Nothing was changed.";
         // Only the release of a lock has no deadline, and it must not be given up.
-        let refuse = || batch.give_up(&Error::invalid(TOO_LATE), |call| call.deadline.is_some());
+        let refuse = || {
+            batch.give_up(&Error::Cancelled(Detail::new(TOO_LATE)), |call| call.deadline.is_some())
+        };
         let refused = self.admission.has_given_up().then(refuse).flatten();
         refused.unwrap_or_else(|| batch.step(&self.engine, overdue))
     }
