@@ -6,6 +6,7 @@ use std::sync::Arc;
 use crate::api::{HardLinks, Limits, OnStale, Result};
 use crate::cache::TextCache;
 use crate::commit::Claims;
+use crate::feed::Feed;
 use crate::fs::{Disk, Key, Links, Roots, join_relative};
 use crate::hash::{Content, Hash};
 use crate::mode;
@@ -57,6 +58,7 @@ pub struct Engine {
     pub(crate) store: Option<Box<dyn Records>>,
     pub(crate) texts: TextCache,
     pub(crate) claims: Claims,
+    pub(crate) feed: Feed,
 }
 
 impl Engine {
@@ -72,7 +74,7 @@ impl Engine {
         let disk = Arc::new(Disk::new(roots, io, links, options.limits.file_bytes));
         let store = store::open(&disk, &options.limits).filter(|_| options.store != Store::None);
         let texts = TextCache::new(options.limits.cache_bytes);
-        Ok(Self { options, disk, store, texts, claims: Claims::default() })
+        Ok(Self { options, disk, store, texts, claims: Claims::default(), feed: Feed::default() })
     }
 
     /// The limits in force.

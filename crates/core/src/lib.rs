@@ -7,7 +7,7 @@
 //! | --- | --- |
 //! | [`batch`] | runs the calls that waited for the same files: acquire, evaluate, commit, record |
 //! | [`ops`] | one file for each operation |
-//! | `engine`, `caller`, `terms`, `cache` | the state of one instance, one session and one handle |
+//! | `engine`, `caller`, `terms`, `cache`, `feed` | the state of one instance, one session and one handle |
 //! | `rules` | freshness, applying a change, undo and authorship, as pure functions |
 //! | `store` | the history and lasting stamps, in SQLite |
 //! | `commit` | locks between processes, commits, the journal and recovery |
@@ -22,6 +22,7 @@ mod cache;
 mod caller;
 mod commit;
 mod engine;
+mod feed;
 mod fs;
 mod hash;
 mod mode;

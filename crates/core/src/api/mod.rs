@@ -9,6 +9,7 @@ mod reply;
 mod request;
 mod step;
 mod transaction;
+mod watch;
 
 pub use error::{Detail, Effect, Error, Result};
 pub use limits::Limits;
@@ -24,3 +25,4 @@ pub use request::{
 };
 pub(crate) use step::{Step, StepKind};
 pub use transaction::{ChangeRequest, Transaction};
+pub use watch::WatchRequest;

@@ -58,6 +58,7 @@ pub(super) fn save(
 ) -> Result<Vec<u64>> {
     let mut entries = std::mem::take(&mut work.entries);
     if engine.history().is_none() {
+        engine.feed.publish(&entries.changes, false);
         entries = Entries::default();
     }
     entries.stamps.extend(work.stamps.iter().filter_map(|((_, file), (caller, stamp))| {
@@ -68,7 +69,9 @@ pub(super) fn save(
         entries.changes.is_empty() && entries.texts.is_empty() && entries.stamps.is_empty();
     let Some(store) = engine.store.as_ref().filter(|_| !is_empty) else { return Ok(Vec::new()) };
     let entries = Arc::new(entries);
-    store.save(&entries, false).inspect_err(|_| {
+    let saved = store.save(&entries, false);
+    engine.feed.publish(&entries.changes, saved.is_ok());
+    saved.inspect_err(|_| {
         authors
             .iter()
             .filter(|_| !entries.changes.is_empty())

@@ -11,6 +11,7 @@
 //! | `journal`, `recovery` | the record of a transaction, and taking an interrupted one back |
 //! | `replace`, `late_writes` | the rename itself, which keeps the writes of programs that take no lock |
 //! | `marker`, `lockfile` | what a call does about another's lock |
+//! | `held` | tells an onlooker that a file is in the middle of a change |
 //! | `name_locks` | keeps a lock in force when its markers are removed |
 //! | `token` | lets a call in under the lock that it was made in |
 //! | `waiters` | serves waiting processes in order |
@@ -18,6 +19,7 @@
 
 mod attempt;
 mod claims;
+mod held;
 mod journal;
 mod late_writes;
 mod lockfile;

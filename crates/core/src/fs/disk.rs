@@ -29,6 +29,11 @@ impl Disk {
 
     /// Whether git's ignore rules cover the file.
     pub fn is_ignored(&self, key: &Key) -> bool {
-        self.ignore_rules.cover(&self.roots, key)
+        self.ignores(key.path(), false)
+    }
+
+    /// The same for any path in the roots.
+    pub fn ignores(&self, path: &Path, is_folder: bool) -> bool {
+        self.ignore_rules.cover(&self.roots, path, is_folder)
     }
 }

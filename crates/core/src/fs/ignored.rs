@@ -8,8 +8,8 @@ use ignore::gitignore::{Gitignore, GitignoreBuilder, gitconfig_excludes_path};
 use lru::LruCache;
 use parking_lot::Mutex;
 
+use super::Roots;
 use super::work_tree::WorkTree;
-use super::{Key, Roots};
 
 const CACHED_LISTS: NonZeroUsize = NonZeroUsize::new(64).unwrap();
 
@@ -62,8 +62,7 @@ fn may_match(rule: &str, path: &str) -> bool {
 impl IgnoreRules {
     /// Whether the rules of the file's work tree cover it, even if it is tracked. Outside git, the
     /// `.gitignore` files in its root count.
-    pub fn cover(&self, roots: &Roots, key: &Key) -> bool {
-        let path = key.path();
+    pub fn cover(&self, roots: &Roots, path: &Path, is_folder: bool) -> bool {
         let tree = path.parent().and_then(WorkTree::around);
         let root = roots.split(path).map(|(root, _)| root);
         let Some(top) = tree.as_ref().map(|tree| &*tree.top).or(root) else { return false };
@@ -84,7 +83,8 @@ impl IgnoreRules {
             );
             reached.push(name);
             let mut verdicts = lists.iter().rev().filter_map(|(folder, list)| {
-                let found = list.matched(reached.strip_prefix(folder).ok()?, reached != path);
+                let found =
+                    list.matched(reached.strip_prefix(folder).ok()?, is_folder || reached != path);
                 (!found.is_none()).then(|| found.is_ignore())
             });
             // git's own settings may hold credentials as well.

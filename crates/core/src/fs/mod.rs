@@ -25,7 +25,7 @@ pub(crate) use hard_links::Links;
 pub use key::Key;
 pub(crate) use load::{Loaded, Opened, Source};
 pub(crate) use lookalike::misspelling;
-pub(crate) use names::{Sibling, is_state_name};
+pub(crate) use names::{Sibling, is_private, is_state_name};
 pub(crate) use open_path::{MadeFolders, OpenPath};
 pub(crate) use permissions::Permissions;
 pub(crate) use roots::{Intent, Roots, join_relative};

@@ -44,6 +44,11 @@ impl Sibling {
         format!("{}.link{depth}", Self::stem(format!("{device}/{inode}").as_ref()))
     }
 
+    /// Its name beside the file `name`, where the file system does not fold names.
+    pub(crate) fn of(self, name: &OsStr) -> OsString {
+        self.name(&Self::stem(name))
+    }
+
     pub(super) fn name(self, stem: &str) -> OsString {
         let ending = match self {
             Self::Temp => ".tmp",
@@ -65,7 +70,7 @@ pub(crate) fn is_state_name(name: &OsStr) -> bool {
 }
 
 /// Whether no call may read or change what has this name.
-pub(super) fn is_private(name: &OsStr) -> bool {
+pub(crate) fn is_private(name: &OsStr) -> bool {
     let hash = name.to_str().and_then(|name| name.strip_prefix(PREFIX)?.split_once('.'));
     let is_hash =
         |hash: &str| hash.len() == HASH_DIGITS && hash.bytes().all(|b| b.is_ascii_hexdigit());

@@ -109,6 +109,15 @@ impl Disk {
         tree.map_or_else(|| self.state(), |tree| self.make_private(&tree.git_folder, STORE))
     }
 
+    /// Where the store is or will be, and where one from before `git init` may still be in use.
+    pub(crate) fn store_folders(&self) -> Vec<PathBuf> {
+        let path = |found: io::Result<Option<(Folder, PathBuf)>>| Some(found.ok()??.1);
+        let (root, in_root) = (self.roots.first(), path(self.find_state(self.roots.first())));
+        let Some(tree) = self.work_tree() else { return vec![in_root.unwrap_or(root.join(STATE))] };
+        let in_git = path(self.find_store(Some(&tree))).unwrap_or(tree.git_folder.join(STORE));
+        [in_git].into_iter().chain(in_root).collect()
+    }
+
     /// A folder inside the store's folder, made if it is missing.
     pub(crate) fn store_subfolder(&self, name: &str) -> io::Result<(Folder, PathBuf)> {
         subfolder(self.make_store(self.work_tree().as_ref())?, name)

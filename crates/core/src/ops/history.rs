@@ -43,10 +43,9 @@ pub fn history(engine: &Engine, terms: &Terms, request: &HistoryRequest) -> Resu
 /// A record as callers see it.
 pub(super) fn listed(record: ChangeRecord) -> Change {
     let paths = record.files.iter().flat_map(|file| file.source.iter().chain([&file.path]));
-    let time = jiff::Timestamp::from_microsecond(record.time as i64).unwrap_or_default();
     Change {
         id: record.id,
-        time: format!("{time:.3}"),
+        time: rfc3339(record.time),
         by: record.by,
         note: record.note,
         paths: paths.map(|path| String::from_utf8_lossy(path).into()).collect(),
@@ -54,6 +53,10 @@ pub(super) fn listed(record: ChangeRecord) -> Change {
         undone: record.undone,
         diff: None,
     }
+}
+
+pub(super) fn rfc3339(microseconds: u64) -> String {
+    format!("{:.3}", jiff::Timestamp::from_microsecond(microseconds as i64).unwrap_or_default())
 }
 
 /// The diff of each change. Each file is followed back through its changes and moves on its own,

@@ -3,7 +3,7 @@
 //! An [`Operation`] is prepared on its caller's thread, which checks it and resolves its paths. Its
 //! batch later runs it on the files in memory, through a `Context`. All that change files are a
 //! [`Mutation`]: `outcome` enters what it did, `staged` holds that for hooks and proposals, and
-//! `explain` words a refusal. [`history()`] and [`fork()`] need no file, and so no batch.
+//! `explain` words a refusal. [`history()`], [`fork()`] and [`watch`] need no batch.
 
 mod change;
 mod context;
@@ -22,6 +22,7 @@ mod stamp;
 mod status;
 mod undo;
 mod visible;
+pub mod watch;
 
 pub use context::Context;
 pub(crate) use context::{Stamps, Work};

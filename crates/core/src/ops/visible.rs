@@ -56,7 +56,13 @@ impl<'a> Visible<'a> {
         Ok(Some(change).filter(|change| !change.files.is_empty()))
     }
 
-    fn shows(&mut self, path: &[u8]) -> bool {
+    /// The same, for an event, which shows no text.
+    pub fn paths_of(&mut self, mut change: ChangeRecord) -> Option<ChangeRecord> {
+        change.files = change.files.into_iter().filter_map(|it| self.visible_side(it)).collect();
+        Some(change).filter(|change| !change.files.is_empty())
+    }
+
+    pub fn shows(&mut self, path: &[u8]) -> bool {
         if !self.shown.contains_key(path) {
             let (roots, absolute) = (&self.engine.disk.roots, self.engine.absolute_path(path));
             let shows =

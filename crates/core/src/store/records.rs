@@ -3,6 +3,7 @@
 #![cfg_attr(not(feature = "sqlite"), allow(dead_code, reason = "only SQLite reads these records"))]
 
 use std::ops::Range;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::api::Result;
@@ -99,6 +100,8 @@ pub(crate) struct Filter<'a> {
     pub id: Option<u64>,
     /// Only changes with a lower id.
     pub before: Option<u64>,
+    /// Only changes with a higher id.
+    pub after: u64,
     pub path: Option<&'a [u8]>,
     pub by: Option<&'a str>,
     pub run: Option<u64>,
@@ -120,6 +123,18 @@ pub(crate) trait Records: Send + Sync {
 
     /// The changes that touch a path inside the roots, each with all its files.
     fn changes(&self, filter: &Filter<'_>) -> Result<Vec<ChangeRecord>>;
+
+    /// The id of the newest change, inside the roots or not. 0 if there is none.
+    fn newest_change(&self) -> Result<u64>;
+
+    /// Whether changes after the one with this id may have been pruned, or lost with a store.
+    fn has_gap_after(&self, id: u64) -> Result<bool>;
+
+    /// The files of a store in `folder`, of which each save writes at least one.
+    fn files_in(&self, folder: &Path) -> [PathBuf; 2];
+
+    /// Tells the open connection, if there is one, from all others.
+    fn connection_id(&self) -> Option<u64>;
 
     /// Gives `visit` what happened to a path since a time, newest first, until it says false.
     fn transitions(

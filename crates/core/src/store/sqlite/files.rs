@@ -22,6 +22,11 @@ fn name(stem: &str, ending: &str) -> OsString {
     [stem, ending].concat().into()
 }
 
+/// The database in `folder`, and its log.
+pub(super) fn written(folder: &Path) -> [PathBuf; 2] {
+    ["", "-wal"].map(|ending| folder.join(name(NAME, ending)))
+}
+
 pub(super) struct Files {
     folder: Folder,
     pub path: PathBuf,

@@ -13,6 +13,7 @@ mod save;
 mod view;
 
 use std::ops::Range;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::{Mutex, MutexGuard};
@@ -140,6 +141,22 @@ impl Records for Store {
 
     fn changes(&self, filter: &Filter<'_>) -> Result<Vec<ChangeRecord>> {
         self.read(|db, view| query::changes(db, view, filter))
+    }
+
+    fn newest_change(&self) -> Result<u64> {
+        self.read(|db, _| query::newest_change(db))
+    }
+
+    fn has_gap_after(&self, id: u64) -> Result<bool> {
+        Ok(self.read(|db, _| query::has_gap_after(db, id).map(Some))?.unwrap_or(id > 0))
+    }
+
+    fn files_in(&self, folder: &Path) -> [PathBuf; 2] {
+        files::written(folder)
+    }
+
+    fn connection_id(&self) -> Option<u64> {
+        self.database.lock().as_ref().map(|(_, listing)| listing.0)
     }
 
     fn transitions(

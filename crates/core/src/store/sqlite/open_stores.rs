@@ -25,7 +25,7 @@ fn max_open() -> usize {
 }
 
 /// Counts a database as open until this is dropped.
-pub(super) struct Listing(u64);
+pub(super) struct Listing(pub u64);
 
 impl Listing {
     /// Lists the database that `slot` is about to get, and makes room for it.

@@ -49,12 +49,13 @@ pub(super) fn changes(
     let mut statement = db.prepare_cached(&format!(
         "SELECT change, time, session, run, undoes, undone, row_count,
          (SELECT note FROM changes AS first WHERE first.id = changes.change)
-         FROM changes WHERE {scope} AND id < ?5 AND (?3 IS NULL OR session = ?3) AND (?4 IS NULL OR run = ?4) {undoable} ORDER BY id DESC"
+         FROM changes WHERE {scope} AND id < ?5 AND id > ?6 AND (?3 IS NULL OR session = ?3) AND (?4 IS NULL OR run = ?4) {undoable} ORDER BY id DESC"
     ))?;
     let (id, run) = (filter.id.map(|id| id as i64), filter.run.map(|run| run as i64));
     let path = filter.path.map(|path| view.to_stored(path));
     let before = filter.before.unwrap_or(i64::MAX as u64);
-    let mut rows = statement.query(params![id, path.as_deref(), filter.by, run, before])?;
+    let mut rows =
+        statement.query(params![id, path.as_deref(), filter.by, run, before, filter.after])?;
     let mut changes: Vec<ChangeRecord> = Vec::new();
     while changes.len() < filter.limit
         && let Some(row) = rows.next()?
@@ -83,6 +84,21 @@ pub(super) fn changes(
         }
     }
     Ok(changes)
+}
+
+pub(super) fn newest_change(db: &Connection) -> Result<u64> {
+    db.prepare_cached("SELECT coalesce((SELECT change FROM changes ORDER BY id DESC LIMIT 1), 0)")?
+        .query_one([], |row| row.get(0))
+}
+
+/// The oldest changes go first, so while this one is there, so are the later ones. The exception
+/// is a full store, which spares deletions and notes how far it went.
+pub(super) fn has_gap_after(db: &Connection, id: u64) -> Result<bool> {
+    db.prepare_cached(
+        "SELECT whole_since > ?1 OR ?1 > 0 AND NOT EXISTS (SELECT 1 FROM changes WHERE id = ?1)
+         FROM upkeep",
+    )?
+    .query_one([id], |row| row.get(0))
 }
 
 fn files(db: &Connection, change: u64, count: u64, with_deltas: bool) -> Result<Vec<FileRecord>> {
