@@ -4,6 +4,8 @@ mod approval;
 mod bytes;
 mod cancellation;
 mod dry_runs;
+mod events;
+mod events_outside;
 mod files;
 mod fixtures;
 mod forks;

@@ -216,6 +216,7 @@ impl Builder {
             host,
             inherited,
             mailboxes: Default::default(),
+            subscriptions: Default::default(),
             reaper,
             closed: OnceCell::new(),
         });

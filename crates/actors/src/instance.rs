@@ -20,6 +20,7 @@ pub(crate) struct Instance {
     pub sessions: Arc<Registry>,
     pub host: Host,
     pub mailboxes: crate::messages::Mailboxes,
+    pub subscriptions: crate::events::Subscriptions,
     /// The lock of a parent process.
     pub inherited: Option<Arc<LockToken>>,
     /// The task that closes the store when it is idle.

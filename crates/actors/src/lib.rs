@@ -13,11 +13,13 @@
 //! `lock` has [`Lock`], and `queries` the calls that first wait for a session's earlier ones.
 //! `settings` has what a handle adds to its calls, which `hooks` and `stop` carry out.
 //! `runtime` has the threads that all instances share.
+//! `events` has [`Fileward::watch`].
 
 mod admission;
 mod builder;
 mod closer;
 mod dispatch;
+mod events;
 mod executor;
 mod file_actor;
 mod handle;
@@ -48,6 +50,7 @@ pub use tokio_util::sync::CancellationToken;
 
 pub use self::admission::Counters;
 pub use self::builder::Builder;
+pub use self::events::{Event, Events};
 pub use self::handle::Fileward;
 pub use self::lock::{Lock, TURN_VARIABLE, Turn};
 pub use self::pending::Pending;

@@ -63,9 +63,7 @@ impl Pool {
         job: impl FnOnce() -> Result<T> + Send + 'static,
     ) -> Pending<T> {
         let (responder, pending) = Pending::channel();
-        let caught =
-            || catch_unwind(AssertUnwindSafe(job)).unwrap_or_else(|panic| Err(panicked(&*panic)));
-        self.spawn(caught, |result| responder.send(result));
+        self.spawn(|| caught(job), |result| responder.send(result));
         pending
     }
 
@@ -77,6 +75,20 @@ impl Pool {
             Box::new(|| ())
         });
         self.submit(task, true);
+    }
+
+    /// Runs a `job` that leaves nothing open. It does not count as use, so it may come at intervals.
+    pub fn poll<T: Send + 'static>(
+        &self,
+        job: impl FnOnce() -> Result<T> + Send + 'static,
+    ) -> Pending<T> {
+        let (responder, pending) = Pending::channel();
+        let task: Task = Box::new(move || {
+            let result = caught(job);
+            Box::new(move || responder.send(result))
+        });
+        self.submit(task, false);
+        pending
     }
 
     fn submit(&self, task: Task, is_urgent: bool) {
@@ -98,4 +110,8 @@ impl Pool {
     pub fn close(&self) {
         self.0.closed.store(true, Relaxed);
     }
+}
+
+fn caught<T>(job: impl FnOnce() -> Result<T>) -> Result<T> {
+    catch_unwind(AssertUnwindSafe(job)).unwrap_or_else(|panic| Err(panicked(&*panic)))
 }

@@ -95,6 +95,7 @@ impl Instance {
     async fn close(&self) -> Result<()> {
         let close = async || {
             self.executor.admission.drained().await;
+            self.subscriptions.finish().await;
             let release = self.release();
             let released = self.executor.pool.run(|| {
                 release();

@@ -31,10 +31,11 @@ use tokio_util::sync::CancellationToken;
 
 pub(crate) use self::mailbox::Mailboxes;
 pub use self::mailbox::{Answer, Context};
+pub(crate) use self::task::Task;
 use crate::{
-    BytesRequest, BytesResult, ChangeRequest, EditRequest, FilesResult, Fileward, HistoryRequest,
-    HistoryResult, PatchRequest, Proposal, ReadRequest, ReadResult, Result, StatusResult,
-    Transaction, UndoRequest, WriteRequest, WriteResult, tools,
+    BytesRequest, BytesResult, ChangeRequest, EditRequest, Events, FilesResult, Fileward,
+    HistoryRequest, HistoryResult, PatchRequest, Proposal, ReadRequest, ReadResult, Result,
+    StatusResult, Transaction, UndoRequest, WatchRequest, WriteRequest, WriteResult, tools,
 };
 
 /// A message that an `Addr<Fileward>` takes. Implement it for a message of your own, such as one
@@ -111,6 +112,7 @@ messages! {
     History(request: HistoryRequest) => history -> HistoryResult;
     Undo(request: UndoRequest) => undo -> FilesResult;
     Fork(name: String) => fork -> Fileward;
+    Watch(request: WatchRequest) => watch -> Events;
 }
 
 /// Calls [`Proposal::commit`], which is a call of the handle that made the proposal.

@@ -10,7 +10,7 @@ use futures_util::future::BoxFuture;
 use parking_lot::ReentrantMutex;
 
 /// Its wakers keep it alive.
-pub(super) struct Task(ReentrantMutex<State>);
+pub(crate) struct Task(ReentrantMutex<State>);
 
 struct State {
     future: RefCell<Option<BoxFuture<'static, ()>>>,

@@ -128,6 +128,11 @@ impl Registry {
         Ok(session)
     }
 
+    /// The session with this name, if it is open. Looking does not count as a use.
+    pub fn find(&self, name: &str) -> Option<Arc<Session>> {
+        self.named.lock().get(name).map(|(session, _)| session.clone())
+    }
+
     fn expire(&self, name: &str) {
         let mut named = self.named.lock();
         if named.get(name).is_some_and(|(session, _)| Arc::strong_count(session) == 1) {
