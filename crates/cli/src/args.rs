@@ -156,6 +156,9 @@ pub enum Command {
     /// Run a formatter or a script while the files are locked
     #[command(after_help = "Example:\n  fileward lock src/main.rs -- rustfmt src/main.rs")]
     Lock(Lock),
+    /// Print changes as they happen, one line or one JSON object each
+    #[command(after_help = "Example:\n  fileward --session ann watch --only-read --outside")]
+    Watch(Watch),
     /// Serve the operations over MCP on standard input and output
     Mcp,
     /// Print the completion script for a shell
@@ -165,6 +168,19 @@ pub enum Command {
     },
     /// Print the man page
     Man,
+}
+
+#[derive(Args)]
+pub struct Watch {
+    /// Only the files that the session has read, and its own changes
+    #[arg(long)]
+    pub only_read: bool,
+    /// Also what other programs write, except in files that git ignores
+    #[arg(long)]
+    pub outside: bool,
+    /// Start with the history's changes after this one; 0 for all of them
+    #[arg(long, value_name = "CHANGE")]
+    pub after: Option<u64>,
 }
 
 #[derive(Subcommand)]

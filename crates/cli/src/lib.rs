@@ -2,7 +2,7 @@
 //!
 //! - `args`: the one definition of the command line, behind the help, completions and man page
 //! - `setup`: from the options to a running instance
-//! - `operations`, `lock`: the commands on files, with `input` and `output` on either side
+//! - `operations`, `lock`, `watch`: the commands on files, with `input` and `output` on either side
 //! - `mcp`: the server
 //! - `demo`: the race and the story
 //! - `sys`: all that differs between systems
@@ -16,6 +16,7 @@ mod operations;
 mod output;
 mod setup;
 mod sys;
+mod watch;
 
 use std::process::ExitCode;
 
@@ -57,6 +58,11 @@ fn run(Cli { options, command }: Cli, output: Output) -> Result<u8> {
             return block_on(setup::with_ward(&options, async |ward| {
                 lock::run(lock, &options, ward, output).await
             }));
+        }
+        Command::Watch(watch) => {
+            block_on(setup::with_ward(&options, async |ward| {
+                watch::run(watch, ward, output).await
+            }))?;
         }
         Command::Mcp => {
             if let Err(error) = mcp::check_root(&options) {

@@ -1,5 +1,6 @@
 //! All that the command does differently from one system to another.
 
 pub mod process;
+pub mod reader;
 pub mod signals;
 pub mod stdio;
