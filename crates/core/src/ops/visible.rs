@@ -14,12 +14,14 @@ pub(super) struct Visible<'a> {
     terms: &'a Terms,
     shown: HashMap<Vec<u8>, bool>,
     /// By path, the changes that moved a file away from it and where to, the earliest first.
-    departures: HashMap<Vec<u8>, Vec<(u64, Vec<u8>)>>,
+    departures: Option<HashMap<Vec<u8>, Vec<Departure>>>,
 }
+
+type Departure = (u64, Vec<u8>);
 
 impl<'a> Visible<'a> {
     pub fn new(engine: &'a Engine, terms: &'a Terms) -> Self {
-        Self { engine, terms, shown: HashMap::new(), departures: HashMap::new() }
+        Self { engine, terms, shown: HashMap::new(), departures: None }
     }
 
     /// The changes that `filter` asks for, each with only its visible files.
@@ -102,15 +104,19 @@ impl<'a> Visible<'a> {
         Ok(true)
     }
 
-    fn departures(&mut self, path: &[u8]) -> Result<&[(u64, Vec<u8>)]> {
-        if let (false, Some(store)) = (self.departures.contains_key(path), self.engine.history()) {
-            let filter = Filter { path: Some(path), limit: usize::MAX, ..Filter::default() };
-            let moves = store.changes(&filter)?.into_iter().rev().filter_map(|change| {
-                let moved = change.files.into_iter().find(|it| it.source.as_deref() == Some(path));
-                Some((change.id, moved?.path))
-            });
-            self.departures.insert(path.into(), moves.collect());
+    fn departures(&mut self, path: &[u8]) -> Result<&[Departure]> {
+        if let (None, Some(store)) = (&self.departures, self.engine.history()) {
+            let moves =
+                store.changes(&Filter { moves: true, limit: usize::MAX, ..Filter::default() })?;
+            let departures = self.departures.insert(HashMap::new());
+            for change in moves.into_iter().rev() {
+                for (source, path) in
+                    change.files.into_iter().filter_map(|it| Some((it.source?, it.path)))
+                {
+                    departures.entry(source).or_default().push((change.id, path));
+                }
+            }
         }
-        Ok(self.departures.get(path).map_or(&[], Vec::as_slice))
+        Ok(self.departures.as_ref().and_then(|all| all.get(path)).map_or(&[], Vec::as_slice))
     }
 }

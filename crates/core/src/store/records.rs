@@ -107,6 +107,8 @@ pub(crate) struct Filter<'a> {
     pub run: Option<u64>,
     /// Only changes that are neither undone nor themselves undos, and after which none is missing.
     pub undoable: bool,
+    /// Only changes that move a file.
+    pub moves: bool,
     pub limit: usize,
     pub with_deltas: bool,
 }

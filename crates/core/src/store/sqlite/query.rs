@@ -40,6 +40,8 @@ pub(super) fn changes(
     let scope = match (filter.id, filter.path) {
         (Some(_), _) => "id = ?1 AND change = ?1",
         (_, Some(_)) => "path = ?2",
+        // The paths that a change leaves come first.
+        _ if filter.moves => "id = change AND vacated",
         _ => "id = change",
     };
     let undoable = match filter.undoable {
@@ -49,7 +51,8 @@ pub(super) fn changes(
     let mut statement = db.prepare_cached(&format!(
         "SELECT change, time, session, run, undoes, undone, row_count,
          (SELECT note FROM changes AS first WHERE first.id = changes.change)
-         FROM changes WHERE {scope} AND id < ?5 AND id > ?6 AND (?3 IS NULL OR session = ?3) AND (?4 IS NULL OR run = ?4) {undoable} ORDER BY id DESC"
+         FROM changes WHERE {scope} AND id < ?5 AND id > ?6
+         AND (?3 IS NULL OR session = ?3) AND (?4 IS NULL OR run = ?4) {undoable} ORDER BY id DESC"
     ))?;
     let (id, run) = (filter.id.map(|id| id as i64), filter.run.map(|run| run as i64));
     let path = filter.path.map(|path| view.to_stored(path));
