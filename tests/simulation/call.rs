@@ -82,6 +82,19 @@ pub struct Meaning {
     pub whole: bool,
     /// The content of the write whose refusal offered it.
     pub refused: Option<Text>,
+    /// If a dry run gave it, what the file held then.
+    pub shown_on: Option<Option<Text>>,
+}
+
+impl Meaning {
+    pub fn new(text: Text, whole: bool) -> Self {
+        Self { text, whole, refused: None, shown_on: None }
+    }
+
+    /// Whether it says that there was no file.
+    pub fn is_missing(&self) -> bool {
+        self.shown_on == Some(None)
+    }
 }
 
 /// A version that a reply gave out.
@@ -90,6 +103,8 @@ pub struct Version {
     pub token: String,
     pub meaning: Meaning,
     pub given_to: Who,
+    /// A dry run gives a moved file's version under its new path, and it is passed back there.
+    pub is_under_destination: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -120,6 +135,30 @@ pub struct Part {
     pub path: Path,
     pub deed: Deed,
     pub version: Option<Version>,
+}
+
+impl Part {
+    /// Where the file is afterwards.
+    pub fn destination(&self) -> Path {
+        match self.deed {
+            Deed::Section(Section::Update { to: Some(to), .. }) => to,
+            _ => self.path,
+        }
+    }
+}
+
+/// A change that was shown, with the versions that the dry run gave.
+#[derive(Clone, Debug)]
+pub struct DryRun {
+    pub who: Who,
+    pub parts: Vec<Part>,
+    pub diff: String,
+}
+
+impl DryRun {
+    pub fn for_real(&self) -> Request {
+        Request::Change { parts: self.parts.clone(), dry_run: false }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -169,6 +208,8 @@ pub struct Turn {
 #[derive(Clone, Debug)]
 pub enum Work {
     Call(Request),
+    /// Makes the change that a dry run showed.
+    Apply(DryRun),
     Turn(Turn),
 }
 

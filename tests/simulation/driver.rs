@@ -22,6 +22,7 @@ pub struct Run {
     /// The steps up to the verdict.
     pub steps: Vec<Step>,
     pub tally: Tally,
+    pub events: Tally,
 }
 
 pub fn run(scenario: &Scenario) -> Run {
@@ -31,7 +32,7 @@ pub fn run(scenario: &Scenario) -> Run {
         let mut driver = Driver::new(scenario, Tree::new(scratch.path()));
         let verdict = tokio::time::timeout(WATCHDOG, driver.play(scenario)).await;
         let verdict = verdict.unwrap_or_else(|_| Err(Stop::Mismatch("a call hangs".into())));
-        Run { verdict, steps: driver.steps, tally: driver.judge.tally }
+        Run { verdict, steps: driver.steps, tally: driver.judge.tally, events: driver.judge.events }
     })
 }
 
@@ -174,6 +175,7 @@ impl Driver {
     fn start(&mut self, who: Who, work: Work, dropped: bool) {
         let answer = match &work {
             Work::Call(request) => perform::call(&self.handles[&who], request),
+            Work::Apply(shown) => perform::call(&self.handles[&who], &shown.for_real()),
             Work::Turn(turn) => perform::turn(&self.handles[&who], &self.tree, turn.clone()),
         };
         self.track(who, work, (!dropped).then_some(answer));
@@ -235,14 +237,14 @@ impl Driver {
             wave.swap(0, 1);
             verdict = judge(&mut self.judge, &wave)
                 .map_err(|stop| if is_undecided { Stop::Undecided } else { stop });
-            self.judge.count("overtook the other instance");
+            self.judge.note("overtook the other instance");
         }
         self.resume();
         verdict
     }
 
     fn resume(&mut self) {
-        self.generator.resume(&self.judge.model, std::mem::take(&mut self.judge.new_versions));
+        self.generator.resume(&self.judge.model, std::mem::take(&mut self.judge.given));
     }
 
     async fn change_from_outside(&mut self, outside: Outside) -> Verdict {

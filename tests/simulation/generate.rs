@@ -6,9 +6,10 @@ use fastrand::Rng;
 use fileward::{NamedSessions, OnStale};
 
 use crate::call::{
-    Deed, Ending, FILES, File, Inner, Outside, PREFIXES, Part, Path, Request, Section, Setup, Step,
-    Turn, Version, Who, Work,
+    Deed, DryRun, Ending, FILES, File, Inner, Outside, PREFIXES, Part, Path, Request, Section,
+    Setup, Step, Turn, Version, Who, Work,
 };
+use crate::judge::Given;
 use crate::model::Model;
 use crate::text::{Line, Splice, Text};
 
@@ -61,6 +62,10 @@ pub struct Generator {
     /// How things will stand once the calls in flight are done, unless one of them fails.
     forecast: Model,
     versions: Vec<(File, Version)>,
+    /// The dry runs of the last wave that have not been applied.
+    dry_runs: Vec<DryRun>,
+    /// A dry run in flight is expected to succeed.
+    awaits_dry_run: bool,
     /// How many system calls are set to fail.
     faults: u64,
     last_line: Line,
@@ -76,6 +81,8 @@ impl Generator {
             with_faults: scenario.with_faults,
             forecast: Model::new(scenario.setup),
             versions: Vec::new(),
+            dry_runs: Vec::new(),
+            awaits_dry_run: false,
             faults: 0,
             last_line: 0,
             who: CALLERS[0],
@@ -83,8 +90,11 @@ impl Generator {
     }
 
     /// Goes on from a settled state, with the versions that its replies gave out.
-    pub fn resume(&mut self, model: &Model, versions: Vec<(File, Version)>) {
-        self.versions.extend(versions);
+    pub fn resume(&mut self, model: &Model, given: Given) {
+        self.versions.extend(given.versions);
+        if std::mem::take(&mut self.awaits_dry_run) {
+            self.dry_runs = given.dry_runs;
+        }
         (self.forecast, self.faults) = (model.clone(), 0);
     }
 
@@ -92,12 +102,16 @@ impl Generator {
     /// whether a call with one is merged.
     pub fn forget_versions(&mut self) {
         self.versions.clear();
+        self.dry_runs.clear();
     }
 
     pub fn step(&mut self, number: u64) -> Step {
         self.rng.seed(number);
         if self.one_in(3) {
             self.who = pick(&mut self.rng, &CALLERS);
+        }
+        if let Some(step) = self.follow_up() {
+            return step;
         }
         match self.rng.u16(..1000) {
             0..120 => Step::AwaitOldest,
@@ -120,10 +134,26 @@ impl Generator {
                     2..7 => self.undo(),
                     _ => self.request(&FILES),
                 };
-                let _ = self.forecast.call(self.who, &request);
+                let succeeds = self.forecast.call(self.who, &request).is_ok();
+                self.awaits_dry_run |=
+                    succeeds && matches!(request, Request::Change { dry_run: true, .. });
                 self.start(Work::Call(request))
             }
         }
+    }
+
+    /// Goes on with something that was begun. Soon, as a few more calls mostly make it stale.
+    fn follow_up(&mut self) -> Option<Step> {
+        if self.awaits_dry_run && self.one_in(2) {
+            return Some(Step::Settle);
+        }
+        if !self.dry_runs.is_empty() && self.one_in(3) {
+            let shown = self.dry_runs.pop()?;
+            self.who = shown.who;
+            let _ = self.forecast.call(self.who, &shown.for_real());
+            return Some(self.start(Work::Apply(shown)));
+        }
+        None
     }
 
     pub fn expect_faults(&mut self, count: u64) {
@@ -196,7 +226,14 @@ impl Generator {
             parts.push(self.part(path, as_section, &mut paths));
         }
         parts.sort_by_key(|part| !matches!(part.deed, Deed::Section(_)));
-        Request::Change { parts, dry_run: self.one_in(20) }
+        // Deletions and moves are rare, and their dry runs have versions of their own kind.
+        let leaves = parts.iter().any(|part| {
+            matches!(
+                part.deed,
+                Deed::Section(Section::Delete | Section::Update { to: Some(_), .. })
+            )
+        });
+        Request::Change { parts, dry_run: self.one_in(if leaves { 2 } else { 12 }) }
     }
 
     fn part(&mut self, path: Path, as_section: bool, unused: &mut Vec<Path>) -> Part {

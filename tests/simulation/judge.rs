@@ -2,10 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use fileward::{Action, Error, FileResult, Result};
+use fileward::{Action, Error, FileResult, FilesResult, Result};
 use fileward_core::test_hooks::Step;
 
-use crate::call::{Ending, FILES, File, Inner, Meaning, Setup, Turn, Version, Who, Work};
+use crate::call::{
+    DryRun, Ending, FILES, File, Inner, Meaning, Part, Request, Setup, Turn, Version, Who, Work,
+};
 use crate::faults::CAUSE;
 use crate::model::{Change, Done, Expected, Model, Transition};
 use crate::perform::Reply;
@@ -43,12 +45,21 @@ pub struct Observed {
     pub on_disk: Vec<(File, Option<String>)>,
 }
 
+/// What replies gave out for later calls to pass back.
+#[derive(Clone, Default)]
+pub struct Given {
+    pub versions: Vec<(File, Version)>,
+    pub dry_runs: Vec<DryRun>,
+}
+
 #[derive(Clone)]
 pub struct Judge {
     pub model: Model,
     pub tally: Tally,
-    /// The versions given out since this was last emptied.
-    pub new_versions: Vec<(File, Version)>,
+    /// How often each situation came about that the test is meant to reach.
+    pub events: Tally,
+    /// Since this was last emptied.
+    pub given: Given,
     meanings: HashMap<String, Meaning>,
     /// The failed system calls that no refusal has been put down to. Each fails at most one call.
     spare_faults: usize,
@@ -64,7 +75,8 @@ impl Judge {
         Self {
             model: Model::new(setup),
             tally: Tally::new(),
-            new_versions: Vec::new(),
+            events: Tally::new(),
+            given: Given::default(),
             meanings: HashMap::new(),
             spare_faults: 0,
             any_fault: false,
@@ -130,12 +142,18 @@ impl Judge {
     fn call(&mut self, call: &Observed, listed: &mut Vec<fileward::Change>) -> Verdict {
         let (answer, recorded) = (call.answer.as_ref(), self.model.history.len());
         match &call.work {
-            Work::Call(_) if self.is_hit(answer.and_then(|it| it.as_ref().err()))? => {}
+            Work::Turn(turn) => self.turn(call.who, turn, answer)?,
+            _ if self.is_hit(answer.and_then(|it| it.as_ref().err()))? => {}
             Work::Call(request) => {
                 let expected = self.model.call(call.who, request);
                 self.answer(expected, answer)?;
+                if let (Request::Change { parts, dry_run: true }, Some(Ok(Reply::Files(shown)))) =
+                    (request, answer)
+                {
+                    self.remember_dry_run(parts, shown);
+                }
             }
-            Work::Turn(turn) => self.turn(call.who, turn, answer)?,
+            Work::Apply(shown) => self.apply(shown, answer)?,
         }
         let id = match self.model.history.get(recorded) {
             Some(change) => Some(self.take_entry(change, listed)?),
@@ -146,6 +164,46 @@ impl Judge {
         }
         if let Some(Ok(Reply::Files(result))) = answer {
             ensure!(result.change == id, "expected the change id {id:?}");
+        }
+        Ok(())
+    }
+
+    fn remember_dry_run(&mut self, parts: &[Part], shown: &FilesResult) {
+        let with_version = |part: &Part| {
+            let file = shown.files.iter().find(|it| it.path == part.destination().file);
+            let token = file.and_then(|it| it.version.clone()).expect("a judged reply");
+            let version = Version {
+                meaning: self.meanings[&token].clone(),
+                token,
+                given_to: self.caller,
+                is_under_destination: part.destination().file != part.path.file,
+            };
+            Part { version: Some(version), ..part.clone() }
+        };
+        let parts = parts.iter().map(with_version).collect();
+        self.given.dry_runs.push(DryRun { who: self.caller, parts, diff: whole_diff(shown) });
+    }
+
+    fn apply(&mut self, shown: &DryRun, answer: Option<&Result<Reply>>) -> Verdict {
+        let expected = self.model.call(shown.who, &shown.for_real());
+        self.answer(expected, answer)?;
+        match answer {
+            Some(Ok(Reply::Files(result))) => {
+                ensure!(whole_diff(result) == shown.diff, "it is not the diff that was shown");
+                if is_merged(&result.notices) {
+                    self.note("dry run: applied a merge");
+                }
+                for file in &result.files {
+                    self.note(match file.action {
+                        Action::Add => "dry run: applied a creation",
+                        Action::Delete => "dry run: applied a deletion",
+                        Action::Move => "dry run: applied a move",
+                        _ => "dry run: applied an update",
+                    });
+                }
+            }
+            Some(Err(Error::Stale(_))) => self.note("dry run: stale"),
+            _ => {}
         }
         Ok(())
     }
@@ -199,11 +257,7 @@ impl Judge {
         self.count(match answer {
             None => "dropped",
             Some(Err(error)) => error.code(),
-            Some(Ok(Reply::Files(result)))
-                if result.notices.iter().any(|it| it.contains("merged")) =>
-            {
-                "merged"
-            }
+            Some(Ok(Reply::Files(result))) if is_merged(&result.notices) => "merged",
             Some(Ok(Reply::Files(_))) => "changed",
             Some(Ok(Reply::Status(_))) => "status",
             Some(Ok(_)) => "read",
@@ -223,11 +277,20 @@ impl Judge {
                 files.len() == result.files.len()
                     && files.iter().all(|(transition, version)| {
                         let found = result.files.iter().find(|it| describes(it, transition));
-                        found.is_some_and(|found| match (&transition.after, version) {
-                            (Some((file, _)), Some(version)) => {
-                                self.learn(file, found.version.as_ref(), version)
+                        found.is_some_and(|found| match version {
+                            Some(version) => {
+                                // A dry run's version is of the file where it still is.
+                                let mut files = transition.files();
+                                let file = if version.shown_on.is_some() {
+                                    files.next()
+                                } else {
+                                    files.last()
+                                };
+                                file.is_some_and(|it| {
+                                    self.learn(it, found.version.as_ref(), version)
+                                })
                             }
-                            (after, _) => after.is_some() == found.version.is_some(),
+                            None => found.version.is_none(),
                         })
                     })
             }
@@ -247,6 +310,8 @@ impl Judge {
                 let diff = detail.diff.as_deref().unwrap_or("");
                 let shows_all = refusal.unseen.iter().all(|line| diff.contains(&render(&[*line])));
                 let offer = refusal.offer.clone().filter(|it| shows_all || it.1.refused.is_none());
+                let offer =
+                    offer.filter(|_| !refusal.may_offer_nothing || detail.version.is_some());
                 refusal.code == error.code()
                     && offer.map_or(detail.version.is_none(), |(file, mut offer)| {
                         offer.whole &= shows_all;
@@ -264,12 +329,18 @@ impl Judge {
     fn learn(&mut self, file: File, token: Option<&String>, meaning: &Meaning) -> bool {
         // Of two orders of a race, at times only the hash in a version tells the true one.
         let hash = blake3::hash(render(&meaning.text).as_bytes()).to_hex();
-        let Some(token) = token.filter(|token| token.starts_with(&hash[..16])) else {
+        let Some(token) = token.filter(|it| meaning.is_missing() || it.starts_with(&hash[..16]))
+        else {
             return false;
         };
-        self.new_versions.push((
+        self.given.versions.push((
             file,
-            Version { token: token.clone(), meaning: meaning.clone(), given_to: self.caller },
+            Version {
+                token: token.clone(),
+                meaning: meaning.clone(),
+                given_to: self.caller,
+                is_under_destination: false,
+            },
         ));
         self.meanings.entry(token.clone()).or_insert_with(|| meaning.clone()) == meaning
     }
@@ -288,9 +359,21 @@ impl Judge {
         entry.as_ref().filter(is_right).map(|entry| entry.id).ok_or_else(mismatch)
     }
 
-    pub fn count(&mut self, outcome: &'static str) {
+    fn count(&mut self, outcome: &'static str) {
         *self.tally.entry(outcome).or_default() += 1;
     }
+
+    pub fn note(&mut self, event: &'static str) {
+        *self.events.entry(event).or_default() += 1;
+    }
+}
+
+fn is_merged(notices: &[String]) -> bool {
+    notices.iter().any(|it| it.contains("merged"))
+}
+
+fn whole_diff(result: &FilesResult) -> String {
+    result.files.iter().map(|file| &*file.diff).collect()
 }
 
 /// A session's name without the suffix that a connection gets.

@@ -53,11 +53,22 @@ const OUTCOMES: [&str; 16] = [
     "io",
 ];
 
+/// The same for situations.
+const EVENTS: &[&str] = &[
+    "dry run: applied a creation",
+    "dry run: applied a deletion",
+    "dry run: applied a merge",
+    "dry run: applied a move",
+    "dry run: applied an update",
+    "dry run: stale",
+];
+
 /// What the threads of a run share.
 #[derive(Default)]
 struct Progress {
     seeds_left: Range<u64>,
     tally: Tally,
+    events: Tally,
     undecided: u64,
     failure: Option<(u64, Run)>,
 }
@@ -75,9 +86,10 @@ fn fileward_behaves_as_the_model_says() {
         }
     });
 
-    let Progress { tally, undecided, failure, .. } = progress.into_inner().unwrap();
+    let Progress { tally, events, undecided, failure, .. } = progress.into_inner().unwrap();
     let calls: u64 = tally.values().sum();
     println!("{calls} calls checked, {undecided} scenarios ended undecided: {tally:#?}");
+    println!("Situations: {events:#?}");
     if let Some((seed, run)) = failure {
         panic!("{}", report(seed, run));
     }
@@ -86,6 +98,8 @@ fn fileward_behaves_as_the_model_says() {
     assert!(undecided <= allowed, "{undecided} scenarios ended undecided, and {allowed} may");
     let unseen: Vec<_> = OUTCOMES.iter().filter(|it| !tally.contains_key(*it)).collect();
     assert!(seeds != USUAL_SEEDS || unseen.is_empty(), "no call ended in {unseen:?}");
+    let unseen: Vec<_> = EVENTS.iter().filter(|it| !events.contains_key(*it)).collect();
+    assert!(seeds != USUAL_SEEDS || unseen.is_empty(), "these never happened: {unseen:?}");
 }
 
 fn run_until_failure(progress: &Mutex<Progress>) {
@@ -95,6 +109,9 @@ fn run_until_failure(progress: &Mutex<Progress>) {
         let mut progress = progress.lock().unwrap();
         for (outcome, count) in &run.tally {
             *progress.tally.entry(outcome).or_default() += count;
+        }
+        for (event, count) in &run.events {
+            *progress.events.entry(event).or_default() += count;
         }
         match run.verdict {
             Ok(()) => {}

@@ -48,8 +48,10 @@ fn change(ward: &Fileward, parts: &[Part], dry_run: bool) -> Pending<FilesResult
     let (in_patch, others) = parts.split_at(sections.len());
     let mut patch =
         PatchRequest::new(format!("*** Begin Patch\n{}*** End Patch", sections.concat()));
-    for Part { path, version, .. } in in_patch {
-        patch.versions.extend(version.clone().map(|version| (path.to_string(), version.token)));
+    for part in in_patch {
+        let Some(version) = &part.version else { continue };
+        let path = if version.is_under_destination { part.destination() } else { part.path };
+        patch.versions.insert(path.to_string(), version.token.clone());
     }
     let start = match (in_patch, others) {
         (_, []) => return ward.apply_patch(patch.dry_run(dry_run)),
@@ -79,6 +81,10 @@ fn add_step(transaction: Transaction, part: &Part) -> Transaction {
     let (path, version) = (part.path.to_string(), part.version.clone().map(|it| it.token));
     let mut edit = EditRequest::new(&path);
     edit.version = version.clone();
+    let transaction = match (&part.deed, &version) {
+        (Deed::Append(_) | Deed::Update(_), Some(version)) => transaction.version(&path, version),
+        _ => transaction,
+    };
     match part.deed.clone() {
         Deed::Edit(splices) => transaction.edit(
             splices.iter().fold(edit, |edit, it| edit.replace(render(&[it.old]), render(&it.new))),

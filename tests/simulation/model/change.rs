@@ -26,6 +26,20 @@ pub(super) struct Effect {
     pub transition: Transition,
     pub knows: Knows,
     pub whole_version: bool,
+    /// The text that it was made from, which a dry run's version names.
+    pub rests_on: Option<Text>,
+    pub rests_on_whole: bool,
+}
+
+impl Effect {
+    fn version(&self, dry_run: bool) -> Option<Meaning> {
+        let text = |side: &Option<(File, Text)>| side.clone().map(|side| side.1);
+        if !dry_run {
+            return text(&self.transition.after).map(|it| Meaning::new(it, self.whole_version));
+        }
+        let seen = Meaning::new(self.rests_on.clone().unwrap_or_default(), self.rests_on_whole);
+        Some(Meaning { shown_on: Some(text(&self.transition.before)), ..seen })
+    }
 }
 
 /// What a caller must have seen of a file that exists.
@@ -47,6 +61,7 @@ impl Model {
     pub(super) fn change(&mut self, who: Who, parts: &[Part], dry_run: bool) -> Expected {
         let (mut effects, mut refusals) = (Vec::new(), Vec::new());
         for part in parts {
+            let part = &self.with_version_placed(part, &mut refusals);
             match self.effect(who, part) {
                 Ok(effect) => effects.push(effect),
                 Err(refusal) => refusals.push(refusal),
@@ -55,14 +70,24 @@ impl Model {
         if refusals.is_empty() { Ok(self.land(who, effects, None, dry_run)) } else { Err(refusals) }
     }
 
+    /// A version under a move's destination is the source's only while nothing is there.
+    fn with_version_placed(&self, part: &Part, refusals: &mut Vec<Refusal>) -> Part {
+        let file = part.destination().file;
+        let version = part.version.as_ref().filter(|it| it.is_under_destination);
+        let Some((version, now)) = version.zip(self.text(file)) else { return part.clone() };
+        let offer = Some((file, Meaning::new(now.clone(), version.meaning.whole)));
+        refusals.push(Refusal { offer, may_offer_nothing: true, .."stale".into() });
+        Part { version: None, ..part.clone() }
+    }
+
     fn effect(&mut self, who: Who, part: &Part) -> Result<Effect, Refusal> {
-        let (file, deed) = (part.path.file, &part.deed);
-        let destination = match deed {
-            Deed::Section(Section::Update { to: Some(to), .. }) => to.file,
-            _ => file,
-        };
+        let (file, destination, deed) = (part.path.file, part.destination().file, &part.deed);
         [file, destination].into_iter().try_for_each(|file| self.require_held(file))?;
         let now = self.text(file).cloned();
+        let meaning = part.version.as_ref().map(|it| &it.meaning);
+        if now.is_some() && meaning.is_some_and(Meaning::is_missing) {
+            return Err("stale".into());
+        }
         if now.is_some() && matches!(deed, Deed::Section(Section::Add(_))) {
             return Err("exists".into());
         }
@@ -73,21 +98,30 @@ impl Model {
             require_read(who, part, need, basis.as_ref())?;
         }
         let content = if let Deed::Write(content) = deed { Some(content) } else { None };
+        let is_as_shown = meaning.and_then(|it| it.shown_on.as_ref()).map(|text| *text == now);
         let out_of_date = |code| {
             let whole = basis.as_ref().is_some_and(|basis| basis.whole_version);
-            let offer = now.clone().map(|text| Meaning { text, whole, refused: content.cloned() });
+            let offer = now
+                .clone()
+                .map(|text| Meaning { refused: content.cloned(), ..Meaning::new(text, whole) });
             let [seen, now] = [basis.as_ref().map(|it| &it.text), now.as_ref()]
                 .map(|text| BTreeSet::from_iter(text.into_iter().flatten().copied()));
             let unseen = seen.symmetric_difference(&now).copied().filter(|_| code == "conflict");
-            Refusal { code, offer: offer.map(|offer| (file, offer)), unseen: unseen.collect() }
+            Refusal {
+                code,
+                offer: offer.map(|offer| (file, offer)),
+                unseen: unseen.collect(),
+                may_offer_nothing: is_as_shown == Some(false),
+            }
         };
-        let refused = part.version.as_ref().and_then(|it| it.meaning.refused.as_ref());
+        let refused = meaning.and_then(|it| it.refused.as_ref());
         let repeats_refused = content.is_some() && content == refused && content != now.as_ref();
         let old_view = basis.as_ref().map(|it| &it.text).filter(|seen| now.as_ref() != Some(seen));
-        let merges = self.setup.on_stale == OnStale::Merge
+        let merges = is_as_shown.unwrap_or(self.setup.on_stale == OnStale::Merge)
+            && need != Need::Nothing
             && now.is_some()
             && !matches!(deed, Deed::Section(Section::Delete));
-        if repeats_refused || old_view.is_some() && !merges {
+        if is_as_shown == Some(false) || repeats_refused || old_view.is_some() && !merges {
             return Err(out_of_date("stale"));
         }
 
@@ -109,6 +143,8 @@ impl Model {
             (Some(basis), _) => (Knows::Current { whole: basis.whole_stamp }, basis.whole_version),
             (None, _) => (Knows::NothingNew, false),
         };
+        let rests_on = old_view.or(now.as_ref()).cloned();
+        let rests_on_whole = basis.is_some_and(|basis| basis.whole_version);
         let transition = Transition {
             before: now.map(|text| (file, text)),
             after: new.map(|text| (destination, text)),
@@ -118,7 +154,7 @@ impl Model {
                 .copied()
                 .collect(),
         };
-        Ok(Effect { transition, knows, whole_version })
+        Ok(Effect { transition, knows, whole_version, rests_on, rests_on_whole })
     }
 
     /// Carries a deed over from the text that was `seen`. Gives the file and the caller's view.
@@ -161,6 +197,9 @@ impl Model {
 
     fn basis(&self, who: Who, part: &Part, need: Need) -> Option<Basis> {
         let file = part.path.file;
+        if part.version.as_ref().is_some_and(|it| it.meaning.is_missing()) {
+            return None;
+        }
         let stamp = match need {
             Need::Nothing => self.fresh_stamp(who, file),
             _ => self.stamp(who, file),
@@ -184,11 +223,7 @@ impl Model {
         undoes: Option<usize>,
         dry_run: bool,
     ) -> Done {
-        let describe = |Effect { transition, whole_version, .. }: &Effect| {
-            let text = transition.after.clone().filter(|_| !dry_run).map(|after| after.1);
-            let version = text.map(|text| Meaning { text, whole: *whole_version, refused: None });
-            (transition.clone(), version)
-        };
+        let describe = |effect: &Effect| (effect.transition.clone(), effect.version(dry_run));
         let done = Done::Changed(effects.iter().map(describe).collect());
         if dry_run {
             return done;

@@ -34,11 +34,13 @@ pub struct Refusal {
     pub offer: Option<(File, Meaning)>,
     /// For a conflict, the lines that its diff has to show for the offer to hold in full.
     pub unseen: Text,
+    /// A dry run keeps no text, so there may be no diff from its version, and then no offer.
+    pub may_offer_nothing: bool,
 }
 
 impl From<&'static str> for Refusal {
     fn from(code: &'static str) -> Self {
-        Self { code, offer: None, unseen: Text::new() }
+        Self { code, offer: None, unseen: Text::new(), may_offer_nothing: false }
     }
 }
 
@@ -232,7 +234,7 @@ impl Model {
         }
         stamp.age = Some(self.age(file));
         let complete = page == text;
-        let version = Meaning { text, whole: stamp.whole, refused: None };
+        let version = Meaning::new(text, stamp.whole);
         self.set_stamp(who, file, Some(stamp));
         Ok(Done::Read { page, complete, file, version })
     }

@@ -76,6 +76,8 @@ impl Model {
         };
         let whole = place.and_then(|file| self.fresh_stamp(who, file)).map(|stamp| stamp.whole);
         Some(Effect {
+            rests_on: now.clone().map(|now| now.1),
+            rests_on_whole: whole == Some(true) && who.is_named(),
             transition: Transition { before: now, after: restored, named },
             knows: whole.map_or(Knows::NothingNew, |whole| Knows::Current { whole }),
             whole_version: whole == Some(true) && who.is_named(),
