@@ -26,6 +26,8 @@ pub(crate) struct Outcome {
     pub notices: Vec<String>,
     pub note: Option<String>,
     pub undoes: Option<u64>,
+    /// An earlier call worked it out, so the caller may have read its files since.
+    pub was_proposed: bool,
     /// The old bytes of files that it deletes and adds again.
     pub replaced: Vec<Content>,
     /// Files that it changed, but of which no more than their hashes are known.
@@ -116,6 +118,9 @@ impl Outcome {
         self.notices.splice(..0, unchanged);
         if dry_run {
             return FilesResult { files, notices: self.notices, change: None };
+        }
+        if self.was_proposed {
+            self.files.iter_mut().for_each(|file| file.follow_fresh_stamp(context));
         }
         context.work.removed.append(&mut self.replaced);
         let removed = self
@@ -293,6 +298,16 @@ impl FileOutcome {
             snapshot: old_text
                 .filter(|text| has_delta && !is_ignored && text.bytes.len() <= SNAPSHOT_BYTES),
             delta,
+        }
+    }
+
+    /// Lets a stamp that is fresh by now move along, as it does with any change of its session.
+    fn follow_fresh_stamp(&mut self, context: &mut Context) {
+        let fresh = self.before.as_ref().and_then(|(id, _)| context.fresh_basis(*id).seen);
+        let knows_all =
+            matches!(self.knowledge, Knowledge::All | Knowledge::Followed { whole: true });
+        if let Some(stamp) = fresh.filter(|_| !knows_all) {
+            self.knowledge = Knowledge::Followed { whole: stamp.whole };
         }
     }
 

@@ -69,7 +69,7 @@ impl Plan for Commit {
     }
 
     fn plan(&mut self, context: &mut Context) -> Result<Outcome> {
-        self.0.outcome(context)
+        Ok(Outcome { was_proposed: true, ..self.0.outcome(context)? })
     }
 
     fn is_reviewed(&self) -> bool {
