@@ -24,6 +24,10 @@ pub struct Setup {
     pub io_threads: usize,
     /// Some callers use a second instance on the same root, as another process would.
     pub two_instances: bool,
+    /// Each change passes an async hook that accepts it.
+    pub with_hook: bool,
+    /// Calls go as actix messages.
+    pub by_message: bool,
 }
 
 impl Setup {
@@ -205,19 +209,67 @@ pub struct Turn {
     pub ending: Ending,
 }
 
+pub type ProposalId = u32;
+
 #[derive(Clone, Debug)]
 pub enum Work {
     Call(Request),
     /// Makes the change that a dry run showed.
     Apply(DryRun),
+    Propose(ProposalId, Request),
+    Commit {
+        id: ProposalId,
+        is_undo: bool,
+    },
+    /// Forks the caller's session to this one.
+    Fork(Who),
     Turn(Turn),
 }
 
 impl Work {
-    /// Such a call takes its place in the queues late, so a later call may come first.
-    pub fn waits_for_its_session(&self) -> bool {
-        matches!(self, Self::Call(Request::Status | Request::Undo { .. }))
+    /// Whether a later call could come first. A call that waits for its session joins the queues
+    /// late, and an undo looks at what is undone before it joins them.
+    pub fn may_be_overtaken(&self) -> bool {
+        matches!(
+            self,
+            Self::Call(Request::Status | Request::Undo { .. })
+                | Self::Propose(_, Request::Undo { .. })
+                | Self::Commit { is_undo: true, .. }
+        )
     }
+}
+
+/// When a call's token is cancelled, or how long its timeout is.
+#[derive(Clone, Copy, Debug)]
+pub enum Stopping {
+    Before,
+    RightAfter,
+    /// At the next [`Step::Cancel`].
+    Later,
+    Timeout {
+        micros: u64,
+    },
+}
+
+/// Closes `child`, and forks `parent` to it between calls of its own that are still in flight.
+#[derive(Clone, Debug)]
+pub struct Fork {
+    pub parent: Who,
+    pub child: Who,
+    pub earlier: Vec<Request>,
+    pub stopping: Option<Stopping>,
+    pub later: Vec<Request>,
+    /// Calls of the child that show its stamps.
+    pub probes: Vec<Request>,
+}
+
+/// Makes calls while `holder` has all files locked, and stops some of them before it lets go.
+#[derive(Clone, Debug)]
+pub struct Blockade {
+    pub holder: Who,
+    pub who: Who,
+    /// The first may be a default undo, which holds back the others.
+    pub calls: Vec<(Request, Option<Stopping>)>,
 }
 
 /// A change by a program that takes no lock.
@@ -234,8 +286,15 @@ pub enum Step {
     Start {
         who: Who,
         work: Work,
+        stopping: Option<Stopping>,
         dropped: bool,
     },
+    /// Cancels the tokens that were left for later.
+    Cancel,
+    /// Drops a proposal.
+    TurnDown(ProposalId),
+    Fork(Fork),
+    Blockade(Blockade),
     /// Waits for one answer, and leaves the other calls in flight.
     AwaitOldest,
     /// Waits for all calls, and compares the replies, the files and the history with the model.

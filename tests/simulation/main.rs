@@ -1,10 +1,12 @@
 //! Drives the real actors with random calls, many in flight at once, and checks each reply, each
 //! file and the history against a sequential model of the interface. Every other scenario has two
 //! instances on one root. Where their calls race, one of the two orders has to explain the outcome.
+//! Some scenarios have a hook that accepts everything, and some send their calls as actix messages.
+//! The model knows of neither, so they must make no difference.
 //!
-//! `generate` makes the steps of `call` from a seed. `driver` takes them, with `perform`, `tree`
-//! and `faults`. `judge` compares what happened with the `model`. A failure prints its seed, and
-//! the steps that `shrink` has left of it.
+//! `generate` makes the steps of `call` from a seed. `driver` takes them, with `perform`,
+//! `client`, `tree` and `faults`. `judge` compares what happened with the `model`. A failure prints
+//! its seed, and the steps that `shrink` has left of it.
 //!
 //! `FILEWARD_SIM_SEEDS` chooses the scenarios, which make about 500 calls each:
 //!
@@ -13,6 +15,7 @@
 //! ```
 
 mod call;
+mod client;
 mod driver;
 mod faults;
 mod generate;
@@ -34,12 +37,16 @@ use crate::judge::{Stop, Tally};
 const USUAL_SEEDS: Range<u64> = 0..24;
 
 /// A run that never sees one of these has stopped testing something.
-const OUTCOMES: [&str; 16] = [
+const OUTCOMES: &[&str] = &[
     "read",
     "changed",
     "merged",
     "status",
     "turn",
+    "proposed",
+    "forked",
+    "cancelled",
+    "timed_out",
     "dropped",
     "hit by a fault",
     "not_read",
@@ -61,6 +68,25 @@ const EVENTS: &[&str] = &[
     "dry run: applied a move",
     "dry run: applied an update",
     "dry run: stale",
+    "fork: between calls in flight",
+    "fork: partial read, exclusive",
+    "fork: partial read, in memory",
+    "fork: partial read, shared",
+    "passed the hook",
+    "proposal: committed a merge",
+    "proposal: committed an undo",
+    "proposal: committed one file",
+    "proposal: committed several files",
+    "proposal: stale",
+    "proposal: turned down",
+    "sent as a message",
+    "stopped: behind a default undo",
+    "stopped: behind a lock",
+    "stopped: behind another instance",
+    "stopped: cancelled before the call",
+    "stopped: cancelled in flight",
+    "stopped: timed out in flight",
+    "stopped: too late",
 ];
 
 /// What the threads of a run share.

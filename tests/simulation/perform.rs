@@ -3,14 +3,16 @@
 use std::panic::resume_unwind;
 use std::sync::{Arc, Mutex};
 
+use fileward::messages::{ApplyPatch, Commit, Fork, Propose, Read, Status, Transact, Undo};
 use fileward::{
-    EditRequest, Error, FilesResult, Fileward, PatchRequest, Pending, ReadRequest, ReadResult,
-    Result, StatusResult, Transaction, UndoRequest, WriteRequest,
+    ChangeRequest, EditRequest, Error, FilesResult, Fileward, PatchRequest, Proposal, ProposedFile,
+    ReadRequest, ReadResult, Result, StatusResult, Transaction, UndoRequest, WriteRequest,
 };
 use futures_util::future::{BoxFuture, Shared, join_all};
 use futures_util::{FutureExt, TryFutureExt};
 
-use crate::call::{Deed, Ending, Inner, Outside, Part, Request, Section, Turn};
+use crate::call::{Deed, Ending, Inner, Outside, Part, Request, Section, Turn, Who};
+use crate::client::Client;
 use crate::text::{Line, render, render_marked};
 use crate::tree::Tree;
 
@@ -19,31 +21,71 @@ pub enum Reply {
     Read(ReadResult),
     Files(FilesResult),
     Status(StatusResult),
+    Proposed(Proposed),
+    /// The name of the new handle's session.
+    Forked(Option<String>),
     /// How the turn ended, and the answers to the calls from inside it.
     Turn(Result<()>, Vec<Result<Reply>>),
 }
 
+/// What a proposal shows, and the proposal itself until it is taken out.
+#[derive(Clone, Debug)]
+pub struct Proposed {
+    pub files: Vec<ProposedFile>,
+    pub diff: String,
+    pub proposal: Arc<Mutex<Option<Proposal>>>,
+}
+
 pub type Answer = BoxFuture<'static, Result<Reply>>;
 
-pub fn call(ward: &Fileward, request: &Request) -> Answer {
+pub fn call(client: &Client, request: &Request) -> Answer {
+    let read = |request| client.send(Read(request)).map_ok(Reply::Read).boxed();
     match request {
-        Request::Read(path) => ward.read(path.to_string()).map_ok(Reply::Read).boxed(),
+        Request::Read(path) => read(ReadRequest::new(path.to_string())),
         Request::ReadPage { path, offset, limit } => {
-            let page = ReadRequest::new(path.to_string()).offset(*offset as u64);
-            ward.read(page.limit(*limit as u64)).map_ok(Reply::Read).boxed()
+            read(ReadRequest::new(path.to_string()).offset(*offset as u64).limit(*limit as u64))
         }
-        Request::Change { parts, dry_run } => {
-            change(ward, parts, *dry_run).map_ok(Reply::Files).boxed()
-        }
-        Request::Status => ward.status().map_ok(Reply::Status).boxed(),
-        Request::Undo { change, dry_run } => {
-            let request = change.iter().copied().fold(UndoRequest::new(), UndoRequest::change);
-            ward.undo(request.dry_run(*dry_run)).map_ok(Reply::Files).boxed()
+        Request::Status => client.send(Status).map_ok(Reply::Status).boxed(),
+        Request::Change { .. } | Request::Undo { .. } => {
+            let answer = match change_request(request) {
+                ChangeRequest::Patch(patch) => client.send(ApplyPatch(patch)),
+                ChangeRequest::Transaction(steps) => client.send(Transact(steps)),
+                ChangeRequest::Undo(undo) => client.send(Undo(undo)),
+            };
+            answer.map_ok(Reply::Files).boxed()
         }
     }
 }
 
-fn change(ward: &Fileward, parts: &[Part], dry_run: bool) -> Pending<FilesResult> {
+pub fn propose(client: &Client, request: &Request) -> Answer {
+    let reply = |proposal: Proposal| {
+        let (files, diff) = (proposal.files().to_vec(), proposal.diff());
+        Reply::Proposed(Proposed { files, diff, proposal: Arc::new(Some(proposal).into()) })
+    };
+    client.send(Propose(change_request(request))).map_ok(reply).boxed()
+}
+
+pub fn commit(client: &Client, proposal: Proposal) -> Answer {
+    client.send(Commit(proposal)).map_ok(Reply::Files).boxed()
+}
+
+pub fn fork(client: &Client, child: Who) -> Answer {
+    let forked = client.send(Fork(child.label().expect("a named child").into()));
+    forked.map_ok(|ward| Reply::Forked(ward.session_name().map(String::from))).boxed()
+}
+
+fn change_request(request: &Request) -> ChangeRequest {
+    match request {
+        Request::Change { parts, dry_run } => change(parts, *dry_run),
+        Request::Undo { change, dry_run } => {
+            let request = change.iter().copied().fold(UndoRequest::new(), UndoRequest::change);
+            request.dry_run(*dry_run).into()
+        }
+        _ => unreachable!("{request:?} changes nothing"),
+    }
+}
+
+fn change(parts: &[Part], dry_run: bool) -> ChangeRequest {
     let sections: Vec<_> = parts.iter().filter_map(section).collect();
     let (in_patch, others) = parts.split_at(sections.len());
     let mut patch =
@@ -54,11 +96,11 @@ fn change(ward: &Fileward, parts: &[Part], dry_run: bool) -> Pending<FilesResult
         patch.versions.insert(path.to_string(), version.token.clone());
     }
     let start = match (in_patch, others) {
-        (_, []) => return ward.apply_patch(patch.dry_run(dry_run)),
+        (_, []) => return patch.dry_run(dry_run).into(),
         ([], _) => Transaction::new(),
         _ => patch.try_into().unwrap(),
     };
-    ward.transact(others.iter().fold(start, add_step).dry_run(dry_run))
+    others.iter().fold(start, add_step).dry_run(dry_run).into()
 }
 
 fn section(Part { path, deed, .. }: &Part) -> Option<String> {
@@ -123,21 +165,23 @@ pub fn update_overtaken(ward: &Fileward, tree: &Tree, outside: &Outside, line: L
 }
 
 /// The holder waits for its calls only before its own I/O, so the turn ends with some in flight.
-pub fn turn(ward: &Fileward, tree: &Tree, Turn { paths, inner, ending }: Turn) -> Answer {
+pub fn turn(client: &Client, tree: &Tree, Turn { paths, inner, ending }: Turn) -> Answer {
     let calls = Arc::new(Mutex::new(Vec::<Shared<Answer>>::new()));
     let made_so_far = {
         let calls = calls.clone();
         move || join_all(calls.lock().unwrap().clone())
     };
     let (tree, earlier) = (tree.clone(), made_so_far.clone());
+    let (ward, by_message) = (client.handle(), client.is_by_message());
     let ended = ward.with_lock(paths.iter().map(ToString::to_string), move |turn| async move {
+        let client = Client::new(turn.ward().clone(), by_message);
         for inner in inner {
             if !matches!(inner, Inner::Call(_)) {
                 earlier().await;
             }
             match inner {
                 Inner::Call(request) => {
-                    calls.lock().unwrap().push(call(turn.ward(), &request).shared());
+                    calls.lock().unwrap().push(call(&client, &request).shared());
                 }
                 Inner::Append(file, line) => tree.append(file, line),
                 Inner::Remove(file) => tree.write(file, None),

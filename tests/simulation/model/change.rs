@@ -4,11 +4,12 @@ use std::collections::BTreeSet;
 
 use fileward::OnStale;
 
-use super::{Done, Expected, Model, Refusal, Stamp, Transition};
+use super::{Done, Model, Refusal, Stamp, Transition};
 use crate::call::{Deed, File, Meaning, Part, Section, Who};
 use crate::text::{Line, Matched, Splice, Text};
 
 /// What the caller knows of a file after its own change.
+#[derive(Clone)]
 pub(super) enum Knows {
     NothingNew,
     /// The file as it is now.
@@ -22,6 +23,15 @@ pub(super) enum Knows {
     },
 }
 
+/// A change that has been worked out.
+#[derive(Clone)]
+pub(super) struct Plan {
+    pub effects: Vec<Effect>,
+    /// An index into the history.
+    pub undoes: Option<usize>,
+}
+
+#[derive(Clone)]
 pub(super) struct Effect {
     pub transition: Transition,
     pub knows: Knows,
@@ -58,7 +68,7 @@ struct Basis {
 }
 
 impl Model {
-    pub(super) fn change(&mut self, who: Who, parts: &[Part], dry_run: bool) -> Expected {
+    pub(super) fn plan_change(&mut self, who: Who, parts: &[Part]) -> Result<Plan, Vec<Refusal>> {
         let (mut effects, mut refusals) = (Vec::new(), Vec::new());
         for part in parts {
             let part = &self.with_version_placed(part, &mut refusals);
@@ -67,7 +77,7 @@ impl Model {
                 Err(refusal) => refusals.push(refusal),
             }
         }
-        if refusals.is_empty() { Ok(self.land(who, effects, None, dry_run)) } else { Err(refusals) }
+        if refusals.is_empty() { Ok(Plan { effects, undoes: None }) } else { Err(refusals) }
     }
 
     /// A version under a move's destination is the source's only while nothing is there.
@@ -216,13 +226,7 @@ impl Model {
     }
 
     /// Makes all effects happen, and records them as one change.
-    pub(super) fn land(
-        &mut self,
-        who: Who,
-        effects: Vec<Effect>,
-        undoes: Option<usize>,
-        dry_run: bool,
-    ) -> Done {
+    pub(super) fn land(&mut self, who: Who, Plan { effects, undoes }: Plan, dry_run: bool) -> Done {
         let describe = |effect: &Effect| (effect.transition.clone(), effect.version(dry_run));
         let done = Done::Changed(effects.iter().map(describe).collect());
         if dry_run {

@@ -1,14 +1,17 @@
 //! What the interface promises, for calls that run one after another. It does no I/O.
 
 mod change;
+mod fork;
+mod proposal;
 mod undo;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use fileward::NamedSessions;
 
+use self::proposal::Proposal;
 pub use self::undo::Change;
-use crate::call::{FILES, File, Inner, Meaning, Request, Setup, Turn, Who};
+use crate::call::{FILES, File, Inner, Meaning, ProposalId, Request, Setup, Turn, Who};
 use crate::text::{self, Line, Matched, Text, Unmerged};
 
 /// What a call must answer. When it has several reasons to be refused, any of them will do.
@@ -25,6 +28,10 @@ pub enum Done {
     /// Each file, with the meaning of its version.
     Changed(Vec<(Transition, Option<Meaning>)>),
     Status(Vec<Changed>),
+    Forked {
+        child: Who,
+        has_partial: bool,
+    },
 }
 
 #[derive(Debug)]
@@ -110,6 +117,7 @@ pub struct Model {
     stamps: BTreeMap<(Who, File), Stamp>,
     turn: Option<HeldTurn>,
     pub history: Vec<Change>,
+    pub proposals: BTreeMap<ProposalId, Proposal>,
     /// Set by a merge whose outcome the interface leaves open. Nothing after it can be judged.
     pub undecided: bool,
 }
@@ -122,6 +130,7 @@ impl Model {
             stamps: BTreeMap::new(),
             turn: None,
             history: Vec::new(),
+            proposals: BTreeMap::new(),
             undecided: false,
         }
     }
@@ -149,9 +158,13 @@ impl Model {
         match request {
             Request::Read(path) => self.read(who, path.file, 1, usize::MAX),
             Request::ReadPage { path, offset, limit } => self.read(who, path.file, *offset, *limit),
-            Request::Change { parts, dry_run } => self.change(who, parts, *dry_run),
+            Request::Change { parts, dry_run } => {
+                self.plan_change(who, parts).map(|plan| self.land(who, plan, *dry_run))
+            }
             Request::Status => self.status(who),
-            Request::Undo { change, dry_run } => self.undo(who, *change, *dry_run),
+            Request::Undo { change, dry_run } => {
+                self.plan_undo(who, *change).map(|plan| self.land(who, plan, *dry_run))
+            }
         }
     }
 

@@ -1,7 +1,7 @@
 //! The history, and taking a change back.
 
-use super::change::{Effect, Knows};
-use super::{Expected, Model, Transition};
+use super::change::{Effect, Knows, Plan};
+use super::{Model, Refusal, Transition};
 use crate::call::Who;
 use crate::text::Matched;
 
@@ -35,7 +35,7 @@ impl Model {
         }
     }
 
-    pub(super) fn undo(&mut self, who: Who, id: Option<u64>, dry_run: bool) -> Expected {
+    pub(super) fn plan_undo(&mut self, who: Who, id: Option<u64>) -> Result<Plan, Vec<Refusal>> {
         let is_meant = |change: &Change| match id {
             Some(_) => change.id == id,
             None => {
@@ -50,7 +50,7 @@ impl Model {
         let transitions = change.transitions.clone();
         let effects: Option<_> = transitions.into_iter().map(|it| self.reverse(who, it)).collect();
         let effects = effects.ok_or_else(|| vec!["conflict".into()])?;
-        Ok(self.land(who, effects, Some(index), dry_run))
+        Ok(Plan { effects, undoes: Some(index) })
     }
 
     /// `None` for a conflict.

@@ -1,13 +1,20 @@
 //! Runs one scenario against the real actors.
 
-use std::collections::{BTreeMap, VecDeque};
+mod episodes;
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
-use fileward::{Fileward, HistoryRequest};
+use fileward::{CancellationToken, Fileward, HistoryRequest, Proposal};
 use tempfile::TempDir;
 
-use crate::call::{Deed, FILES, File, Outside, Part, Path, Request, Setup, Step, Who, Work};
+use self::episodes::take;
+use crate::call::{
+    Deed, FILES, File, Outside, Part, Path, ProposalId, Request, Setup, Step, Stopping, Who, Work,
+};
+use crate::client::{Brake, Client};
 use crate::faults::Faults;
 use crate::generate::{CALLERS, Generator, Scenario};
 use crate::judge::{Judge, Observed, Stop, Tally, Verdict, ensure};
@@ -32,13 +39,21 @@ pub fn run(scenario: &Scenario) -> Run {
         let mut driver = Driver::new(scenario, Tree::new(scratch.path()));
         let verdict = tokio::time::timeout(WATCHDOG, driver.play(scenario)).await;
         let verdict = verdict.unwrap_or_else(|_| Err(Stop::Mismatch("a call hangs".into())));
+        let reviews = driver.reviews.load(Relaxed);
+        driver.judge.events.extend((reviews > 0).then_some(("passed the hook", reviews)));
         Run { verdict, steps: driver.steps, tally: driver.judge.tally, events: driver.judge.events }
     })
 }
 
-type Handles = BTreeMap<Who, Fileward>;
+type Clients = BTreeMap<Who, Client>;
 
-fn open(setup: Setup, with_faults: bool, tree: &Tree, faults: &Arc<Faults>) -> Handles {
+fn open(
+    setup: Setup,
+    with_faults: bool,
+    tree: &Tree,
+    faults: &Arc<Faults>,
+    reviews: &Arc<AtomicU64>,
+) -> Clients {
     let mut builder = Fileward::builder(tree.root())
         .on_stale(setup.on_stale)
         .named_sessions(setup.named_sessions)
@@ -52,17 +67,30 @@ fn open(setup: Setup, with_faults: bool, tree: &Tree, faults: &Arc<Faults>) -> H
         // The model has no store that fails, and an idle one would be reopened under the faults.
         builder = builder.idle_time(WATCHDOG);
     }
-    let first = builder.clone().build().unwrap();
-    let second = if setup.two_instances { builder.build().unwrap() } else { first.clone() };
+    let build = || {
+        let ward = builder.clone().build().unwrap();
+        if setup.with_hook { with_accepting_hook(&ward, reviews.clone()) } else { ward }
+    };
+    let first = build();
+    let second = if setup.two_instances { build() } else { first.clone() };
     let handle = |who, ward: &Fileward| match who {
         Who::Named(name) => ward.session(name).unwrap(),
         Who::Connection(label) => ward.connection(label),
         Who::Anonymous => ward.clone(),
         Who::Stateless => ward.stateless(),
     };
-    CALLERS
-        .map(|who| (who, handle(who, if setup.is_second(who) { &second } else { &first })))
-        .into()
+    let instance = |who| if setup.is_second(who) { &second } else { &first };
+    CALLERS.map(|who| (who, Client::new(handle(who, instance(who)), setup.by_message))).into()
+}
+
+fn with_accepting_hook(ward: &Fileward, reviews: Arc<AtomicU64>) -> Fileward {
+    ward.with_hook(move |_| {
+        reviews.fetch_add(1, Relaxed);
+        async {
+            tokio::task::yield_now().await;
+            fileward::Verdict::Accept
+        }
+    })
 }
 
 struct Driver {
@@ -70,7 +98,15 @@ struct Driver {
     with_faults: bool,
     tree: Tree,
     faults: Arc<Faults>,
-    handles: Handles,
+    /// How many files the hook has seen.
+    reviews: Arc<AtomicU64>,
+    clients: Clients,
+    /// The open ones, each with the brake of the call that made it.
+    proposals: BTreeMap<ProposalId, (Proposal, Option<Brake>)>,
+    /// The sessions that may have stamps from a connection, whose texts are only in memory.
+    heirs: BTreeSet<Who>,
+    /// For the next [`Step::Cancel`].
+    tokens: Vec<CancellationToken>,
     generator: Generator,
     judge: Judge,
     steps: Vec<Step>,
@@ -82,11 +118,15 @@ struct Driver {
 
 impl Driver {
     fn new(scenario: &Scenario, tree: Tree) -> Self {
-        let faults = Arc::default();
+        let (faults, reviews) = Default::default();
         Self {
             setup: scenario.setup,
             with_faults: scenario.with_faults,
-            handles: open(scenario.setup, scenario.with_faults, &tree, &faults),
+            clients: open(scenario.setup, scenario.with_faults, &tree, &faults, &reviews),
+            proposals: BTreeMap::new(),
+            heirs: BTreeSet::new(),
+            tokens: Vec::new(),
+            reviews,
             tree,
             faults,
             generator: Generator::new(scenario),
@@ -113,8 +153,13 @@ impl Driver {
 
     async fn take(&mut self, step: Step) -> Verdict {
         match step {
-            Step::Start { who, work, dropped } => {
-                let joins_late = work.waits_for_its_session();
+            Step::Start { who, work, stopping, dropped } => {
+                if let Work::Commit { id, .. } = work
+                    && !self.has_proposal(id).await
+                {
+                    return Ok(());
+                }
+                let joins_late = work.may_be_overtaken();
                 // Calls to two instances have no order, so either they race as a pair, or they wait.
                 if self
                     .wave
@@ -123,23 +168,33 @@ impl Driver {
                 {
                     let is_pair = self.wave.len() == 1 && self.unanswered.len() == 1;
                     if is_pair && !dropped && !joins_late {
-                        self.start(who, work, false);
+                        self.start(who, work, stopping, false);
                         return self.settle().await;
                     }
                     self.settle().await?;
                 }
-                self.start(who, work, dropped);
+                self.start(who, work, stopping, dropped);
                 if joins_late {
                     self.await_call(VecDeque::pop_back).await;
                 }
             }
+            Step::Cancel => self.cancel(),
+            Step::TurnDown(id) => {
+                if self.has_proposal(id).await {
+                    self.proposals.remove(&id);
+                    self.judge.note("proposal: turned down");
+                }
+            }
+            Step::Fork(fork) => self.fork(fork).await?,
+            Step::Blockade(blockade) => self.blockade(blockade).await?,
             Step::AwaitOldest => self.await_call(VecDeque::pop_front).await,
             Step::Settle => self.settle().await?,
             Step::Outside(outside) => self.change_from_outside(outside).await?,
             Step::Faults { after, count } => {
                 self.settle().await?;
                 // A fault while the store is opened would cost the history, which is not modelled.
-                self.handles[&Who::Stateless]
+                self.clients[&Who::Stateless]
+                    .ward
                     .history(HistoryRequest::new().limit(1))
                     .await
                     .unwrap();
@@ -148,18 +203,20 @@ impl Driver {
                     self.generator.expect_faults(count);
                 }
             }
-            Step::CloseSession(who) => {
-                self.settle().await?;
-                self.handles[&who].close_session();
-                self.judge.model.close_session(who);
-                self.resume();
-            }
+            Step::CloseSession(who) => self.close_session(who).await?,
             Step::Restart => {
                 self.shut_down().await;
-                self.handles = open(self.setup, self.with_faults, &self.tree, &self.faults);
+                self.clients =
+                    open(self.setup, self.with_faults, &self.tree, &self.faults, &self.reviews);
                 self.settle().await?;
+                self.proposals.clear();
                 CALLERS.into_iter().for_each(|who| self.judge.model.close_session(who));
                 self.resume();
+                // Whether a change is merged from a text that may be lost is left open.
+                for who in std::mem::take(&mut self.heirs) {
+                    self.read_all(who);
+                    self.settle().await?;
+                }
                 self.generator.forget_versions();
             }
         }
@@ -168,22 +225,80 @@ impl Driver {
 
     async fn shut_down(&self) {
         for who in [Who::Anonymous, Who::Stateless] {
-            self.handles[&who].shutdown().await;
+            self.clients[&who].ward.shutdown().await;
         }
     }
 
-    fn start(&mut self, who: Who, work: Work, dropped: bool) {
-        let answer = match &work {
-            Work::Call(request) => perform::call(&self.handles[&who], request),
-            Work::Apply(shown) => perform::call(&self.handles[&who], &shown.for_real()),
-            Work::Turn(turn) => perform::turn(&self.handles[&who], &self.tree, turn.clone()),
-        };
-        self.track(who, work, (!dropped).then_some(answer));
+    async fn close_session(&mut self, who: Who) -> Verdict {
+        self.settle().await?;
+        self.clients[&who].ward.close_session();
+        self.judge.model.close_session(who);
+        self.resume();
+        Ok(())
     }
 
-    fn track(&mut self, who: Who, work: Work, answer: Option<Answer>) {
+    fn start(&mut self, who: Who, work: Work, stopping: Option<Stopping>, dropped: bool) {
+        let token = CancellationToken::new();
+        let own = stopping.map(|stopping| match stopping {
+            Stopping::Timeout { micros } => Brake::Timeout(Duration::from_micros(micros)),
+            _ => Brake::Token(token.clone()),
+        });
+        if matches!(stopping, Some(Stopping::Before)) {
+            token.cancel();
+        }
+        let (proposal, inherited) = match &work {
+            Work::Commit { id, .. } => self.proposals.remove(id).unzip(),
+            _ => (None, None),
+        };
+        // A commit is a call of the handle that proposed, so that handle's brake stops it too.
+        let inherited = inherited.flatten();
+        let own = own.filter(|_| inherited.is_none());
+        let client = &self.clients[&who].with_brake(own.clone());
+        let call = Observed::new(who, work, own.or(inherited));
+        let answer = match &call.work {
+            Work::Call(request) => perform::call(client, request),
+            Work::Apply(shown) => perform::call(client, &shown.for_real()),
+            Work::Propose(_, request) => perform::propose(client, request),
+            Work::Commit { .. } => perform::commit(client, proposal.expect("an open proposal")),
+            Work::Fork(child) => perform::fork(client, *child),
+            Work::Turn(turn) => perform::turn(client, &self.tree, turn.clone()),
+        };
+        match stopping {
+            Some(Stopping::RightAfter) => token.cancel(),
+            Some(Stopping::Later) => self.tokens.push(token),
+            _ => {}
+        }
+        if client.is_by_message() && !matches!(call.work, Work::Turn(_)) {
+            self.judge.note("sent as a message");
+        }
+        if call.must_stop == Some("cancelled") {
+            self.judge.note("stopped: cancelled before the call");
+        }
+        let answer = (!dropped || call.brake.is_some()).then_some(answer);
+        self.track(call, answer);
+    }
+
+    fn track(&mut self, call: Observed, answer: Option<Answer>) {
         self.unanswered.extend(answer.map(|answer| (self.wave.len(), answer)));
-        self.wave.push(Observed { who, work, answer: None, on_disk: Vec::new() });
+        self.wave.push(call);
+    }
+
+    fn read_all(&mut self, who: Who) {
+        for file in FILES {
+            self.start(who, Work::Call(Request::Read(Path { prefix: "", file })), None, false);
+        }
+    }
+
+    fn cancel(&mut self) {
+        self.tokens.drain(..).for_each(|token| token.cancel());
+    }
+
+    /// Waits for that call alone, and says whether it gave a proposal that is still open.
+    async fn has_proposal(&mut self, id: ProposalId) -> bool {
+        let is_meant = |call: &Observed| matches!(call.work, Work::Propose(it, _) if it == id);
+        let index = self.wave.iter().position(is_meant);
+        self.await_call(|all| take(all, |it| Some(it) == index)).await;
+        self.proposals.contains_key(&id)
     }
 
     async fn await_call<F>(&mut self, choose: F)
@@ -197,7 +312,13 @@ impl Driver {
             let changed = FILES.into_iter().filter(is_changed);
             self.wave[index].on_disk = changed.map(|file| (file, self.tree.read(file))).collect();
         }
-        self.wave[index].answer = Some(answer);
+        let call = &mut self.wave[index];
+        if let (Work::Propose(id, _), Ok(Reply::Proposed(proposed))) = (&call.work, &answer) {
+            let proposal = proposed.proposal.lock().unwrap().take().expect("a new proposal");
+            self.proposals.insert(*id, (proposal, call.brake.clone()));
+        }
+        call.may_stop = call.brake.as_ref().and_then(Brake::may_have_stopped);
+        call.answer = Some(answer);
     }
 
     async fn await_all(&mut self) {
@@ -212,14 +333,7 @@ impl Driver {
         // A read waits for the dropped calls before it, and recovers what a fault has left.
         if !faults.is_empty() || self.wave.iter().any(|call| call.answer.is_none()) {
             let in_second = self.wave.last().is_some_and(|last| self.setup.is_second(last.who));
-            for file in FILES {
-                let read = Request::Read(Path { prefix: "", file });
-                self.start(
-                    if in_second { Who::Stateless } else { Who::Anonymous },
-                    Work::Call(read),
-                    false,
-                );
-            }
+            self.read_all(if in_second { Who::Stateless } else { Who::Anonymous });
             self.await_all().await;
         }
         let mut wave = std::mem::take(&mut self.wave);
@@ -244,6 +358,7 @@ impl Driver {
     }
 
     fn resume(&mut self) {
+        self.judge.model.proposals.retain(|id, _| self.proposals.contains_key(id));
         self.generator.resume(&self.judge.model, std::mem::take(&mut self.judge.given));
     }
 
@@ -256,17 +371,17 @@ impl Driver {
             self.resume();
             return Ok(());
         };
-        let ward = &self.handles[&Who::Anonymous];
+        let ward = &self.clients[&Who::Anonymous].ward;
         let answer = perform::update_overtaken(ward, &self.tree, &outside, line);
         let part =
             Part { path: Path { prefix: "", file }, deed: Deed::Update(line), version: None };
         let update = Request::Change { parts: vec![part], dry_run: false };
-        self.track(Who::Anonymous, Work::Call(update), Some(answer));
+        self.track(Observed::new(Who::Anonymous, Work::Call(update), None), Some(answer));
         self.settle().await
     }
 
     async fn history(&self, limit: usize) -> Result<Vec<fileward::Change>, Stop> {
-        let listed = self.handles[&Who::Anonymous].history(HistoryRequest::new().limit(limit));
+        let listed = self.clients[&Who::Anonymous].ward.history(HistoryRequest::new().limit(limit));
         listed.await.map(|it| it.changes).map_err(|error| Stop::Mismatch(error.to_string()))
     }
 }

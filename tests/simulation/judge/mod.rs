@@ -1,13 +1,17 @@
 //! Compares what fileward answered, wrote and recorded with what the model says.
 
+mod shown;
+
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use fileward::{Action, Error, FileResult, FilesResult, Result};
+use fileward::{Action, Error, FileResult, NamedSessions, Result};
 use fileward_core::test_hooks::Step;
 
 use crate::call::{
-    DryRun, Ending, FILES, File, Inner, Meaning, Part, Request, Setup, Turn, Version, Who, Work,
+    DryRun, Ending, FILES, File, Inner, Meaning, ProposalId, Request, Setup, Turn, Version, Who,
+    Work,
 };
+use crate::client::Brake;
 use crate::faults::CAUSE;
 use crate::model::{Change, Done, Expected, Model, Transition};
 use crate::perform::Reply;
@@ -43,6 +47,26 @@ pub struct Observed {
     pub answer: Option<Result<Reply>>,
     /// What the files that it changed held just after the answer.
     pub on_disk: Vec<(File, Option<String>)>,
+    pub brake: Option<Brake>,
+    /// The code that it has to end in, as it was stopped before it could run.
+    pub must_stop: Option<&'static str>,
+    /// The code that it may end in, as it was stopped before its answer came.
+    pub may_stop: Option<&'static str>,
+}
+
+impl Observed {
+    pub fn new(who: Who, work: Work, brake: Option<Brake>) -> Self {
+        let must_stop = brake.as_ref().and_then(Brake::must_stop);
+        Self { who, work, answer: None, on_disk: Vec::new(), brake, must_stop, may_stop: None }
+    }
+
+    /// For a turn, that of the turn itself.
+    pub fn error_code(&self) -> Option<&'static str> {
+        match self.answer.as_ref()? {
+            Err(error) | Ok(Reply::Turn(Err(error), _)) => Some(error.code()),
+            Ok(_) => None,
+        }
+    }
 }
 
 /// What replies gave out for later calls to pass back.
@@ -61,6 +85,8 @@ pub struct Judge {
     /// Since this was last emptied.
     pub given: Given,
     meanings: HashMap<String, Meaning>,
+    proposed_diffs: HashMap<ProposalId, String>,
+    named_sessions: NamedSessions,
     /// The failed system calls that no refusal has been put down to. Each fails at most one call.
     spare_faults: usize,
     any_fault: bool,
@@ -68,6 +94,8 @@ pub struct Judge {
     may_have_note: bool,
     /// Whose call is being judged.
     caller: Who,
+    /// That call's [`Observed::may_stop`], which holds for the calls inside a turn too.
+    may_stop: Option<&'static str>,
 }
 
 impl Judge {
@@ -78,10 +106,13 @@ impl Judge {
             events: Tally::new(),
             given: Given::default(),
             meanings: HashMap::new(),
+            proposed_diffs: HashMap::new(),
+            named_sessions: setup.named_sessions,
             spare_faults: 0,
             any_fault: false,
             may_have_note: false,
             caller: Who::Anonymous,
+            may_stop: None,
         }
     }
 
@@ -99,7 +130,7 @@ impl Judge {
         listed.retain(|change| Some(change.id) > newest_known);
         let mut sightings = Vec::new();
         for call in calls {
-            self.caller = call.who;
+            (self.caller, self.may_stop) = (call.who, call.may_stop);
             self.call(call, &mut listed).map_err(|stop| match stop {
                 Stop::Mismatch(what) => Stop::Mismatch(format!(
                     "{:?} {:?}\n{what}\nanswer: {:?}\nfailed system calls: {faults:?}",
@@ -141,6 +172,15 @@ impl Judge {
 
     fn call(&mut self, call: &Observed, listed: &mut Vec<fileward::Change>) -> Verdict {
         let (answer, recorded) = (call.answer.as_ref(), self.model.history.len());
+        if let Some(code) = call.must_stop {
+            ensure!(call.error_code() == Some(code), "expected {code}: it could not have run");
+        } else if let Some(code) = call.may_stop {
+            self.note(match code {
+                _ if call.error_code() != Some(code) => "stopped: too late",
+                "cancelled" => "stopped: cancelled in flight",
+                _ => "stopped: timed out in flight",
+            });
+        }
         match &call.work {
             Work::Turn(turn) => self.turn(call.who, turn, answer)?,
             _ if self.is_hit(answer.and_then(|it| it.as_ref().err()))? => {}
@@ -154,6 +194,12 @@ impl Judge {
                 }
             }
             Work::Apply(shown) => self.apply(shown, answer)?,
+            Work::Propose(id, request) => self.propose(*id, request, answer)?,
+            Work::Commit { id, .. } => self.commit(*id, answer)?,
+            Work::Fork(child) => {
+                let expected = self.model.fork(call.who, *child);
+                self.answer(expected, answer)?;
+            }
         }
         let id = match self.model.history.get(recorded) {
             Some(change) => Some(self.take_entry(change, listed)?),
@@ -168,48 +214,12 @@ impl Judge {
         Ok(())
     }
 
-    fn remember_dry_run(&mut self, parts: &[Part], shown: &FilesResult) {
-        let with_version = |part: &Part| {
-            let file = shown.files.iter().find(|it| it.path == part.destination().file);
-            let token = file.and_then(|it| it.version.clone()).expect("a judged reply");
-            let version = Version {
-                meaning: self.meanings[&token].clone(),
-                token,
-                given_to: self.caller,
-                is_under_destination: part.destination().file != part.path.file,
-            };
-            Part { version: Some(version), ..part.clone() }
-        };
-        let parts = parts.iter().map(with_version).collect();
-        self.given.dry_runs.push(DryRun { who: self.caller, parts, diff: whole_diff(shown) });
-    }
-
-    fn apply(&mut self, shown: &DryRun, answer: Option<&Result<Reply>>) -> Verdict {
-        let expected = self.model.call(shown.who, &shown.for_real());
-        self.answer(expected, answer)?;
-        match answer {
-            Some(Ok(Reply::Files(result))) => {
-                ensure!(whole_diff(result) == shown.diff, "it is not the diff that was shown");
-                if is_merged(&result.notices) {
-                    self.note("dry run: applied a merge");
-                }
-                for file in &result.files {
-                    self.note(match file.action {
-                        Action::Add => "dry run: applied a creation",
-                        Action::Delete => "dry run: applied a deletion",
-                        Action::Move => "dry run: applied a move",
-                        _ => "dry run: applied an update",
-                    });
-                }
-            }
-            Some(Err(Error::Stale(_))) => self.note("dry run: stale"),
-            _ => {}
-        }
-        Ok(())
-    }
-
-    /// Whether a fault failed the call, which must then have had no effect.
+    /// Whether the call was stopped, or a fault failed it. It must then have had no effect.
     fn is_hit(&mut self, error: Option<&Error>) -> Result<bool, Stop> {
+        if let Some(code) = self.may_stop.filter(|code| error.map(Error::code) == Some(code)) {
+            self.count(code);
+            return Ok(true);
+        }
         let hit = matches!(error, Some(Error::Io(detail)) if detail.message.contains(CAUSE));
         if hit {
             ensure!(self.spare_faults > 0, "more calls failed than system calls");
@@ -260,6 +270,8 @@ impl Judge {
             Some(Ok(Reply::Files(result))) if is_merged(&result.notices) => "merged",
             Some(Ok(Reply::Files(_))) => "changed",
             Some(Ok(Reply::Status(_))) => "status",
+            Some(Ok(Reply::Proposed(_))) => "proposed",
+            Some(Ok(Reply::Forked(_))) => "forked",
             Some(Ok(_)) => "read",
         });
         ensure!(answer.is_none_or(|it| self.fits(&expected, it)), "expected: {expected:?}");
@@ -293,6 +305,19 @@ impl Judge {
                             None => found.version.is_none(),
                         })
                     })
+            }
+            (Ok(Done::Changed(files)), Ok(Reply::Proposed(proposed))) => {
+                shown::shows(&proposed.files, files.iter().map(|file| &file.0))
+            }
+            (Ok(Done::Forked { child, has_partial }), Ok(Reply::Forked(name))) => {
+                if *has_partial {
+                    self.note(match self.named_sessions {
+                        NamedSessions::Exclusive => "fork: partial read, exclusive",
+                        NamedSessions::Shared => "fork: partial read, shared",
+                        _ => "fork: partial read, in memory",
+                    });
+                }
+                name.as_deref() == child.label()
             }
             (Ok(Done::Changed(_)), Err(Error::NotDurable(_))) => self.any_fault,
             (Ok(Done::Status(files)), Ok(Reply::Status(status))) => {
@@ -370,10 +395,6 @@ impl Judge {
 
 fn is_merged(notices: &[String]) -> bool {
     notices.iter().any(|it| it.contains("merged"))
-}
-
-fn whole_diff(result: &FilesResult) -> String {
-    result.files.iter().map(|file| &*file.diff).collect()
 }
 
 /// A session's name without the suffix that a connection gets.

@@ -2,12 +2,14 @@
 //!
 //! A scenario is a list of such numbers, so it stays valid when some are taken out.
 
+mod episodes;
+
 use fastrand::Rng;
 use fileward::{NamedSessions, OnStale};
 
 use crate::call::{
-    Deed, DryRun, Ending, FILES, File, Inner, Outside, PREFIXES, Part, Path, Request, Section,
-    Setup, Step, Turn, Version, Who, Work,
+    Deed, DryRun, Ending, FILES, File, Inner, Outside, PREFIXES, Part, Path, ProposalId, Request,
+    Section, Setup, Step, Stopping, Turn, Version, Who, Work,
 };
 use crate::judge::Given;
 use crate::model::Model;
@@ -46,6 +48,8 @@ impl Scenario {
             own_thread: rng.bool(),
             io_threads: pick(&mut rng, &[1, 2, 4]),
             two_instances: seed % 2 == 1,
+            with_hook: seed % 3 == 1,
+            by_message: seed % 5 >= 3,
         };
         Self { setup, with_faults: rng.bool(), steps: (0..STEPS).map(|_| rng.u64(..)).collect() }
     }
@@ -66,6 +70,9 @@ pub struct Generator {
     dry_runs: Vec<DryRun>,
     /// A dry run in flight is expected to succeed.
     awaits_dry_run: bool,
+    /// The proposals that are expected to be open, oldest first.
+    proposals: Vec<ProposalId>,
+    last_proposal: ProposalId,
     /// How many system calls are set to fail.
     faults: u64,
     last_line: Line,
@@ -83,6 +90,8 @@ impl Generator {
             versions: Vec::new(),
             dry_runs: Vec::new(),
             awaits_dry_run: false,
+            proposals: Vec::new(),
+            last_proposal: 0,
             faults: 0,
             last_line: 0,
             who: CALLERS[0],
@@ -128,6 +137,10 @@ impl Generator {
                 let turn = self.turn();
                 self.start(Work::Turn(turn))
             }
+            240..255 => Step::Cancel,
+            255..265 => self.fork(),
+            265..275 => self.blockade(),
+            275..335 => self.propose(),
             _ => {
                 let request = match self.rng.u8(..100) {
                     0..2 => Request::Status,
@@ -153,7 +166,34 @@ impl Generator {
             let _ = self.forecast.call(self.who, &shown.for_real());
             return Some(self.start(Work::Apply(shown)));
         }
-        None
+        self.proposals.retain(|id| self.forecast.proposals.contains_key(id));
+        if self.proposals.is_empty() || !self.one_in(5) {
+            return None;
+        }
+        let id = self.proposals.pop()?;
+        let proposal = self.forecast.proposals.remove(&id)?;
+        if self.one_in(8) {
+            return Some(Step::TurnDown(id));
+        }
+        self.who = proposal.by;
+        let commit = Work::Commit { id, is_undo: proposal.is_undo() };
+        let _ = self.forecast.commit(proposal);
+        Some(self.start(commit))
+    }
+
+    fn propose(&mut self) -> Step {
+        let mut request = match self.rng.u8(..6) {
+            0 => self.undo(),
+            1 => self.change(2),
+            _ => self.change(1),
+        };
+        if let Request::Change { dry_run, .. } | Request::Undo { dry_run, .. } = &mut request {
+            *dry_run = false;
+        }
+        self.last_proposal += 1;
+        self.proposals.push(self.last_proposal);
+        let _ = self.forecast.propose(self.who, self.last_proposal, &request);
+        self.start(Work::Propose(self.last_proposal, request))
     }
 
     pub fn expect_faults(&mut self, count: u64) {
@@ -161,9 +201,21 @@ impl Generator {
     }
 
     fn start(&mut self, work: Work) -> Step {
-        // Only its reply tells whether a fault hit a call.
-        let dropped = self.faults == 0 && self.one_in(12) && !work.waits_for_its_session();
-        Step::Start { who: self.who, work, dropped }
+        let stopping = self.stopping();
+        // Only its reply tells whether a fault hit a call, or whether it was stopped.
+        let dropped =
+            self.faults == 0 && stopping.is_none() && self.one_in(12) && !work.may_be_overtaken();
+        Step::Start { who: self.who, work, stopping, dropped }
+    }
+
+    fn stopping(&mut self) -> Option<Stopping> {
+        Some(match self.rng.u8(..64) {
+            0 => Stopping::Before,
+            1..3 => Stopping::RightAfter,
+            3..7 => Stopping::Later,
+            7..10 => Stopping::Timeout { micros: pick(&mut self.rng, &[0, 100, 1000, 10_000]) },
+            _ => return None,
+        })
     }
 
     fn one_in(&mut self, count: u8) -> bool {
@@ -234,6 +286,15 @@ impl Generator {
             )
         });
         Request::Change { parts, dry_run: self.one_in(if leaves { 2 } else { 12 }) }
+    }
+
+    fn change(&mut self, min_parts: usize) -> Request {
+        loop {
+            let request = self.request(&FILES);
+            if matches!(&request, Request::Change { parts, .. } if parts.len() >= min_parts) {
+                return request;
+            }
+        }
     }
 
     fn part(&mut self, path: Path, as_section: bool, unused: &mut Vec<Path>) -> Part {
