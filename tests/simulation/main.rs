@@ -150,6 +150,10 @@ fn run_until_failure(progress: &Mutex<Progress>) {
 }
 
 fn report(seed: u64, run: Run) -> String {
+    if let Err(Stop::Mismatch(mismatch)) = &run.verdict {
+        // Shrinking can take minutes.
+        println!("Shrinking seed {seed}, which fails at:\n{mismatch}");
+    }
     let scenario = Scenario::new(seed);
     let (setup, length) = (scenario.setup, run.steps.len());
     let Run { verdict: Err(Stop::Mismatch(mismatch)), steps, .. } = shrink::shrink(scenario, run)

@@ -15,7 +15,7 @@ use crate::client::Brake;
 use crate::faults::CAUSE;
 use crate::model::{Change, Done, Expected, Model, Transition};
 use crate::perform::Reply;
-use crate::text::render;
+use crate::text::{Text, render};
 use crate::tree::Tree;
 
 /// Why a scenario ends early.
@@ -352,12 +352,16 @@ impl Judge {
 
     /// Notes what a version stands for. False if it is missing, or has stood for something else.
     fn learn(&mut self, file: File, token: Option<&String>, meaning: &Meaning) -> bool {
-        // Of two orders of a race, at times only the hash in a version tells the true one.
-        let hash = blake3::hash(render(&meaning.text).as_bytes()).to_hex();
-        let Some(token) = token.filter(|it| meaning.is_missing() || it.starts_with(&hash[..16]))
-        else {
-            return false;
+        // Of two orders of a race, at times only the hashes in a version tell the true one.
+        let hash = |text: &Text| blake3::hash(render(text).as_bytes()).to_hex()[..16].to_owned();
+        let has_hashes = |token: &&String| match &meaning.shown_on {
+            None => token.starts_with(&hash(&meaning.text)),
+            Some(None) => true,
+            Some(Some(now)) => {
+                token.starts_with(&hash(&meaning.text)) && token.ends_with(&hash(now))
+            }
         };
+        let Some(token) = token.filter(has_hashes) else { return false };
         self.given.versions.push((
             file,
             Version {
