@@ -109,6 +109,7 @@ impl Origin {
     ) -> Result<Arc<Accepted>> {
         let (instance, settings, stop) =
             (self.instance.clone(), self.settings.clone(), Stop::of(&self.settings));
+        stop.as_ref().and_then(Stop::error).map_or(Ok(()), Err)?;
         let (caller, session) = match &self.identity {
             Identity::Bare(caller) => (caller.clone(), None),
             Identity::Named(name) => instance
