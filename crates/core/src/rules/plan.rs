@@ -81,8 +81,9 @@ pub(crate) fn demands<'s>(
         // A dry run gives each version under the path that its file has afterwards.
         let was_shown = |id: &FileId| version.shown_on == Some(Version::short(files[*id].hash()));
         let is_free = files[file].now.is_none();
+        let is_made_anew = || steps.iter().any(|step| step.file == file && step.kind.creates());
         let file = match origins[file] {
-            None if version.is_missing() => continue,
+            None if version.is_missing() && is_made_anew() => continue,
             _ if version.shown_on.is_none() || version.is_missing() => file,
             Some(origin) if is_free || was_shown(&origin) => origin,
             _ => file,
