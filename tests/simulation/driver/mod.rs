@@ -101,7 +101,7 @@ struct Driver {
     /// How many files the hook has seen.
     reviews: Arc<AtomicU64>,
     clients: Clients,
-    /// The open ones, each with the brake of the call that made it.
+    /// The open ones, each with the brake of the handle that made it.
     proposals: BTreeMap<ProposalId, (Proposal, Option<Brake>)>,
     /// The sessions that may have stamps from a connection, whose texts are only in memory.
     heirs: BTreeSet<Who>,
@@ -315,7 +315,9 @@ impl Driver {
         let call = &mut self.wave[index];
         if let (Work::Propose(id, _), Ok(Reply::Proposed(proposed))) = (&call.work, &answer) {
             let proposal = proposed.proposal.lock().unwrap().take().expect("a new proposal");
-            self.proposals.insert(*id, (proposal, call.brake.clone()));
+            // A message's brake is for that message alone.
+            let brake = call.brake.clone().filter(|_| !self.setup.by_message);
+            self.proposals.insert(*id, (proposal, brake));
         }
         call.may_stop = call.brake.as_ref().and_then(Brake::may_have_stopped);
         call.answer = Some(answer);

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use fileward::OnStale;
 
 use super::{Done, Model, Refusal, Stamp, Transition};
-use crate::call::{Deed, File, Meaning, Part, Section, Who};
+use crate::call::{Deed, File, Meaning, Part, Section, Version, Who};
 use crate::text::{Line, Matched, Splice, Text};
 
 /// What the caller knows of a file after its own change.
@@ -80,10 +80,11 @@ impl Model {
         if refusals.is_empty() { Ok(Plan { effects, undoes: None }) } else { Err(refusals) }
     }
 
-    /// A version under a move's destination is the source's only while nothing is there.
+    /// A version under a move's destination is the source's if nothing is there, or if it fits.
     fn with_version_placed(&self, part: &Part, refusals: &mut Vec<Refusal>) -> Part {
         let file = part.destination().file;
-        let version = part.version.as_ref().filter(|it| it.is_under_destination);
+        let fits = |it: &Version| it.meaning.shown_on == Some(self.text(part.path.file).cloned());
+        let version = part.version.as_ref().filter(|it| it.is_under_destination && !fits(it));
         let Some((version, now)) = version.zip(self.text(file)) else { return part.clone() };
         let offer = Some((file, Meaning::new(now.clone(), version.meaning.whole)));
         refusals.push(Refusal { offer, may_offer_nothing: true, .."stale".into() });
