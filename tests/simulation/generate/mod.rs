@@ -184,7 +184,7 @@ impl Generator {
     fn propose(&mut self) -> Step {
         let mut request = match self.rng.u8(..6) {
             0 => self.undo(),
-            1 => self.change(2),
+            1..3 => self.change(2),
             _ => self.change(1),
         };
         if let Request::Change { dry_run, .. } | Request::Undo { dry_run, .. } = &mut request {

@@ -86,7 +86,7 @@ impl Model {
         let fits = |it: &Version| it.meaning.shown_on == Some(self.text(part.path.file).cloned());
         let version = part.version.as_ref().filter(|it| it.is_under_destination && !fits(it));
         let Some((version, now)) = version.zip(self.text(file)) else { return part.clone() };
-        let offer = Some((file, Meaning::new(now.clone(), version.meaning.whole)));
+        let offer = Some((file, Meaning::new(now.clone(), version.meaning.whole).into()));
         refusals.push(Refusal { offer, may_offer_nothing: true, .."stale".into() });
         Part { version: None, ..part.clone() }
     }
@@ -120,7 +120,7 @@ impl Model {
             let unseen = seen.symmetric_difference(&now).copied().filter(|_| code == "conflict");
             Refusal {
                 code,
-                offer: offer.map(|offer| (file, offer)),
+                offer: offer.map(|offer| (file, offer.into())),
                 unseen: unseen.collect(),
                 may_offer_nothing: is_as_shown == Some(false),
             }

@@ -38,7 +38,7 @@ pub enum Done {
 pub struct Refusal {
     pub code: &'static str,
     /// The version that it offers for a retry.
-    pub offer: Option<(File, Meaning)>,
+    pub offer: Option<(File, Box<Meaning>)>,
     /// For a conflict, the lines that its diff has to show for the offer to hold in full.
     pub unseen: Text,
     /// A dry run keeps no text, so there may be no diff from its version, and then no offer.
