@@ -279,6 +279,8 @@ pub struct Outside {
     pub text: Option<Text>,
     /// It comes between the load and the commit of an update that puts this line first.
     pub during_update: Option<Line>,
+    /// The call with that update also appends this line to another file.
+    pub beside: Option<(File, Line)>,
 }
 
 #[derive(Clone, Debug)]

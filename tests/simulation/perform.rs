@@ -161,7 +161,11 @@ pub fn update_overtaken(ward: &Fileward, tree: &Tree, outside: &Outside, line: L
         }
         Ok(prepended(line, old))
     };
-    ward.transact(Transaction::new().update(outside.file, update)).map_ok(Reply::Files).boxed()
+    let mut steps = Transaction::new().update(outside.file, update);
+    if let Some((file, line)) = outside.beside {
+        steps = steps.append(file, render(&[line]));
+    }
+    ward.transact(steps).map_ok(Reply::Files).boxed()
 }
 
 /// The holder waits for its calls only before its own I/O, so the turn ends with some in flight.

@@ -366,7 +366,7 @@ impl Driver {
 
     async fn change_from_outside(&mut self, outside: Outside) -> Verdict {
         self.settle().await?;
-        let Outside { file, text, during_update } = outside.clone();
+        let Outside { file, text, during_update, beside } = outside.clone();
         self.judge.model.write_from_outside(file, text.clone());
         let Some(line) = during_update else {
             self.tree.write(file, text.as_ref());
@@ -375,9 +375,10 @@ impl Driver {
         };
         let ward = &self.clients[&Who::Anonymous].ward;
         let answer = perform::update_overtaken(ward, &self.tree, &outside, line);
-        let part =
-            Part { path: Path { prefix: "", file }, deed: Deed::Update(line), version: None };
-        let update = Request::Change { parts: vec![part], dry_run: false };
+        let part = |file, deed| Part { path: Path { prefix: "", file }, deed, version: None };
+        let mut parts = vec![part(file, Deed::Update(line))];
+        parts.extend(beside.map(|(file, line)| part(file, Deed::Append(line))));
+        let update = Request::Change { parts, dry_run: false };
         self.track(Observed::new(Who::Anonymous, Work::Call(update), None), Some(answer));
         self.settle().await
     }
