@@ -395,8 +395,7 @@ impl Generator {
         };
         let during_update = self.one_in(3).then(|| self.line());
         let other = pick(&mut self.rng, &FILES);
-        // A call on several files is `io` if one of them vanishes under it, which is not modelled.
-        let has_other = during_update.is_some() && text.is_some() && other != file;
+        let has_other = during_update.is_some() && other != file;
         let beside = (has_other && self.rng.bool()).then(|| (other, self.line()));
         Outside { file, text, during_update, beside }
     }

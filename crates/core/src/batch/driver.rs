@@ -224,6 +224,10 @@ impl<T: Tag> Batch<T> {
         let start = Instant::now();
         while !self.calls.is_empty() {
             let is_staging = self.calls[0].is_unstaged();
+            if is_staging {
+                // Staging reads, and a read would wait for the markers of the call's earlier try.
+                self.locks = Locks::default();
+            }
             let outcome = self.try_once(engine, count, progress);
             progress.replaced = self.locks.release_single();
             match outcome {

@@ -161,7 +161,7 @@ impl FileLocks {
                     disk.meet_marker(&path, self.kind, attempt)?;
                     break false;
                 }
-                Err(error) => return Err(path.failed_to_lock(error)),
+                Err(error) => return Err(path.failed_unless_gone("lock")(error)),
             }
         };
         let rival = match self.kind {

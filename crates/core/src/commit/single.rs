@@ -62,7 +62,7 @@ impl Disk {
         let (temp, temp_status) = match created {
             Ok(created) => created.ok_or(Reason::InUse)?,
             Err(error) if is_denied(&error) && found.is_some() => return Ok(Locked::NeedsJournal),
-            Err(error) => return Err(path.failed_to_lock(error)),
+            Err(error) => return Err(path.failed_unless_gone("lock")(error)),
         };
         let mut lock =
             Box::new(SingleLock { path, temp, temp_status, renamed: false, target: None, made });

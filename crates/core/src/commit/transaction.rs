@@ -232,7 +232,7 @@ impl FileLocks {
     /// Puts everything that one file's change and its reversal need on disk.
     fn stage<'a>(&self, (index, wanted): &'a Rewrite) -> Result<Staged<'a>, Failure> {
         let held = &self.files[*index];
-        let (path, failed) = (&held.path, held.path.failed("write"));
+        let (path, failed) = (&held.path, held.path.failed_unless_gone("write"));
         let mut entry = Entry {
             file: *index,
             old: held.loaded.as_ref().map(|loaded| Hash::of(&loaded.bytes)),
@@ -384,7 +384,7 @@ impl FileLocks {
             *touched -= 1;
             Ok(true)
         };
-        if !change().map_err(path.failed("write"))? {
+        if !change().map_err(path.failed_unless_gone("write"))? {
             return Err(Reason::Changed.into());
         }
         *touched += 1;

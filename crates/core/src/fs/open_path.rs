@@ -65,11 +65,11 @@ impl OpenPath {
         }
     }
 
-    /// As [`Self::failed`] for making a sibling, whose folder someone may just have removed.
-    pub fn failed_to_lock(&self, cause: io::Error) -> Failure {
-        match cause.kind() {
+    /// As [`Self::failed`], where another program may just have removed the file or its folder.
+    pub fn failed_unless_gone(&self, action: &'static str) -> impl Fn(io::Error) -> Failure {
+        move |cause| match cause.kind() {
             ErrorKind::NotFound => Reason::Changed.into(),
-            _ => self.failed("lock")(cause),
+            _ => self.failed(action)(cause),
         }
     }
 }
