@@ -55,6 +55,10 @@ pub struct WriteResult {
     /// The change's id in the history.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub change: Option<u64>,
+    /// Whether the outcome is not what the request spelled out, as after a loose match or a
+    /// formatter. A model then needs to see the diff.
+    #[serde(skip)]
+    pub differs: bool,
 }
 
 /// What happened to a file.
@@ -101,6 +105,10 @@ pub struct FilesResult {
     /// The change's id in the history.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub change: Option<u64>,
+    /// Whether the outcome is not what the request spelled out, as after a loose match or a
+    /// formatter. A model then needs to see the diff.
+    #[serde(skip)]
+    pub differs: bool,
 }
 
 /// A file that differs from what the session read.

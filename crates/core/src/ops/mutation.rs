@@ -59,10 +59,12 @@ impl ChangeOutput for WriteResult {
 }
 
 /// The result of a change that has one file.
-pub fn single_file(FilesResult { mut files, notices, change }: FilesResult) -> WriteResult {
+pub fn single_file(
+    FilesResult { mut files, notices, change, differs }: FilesResult,
+) -> WriteResult {
     let file = files.pop().map(|file| (file.path, file.version.unwrap_or_default(), file.diff));
     let (path, version, diff) = file.unwrap_or_default();
-    WriteResult { path, version, diff, notices, change }
+    WriteResult { path, version, diff, notices, change, differs }
 }
 
 impl<R> Mutation<R> {

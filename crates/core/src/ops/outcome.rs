@@ -24,6 +24,8 @@ const SNAPSHOT_BYTES: usize = 64 * 1024;
 pub(crate) struct Outcome {
     pub files: Vec<FileOutcome>,
     pub notices: Vec<String>,
+    /// It is not what the request spelled out.
+    pub differs: bool,
     pub note: Option<String>,
     pub undoes: Option<u64>,
     /// An earlier call worked it out, so the caller may have read its files since.
@@ -62,6 +64,7 @@ impl Outcome {
 
     /// Says that a file gets other text than the caller gave.
     pub fn note_rewritten(&mut self, shown: &str) {
+        self.differs = true;
         self.notices.push(format!("{shown} was rewritten after your change, as by a formatter. The diff shows the outcome."));
     }
 
@@ -117,7 +120,12 @@ impl Outcome {
         });
         self.notices.splice(..0, unchanged);
         if dry_run {
-            return FilesResult { files, notices: self.notices, change: None };
+            return FilesResult {
+                files,
+                notices: self.notices,
+                change: None,
+                differs: self.differs,
+            };
         }
         if self.was_proposed {
             self.files.iter_mut().for_each(|file| file.follow_fresh_stamp(context));
@@ -140,7 +148,7 @@ impl Outcome {
         // Files may trade places, so all leave before any arrives.
         self.files.iter().for_each(|file| file.leave(context, keeps_removed));
         self.files.into_iter().for_each(|file| file.arrive(context));
-        FilesResult { files, notices: self.notices, change: None }
+        FilesResult { files, notices: self.notices, change: None, differs: self.differs }
     }
 
     fn record(&mut self, context: &mut Context, keeps_removed: bool) {

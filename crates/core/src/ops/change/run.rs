@@ -101,8 +101,12 @@ impl Plan for Change {
             return Err(refusal);
         }
 
-        let mut outcome =
-            Outcome { notices: applied.notices, note: self.note.clone(), ..Outcome::default() };
+        let mut outcome = Outcome {
+            differs: !applied.notices.is_empty(),
+            notices: applied.notices,
+            note: self.note.clone(),
+            ..Outcome::default()
+        };
         for draft in applied.drafts {
             let mut check = draft.change.from.map(|from| checks[from].clone()).unwrap_or_default();
             let old = draft.change.from.and_then(|from| context.work.files[from].now.as_ref());

@@ -178,7 +178,7 @@ impl Rebase<'_> {
                 self.merge(self.edit(&self.view, group, Against::Previous)?);
             } else if texts.is_for_file(first) {
                 self.rule_out_loose_match(&texts, &first.1.old_string, Shape::Anywhere)?;
-                self.land(self.edit(self.file(), group, Against::Previous)?);
+                self.land_unread(self.edit(self.file(), group, Against::Previous)?);
             } else {
                 self.replace_all(group)?;
             }
@@ -204,7 +204,7 @@ impl Rebase<'_> {
             self.merge(self.edit(&self.view, &seen, Against::Original)?);
         }
         if !for_file.is_empty() {
-            self.land(self.edit(self.file(), &for_file, Against::Original)?);
+            self.land_unread(self.edit(self.file(), &for_file, Against::Original)?);
         }
         Ok(())
     }
@@ -221,7 +221,7 @@ impl Rebase<'_> {
             self.merge(patch::apply_numbered(&self.view, &seen, self.options)?);
         }
         if !for_file.is_empty() {
-            self.land(patch::apply_numbered(self.file(), &for_file, self.options)?);
+            self.land_unread(patch::apply_numbered(self.file(), &for_file, self.options)?);
         }
         Ok(())
     }
@@ -299,6 +299,16 @@ impl Rebase<'_> {
             None => edited,
             Some(_) => Edited::between(self.current, edited.bytes),
         });
+    }
+
+    /// Takes in a change to text that only the file has.
+    fn land_unread(&mut self, edited: Edited) {
+        const NOTICE: &str =
+            "Some of the old text was not in what you read. It was found in the file as it is now.";
+        if !self.notices.iter().any(|notice| notice == NOTICE) {
+            self.notices.push(NOTICE.into());
+        }
+        self.land(edited);
     }
 
     /// Notes lines of the view that collide. The call goes on, so that it can list them all.
