@@ -16,6 +16,7 @@
 //! | [`merge`] | making a change in a file that has changed since |
 //! | `compare`, `diff`, [`delta`] | finding, showing and storing differences |
 //! | `page` | reading part of a file as a stream |
+//! | [`names`] | the names that a text defines and uses |
 
 mod closest;
 mod compare;
@@ -32,6 +33,7 @@ mod invisible;
 mod keep;
 mod lines;
 pub mod merge;
+pub mod names;
 mod outline;
 mod page;
 pub mod patch;

@@ -1,0 +1,131 @@
+//! The names that a text defines and uses, found by shape alone, so that any language works.
+//!
+//! Each line is judged alone: `tokens` splits it, `definition` finds what it defines, and `usage`
+//! tells a use from a mention.
+
+mod definition;
+mod keywords;
+mod tokens;
+mod usage;
+
+use std::ops::Range;
+
+use memchr::{memchr, memmem, memrchr};
+use serde::{Deserialize, Serialize};
+
+use super::Span;
+
+/// The most names that one change to a file is searched for.
+const MAX_NAMES: usize = 64;
+/// Shorter names are reused too often to mean the same thing twice.
+const MIN_NAME: usize = 3;
+/// Longer lines are minified code or data.
+const MAX_LINE: usize = 500;
+/// How much of one side of a change is searched for definitions.
+const MAX_CHANGED: usize = 256 << 10;
+
+/// A name that a file defined.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Name {
+    /// The name as it is written.
+    pub text: String,
+    /// The definition cannot be reached from other files, like a local variable.
+    pub is_local: bool,
+}
+
+/// The names that `old` defined in the changed lines and that `new` defines nowhere, up to 64.
+///
+/// The rest of `new` is searched only if the changed lines lose a definition.
+pub fn removed(old: &[u8], new: &[u8], spans: &[Span]) -> Vec<Name> {
+    let mut lost = touched(old, spans.iter().map(|span| &span.old))
+        .filter_map(|line| definition::on(old, line))
+        .peekable();
+    if lost.peek().is_none() {
+        return Vec::new();
+    }
+    let kept: foldhash::HashSet<_> = touched(new, spans.iter().map(|span| &span.new))
+        .filter_map(|line| Some(definition::on(new, line)?.name))
+        .collect();
+    let mut names: Vec<Name> = Vec::new();
+    for found in lost.filter(|found| found.name.len() >= MIN_NAME && !kept.contains(found.name)) {
+        let Ok(text) = str::from_utf8(found.name) else { continue };
+        match names.iter_mut().find(|name| name.text == text) {
+            Some(name) => name.is_local &= found.is_local,
+            None => names.push(Name { text: text.to_owned(), is_local: found.is_local }),
+        }
+        if names.len() == MAX_NAMES {
+            break;
+        }
+    }
+    names.retain(|name| !defines(new, &name.text));
+    names
+}
+
+/// Whether a file defines the name.
+pub fn defines(text: &[u8], name: &str) -> bool {
+    lines_with(text, name)
+        .any(|line| definition::on(text, line).is_some_and(|found| found.name == name.as_bytes()))
+}
+
+/// Whether the lines `added` use the name more often than the lines `removed` that they replace.
+pub fn adds_use(removed: &[u8], added: &[u8], name: &str) -> bool {
+    let uses = |text: &[u8]| {
+        lines_with(text, name).map(|line| usage::count(&text[line], name.as_bytes())).sum::<usize>()
+    };
+    let now = uses(added);
+    now > 0 && now > uses(removed)
+}
+
+/// The first line, from 1, on which a file uses the name, unless the file defines it itself.
+pub fn first_use(text: &[u8], name: &str) -> Option<usize> {
+    let line = lines_with(text, name)
+        .find(|line| usage::count(&text[line.clone()], name.as_bytes()) > 0)?;
+    (!defines(text, name)).then(|| memchr::memchr_iter(b'\n', &text[..line.start]).count() + 1)
+}
+
+/// The line around an offset, without its newline.
+fn line_at(text: &[u8], at: usize) -> Range<usize> {
+    let start = memrchr(b'\n', &text[..at]).map_or(0, |newline| newline + 1);
+    start..memchr(b'\n', &text[at..]).map_or(text.len(), |newline| at + newline)
+}
+
+fn is_code(line: &[u8]) -> bool {
+    line.len() <= MAX_LINE && memchr(0, line).is_none()
+}
+
+/// The lines that sorted ranges touch, each once.
+fn touched<'a>(
+    text: &[u8],
+    ranges: impl Iterator<Item = &'a Range<usize>>,
+) -> impl Iterator<Item = Range<usize>> {
+    let mut ranges = ranges.peekable();
+    let (mut next, mut seen) = (0, 0);
+    std::iter::from_fn(move || {
+        while ranges.next_if(|range| range.end < next).is_some() {}
+        let at = ranges.peek()?.start.max(next);
+        (at < text.len() && seen < MAX_CHANGED).then(|| {
+            let line = line_at(text, at);
+            next = line.end + 1;
+            seen += line.len() + 1;
+            line
+        })
+    })
+    .filter(|line| is_code(&text[line.clone()]))
+}
+
+/// The lines that have the name as a whole word, each once.
+fn lines_with(text: &[u8], name: &str) -> impl Iterator<Item = Range<usize>> {
+    let mut next = 0;
+    let in_word =
+        |byte: Option<&u8>| byte.is_some_and(|&byte| byte.is_ascii_alphanumeric() || byte == b'_');
+    memmem::find_iter(text, name)
+        .filter_map(move |at| {
+            if at < next || in_word(text[..at].last()) || in_word(text.get(at + name.len())) {
+                return None;
+            }
+            let line = line_at(text, at);
+            next = line.end + 1;
+            Some(line)
+        })
+        .filter(|line| is_code(&text[line.clone()]))
+}
