@@ -217,7 +217,7 @@ async fn a_merge_notice_is_capped() {
     done(&ward, "read", json!({"path": "f"})).await;
     root.write("f", format!("a\nb\n{}", numbered(20_000)));
     let reply = done(&ward, "edit", replace("a", "A")).await;
-    assert!(reply.text.contains("+line 1\n") && reply.text.contains("notices are cut short"));
+    assert!(reply.text.contains("+line 1\n") && reply.text.contains("Read lines 3-20002"));
 }
 
 #[tokio::test]

@@ -97,7 +97,7 @@ async fn the_store_has_the_texts_that_the_cache_has_lost() {
     for n in 1..=4 {
         sh(&root, &format!("sed -i 's/line {}/other/' f", n + 5));
         let request = edit("f", &format!("line {n}"), "mine").on_stale(OnStale::Merge);
-        assert!(ann.edit(request).await.unwrap().notices[0].contains("+other"));
+        assert!(ann.edit(request).await.unwrap().notices.concat().contains("+other"));
     }
     assert_eq!(
         root.read("f"),

@@ -16,6 +16,7 @@ mod hooks;
 mod hosts;
 mod lock;
 mod messages;
+mod news;
 mod other_writers;
 mod policy;
 mod queue;

@@ -104,7 +104,10 @@ impl Fileward {
         match &self.0.identity {
             Identity::Bare(_) => {}
             Identity::Named(name) => self.0.instance.sessions.close(name),
-            Identity::Connection(session) => session.mailbox.clear(),
+            Identity::Connection(session) => {
+                session.mailbox.clear();
+                session.caller.forget();
+            }
         }
     }
 

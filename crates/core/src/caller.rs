@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
-use parking_lot::Mutex;
+use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 
 use crate::api::{Detail, Error, Result};
 use crate::commit::{Claim, Unrecorded};
@@ -11,6 +11,8 @@ use crate::engine::Engine;
 use crate::hash::unique;
 use crate::rules::freshness::CallerKind;
 use crate::stamp::now;
+use crate::store::ToldRecord;
+use crate::told::Told;
 
 const MAX_NAME_BYTES: usize = 256;
 
@@ -57,12 +59,23 @@ pub struct Caller {
     has_called: AtomicBool,
     name: Option<String>,
     claim: Mutex<Option<Claim>>,
+    told: Mutex<Option<Box<Told>>>,
 }
 
 impl Caller {
     fn new(kind: CallerKind, name: Option<String>) -> Self {
-        let (storage, unrecorded, has_called, claim) = Default::default();
-        Self { id: unique(), kind, storage, run: Run::start(), unrecorded, has_called, name, claim }
+        let (storage, unrecorded, has_called, claim, told) = Default::default();
+        Self {
+            id: unique(),
+            kind,
+            storage,
+            run: Run::start(),
+            unrecorded,
+            has_called,
+            name,
+            claim,
+            told,
+        }
     }
 
     /// A caller with no session.
@@ -105,6 +118,38 @@ impl Caller {
     /// The session's name, if its stamps are in the store.
     pub fn lasting_name(&self) -> Option<&str> {
         self.name().filter(|_| self.storage != NamedSessions::InMemory)
+    }
+
+    /// What it has been told. A lasting session first looks that up in the store.
+    pub(crate) fn told(&self, engine: &Engine) -> MappedMutexGuard<'_, Told> {
+        let stored = || {
+            let is_server = self.storage == NamedSessions::Exclusive;
+            let json = engine.store.as_ref()?.told(self.lasting_name()?, is_server).ok()??;
+            let mut told: Told = serde_json::from_str(&json).unwrap_or_default();
+            told.was_stored = true;
+            Some(told)
+        };
+        MutexGuard::map(self.told.lock(), |told| {
+            &mut **told.get_or_insert_with(|| stored().unwrap_or_default().into())
+        })
+    }
+
+    /// What the store should have of that, if it lacks something.
+    pub(crate) fn unsaved_told(&self) -> Option<ToldRecord> {
+        let (session, mut told) = (self.lasting_name()?, self.told.lock());
+        let told = told.as_mut().filter(|told| told.is_unsaved)?;
+        (told.is_unsaved, told.passed) = (false, 0);
+        let is_server = self.storage == NamedSessions::Exclusive;
+        Some(ToldRecord {
+            session: session.into(),
+            is_server,
+            state: serde_json::to_string(told).ok()?,
+        })
+    }
+
+    /// Forgets what it has read and has been told.
+    pub fn forget(&self) {
+        *self.told.lock() = None;
     }
 
     /// Remembers that it has made a change which the history lacks.

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use parking_lot::Mutex;
 
 use crate::stamp::now;
-use crate::store::{ChangeRecord, FileRecord};
+use crate::store::ChangeRecord;
 
 /// The most changes that are taken in at once. Further behind than that, events are missed.
 pub(crate) const MAX_CHANGES: usize = 20_000;
@@ -45,7 +45,8 @@ impl Feed {
         if are_recorded {
             news.has_recorded = true;
         } else if news.unrecorded.len() < MAX_CHANGES {
-            news.unrecorded.extend(changes.iter().map(without_text));
+            news.unrecorded
+                .extend(changes.iter().map(|it| ChangeRecord { time: now(), ..it.without_text() }));
         } else {
             news.has_overflowed = true;
         }
@@ -55,13 +56,4 @@ impl Feed {
     pub fn take(&self) -> News {
         self.listener.lock().as_mut().map(|(_, news)| std::mem::take(news)).unwrap_or_default()
     }
-}
-
-fn without_text(change: &ChangeRecord) -> ChangeRecord {
-    let files = change.files.iter().map(|file| {
-        let (path, source) = (file.path.clone(), file.source.clone());
-        FileRecord { path, source, delta: None, snapshot: None, ..*file }
-    });
-    let (by, note) = (change.by.clone(), change.note.clone());
-    ChangeRecord { time: now(), by, note, files: files.collect(), ..*change }
 }

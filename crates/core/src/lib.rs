@@ -7,7 +7,7 @@
 //! | --- | --- |
 //! | [`batch`] | runs the calls that waited for the same files: acquire, evaluate, commit, record |
 //! | [`ops`] | one file for each operation |
-//! | `engine`, `caller`, `terms`, `cache`, `feed` | the state of one instance, one session and one handle |
+//! | `engine`, `caller`, `told`, `terms`, `cache`, `feed` | the state of one instance, one session and one handle |
 //! | `rules` | freshness, applying a change, undo and authorship, as pure functions |
 //! | `store` | the history and lasting stamps, in SQLite |
 //! | `commit` | locks between processes, commits, the journal and recovery |
@@ -33,6 +33,7 @@ mod store;
 mod sys;
 mod terms;
 pub mod text;
+mod told;
 mod version;
 
 pub use caller::{Caller, NamedSessions, Run};

@@ -51,6 +51,7 @@ pub(super) trait Task: Send {
         engine: &Engine,
         attempt: &mut Attempt,
     ) -> Result<Vec<Option<Loaded>>, Failure>;
+    fn tells_news(&self) -> bool;
     fn needs_review(&self) -> bool;
     fn stage(&mut self, context: &mut Context) -> Result<Staged>;
     /// Keeps a refusal as the result, without running.
@@ -89,6 +90,11 @@ impl<O: Operation, F: FnOnce(Result<O::Output>) + Send + 'static> Task for Typed
         self.operation.load(engine, attempt)
     }
 
+    fn tells_news(&self) -> bool {
+        // A conflict shows only what collides, so the news waits for the next reply.
+        O::Output::TELLS_NEWS && !matches!(self.result, Some(Err(Error::Conflict(_))))
+    }
+
     fn needs_review(&self) -> bool {
         self.operation.needs_review()
     }
@@ -119,7 +125,6 @@ impl<O: Operation, F: FnOnce(Result<O::Output>) + Send + 'static> Task for Typed
         let Self { result, reply, .. } = *self;
         let mut result =
             error.map(Err).or(result).expect("a call that has not run ends with an error");
-        notices.iter().for_each(|notice| tracing::warn!(notice));
         match &mut result {
             Ok(output) => output.complete(notices, change),
             Err(error) => {

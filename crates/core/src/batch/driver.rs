@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::acquire::{Acquired, Locks};
+use super::answer::{Committed, Settled};
 use super::backoff::Backoff;
 use super::call::{Answer, Call, panicked};
 use super::record;
@@ -15,6 +16,7 @@ use crate::caller::Caller;
 use crate::commit::{Attempt, FileLocks};
 use crate::engine::Engine;
 use crate::fs::{Failure, Intent, Key, Reason};
+use crate::ops::news::Findings;
 use crate::ops::{Access, Context, Stamps, Work};
 use crate::rules::working_set::FileId;
 use crate::stamp::{Stamp, now};
@@ -80,6 +82,7 @@ struct Evaluated {
     writes: bool,
     /// The index of the change that it recorded.
     change: Option<usize>,
+    findings: Option<Findings>,
 }
 
 /// The error for a call on `keys` whose wait has run out.
@@ -252,7 +255,12 @@ impl<T: Tag> Batch<T> {
                         self.calls.pop_front().map(|it| it.task.finish(Some(error), notices, None)),
                     );
                 }
-                Ok(()) => {}
+                Ok(committed) => {
+                    self.locks = Locks::default();
+                    progress
+                        .answers
+                        .extend(committed.into_iter().flat_map(|it| it.answers(engine)));
+                }
             }
             self.locks = Locks::default();
             if is_staging && !self.calls.is_empty() {
@@ -269,7 +277,7 @@ impl<T: Tag> Batch<T> {
         engine: &Engine,
         count: usize,
         progress: &mut Progress<T>,
-    ) -> Result<(), Failure> {
+    ) -> Result<Option<Committed<T>>, Failure> {
         let started = now();
         let access = self
             .calls
@@ -288,7 +296,7 @@ impl<T: Tag> Batch<T> {
         let acquired_at = Instant::now();
         let evaluated = self.evaluate(engine, count, &mut work)?;
         if evaluated.is_empty() {
-            return Ok(());
+            return Ok(None);
         }
         let authors = self.calls.iter().zip(&evaluated).filter(|(_, it)| it.change.is_some());
         let mut authors: Vec<_> = authors.map(|(call, _)| &call.caller).collect();
@@ -312,23 +320,21 @@ impl<T: Tag> Batch<T> {
         });
         let notice = notice.or_else(|| engine.store_notice());
         for (id, (caller, stamp)) in work.stamps {
+            caller.told(engine).set_read(&work.files[id.1].path, stamp.as_ref().map(|it| it.at));
             self.stamps.insert(id, stamp.clone());
             progress.stamps.push((caller, self.keys[id.1.0].clone(), stamp));
         }
-        let ids = saved.unwrap_or_default();
-        for (call, Evaluated { writes, change }) in
+        let (ids, mut calls) = (saved.unwrap_or_default(), Vec::new());
+        for (call, Evaluated { writes, change, findings }) in
             self.calls.drain(..evaluated.len()).zip(evaluated)
         {
             progress.waiting += acquired_at.saturating_duration_since(call.made);
             let notices = self.attempt.notices.drain(..).chain(notice.clone()).collect();
             let error = committed.not_durable.clone().filter(|_| writes);
-            progress.answers.push(call.task.finish(
-                error,
-                notices,
-                change.and_then(|it| ids.get(it).copied()),
-            ));
+            let change = change.and_then(|index| ids.as_ref()?.get(index).copied());
+            calls.push(Settled { call, error, notices, change, findings });
         }
-        Ok(())
+        Ok(Some(Committed { calls, started, has_saved: ids.is_some() }))
     }
 
     /// Runs the first calls on the files in memory, until they hold enough for one commit. A call
@@ -366,6 +372,7 @@ impl<T: Tag> Batch<T> {
                 caller: &call.caller,
                 terms: &call.terms,
                 staged: call.staged.as_deref(),
+                findings: Findings::default(),
                 paths: &call.paths,
                 ids: &ids,
                 keys,
@@ -378,7 +385,9 @@ impl<T: Tag> Batch<T> {
                 call.staged = Some(call.task.stage(&mut context)?.into());
                 break;
             }
-            let (is_ok, size) = match call.tag.stopped() {
+            let stopped = call.tag.stopped();
+            let is_heard = stopped.is_none();
+            let (is_ok, size) = match stopped {
                 None => call.task.run(&mut context),
                 Some(error) => {
                     call.task.skip(error);
@@ -388,6 +397,7 @@ impl<T: Tag> Batch<T> {
             let writes =
                 is_ok && (Access::Rewrite..=Access::Restructure).contains(&call.task.access());
             evaluated.push(Evaluated {
+                findings: is_heard.then_some(context.findings),
                 writes,
                 change: Some(recorded).filter(|it| *it < work.entries.changes.len()),
             });

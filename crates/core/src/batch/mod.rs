@@ -6,11 +6,12 @@
 //! 1. `acquire` locks the files and loads them into a working set.
 //! 2. Each call is evaluated on that, in memory, with its own outcome.
 //! 3. `acquire`'s lock commits what has changed.
-//! 4. `record` stores the history and the lasting stamps.
+//! 4. `record` stores the history and the lasting stamps. Then `answer` ends the calls.
 //!
 //! A call with hooks first takes steps 1 and 2 with no lock, and then waits for them.
 
 mod acquire;
+mod answer;
 mod backoff;
 mod call;
 mod driver;

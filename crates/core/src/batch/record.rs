@@ -48,14 +48,14 @@ pub(super) fn announce(engine: &Engine, work: &Work, authors: &[&Arc<Caller>]) -
     commands.filter_map(|it| it.name()).map(|name| Unrecorded::note(&engine.disk, name)).collect()
 }
 
-/// Stores the changes of `authors` and the lasting stamps, and gives the ids of the changes.
-/// `time` is when the files were as the stamps say.
+/// Stores the changes of `authors` and the lasting stamps, and gives the ids of the changes,
+/// unless there was nothing to store. `time` is when the files were as the stamps say.
 pub(super) fn save(
     engine: &Engine,
     work: &mut Work,
     authors: &[&Arc<Caller>],
     time: u64,
-) -> Result<Vec<u64>> {
+) -> Result<Option<Vec<u64>>> {
     let mut entries = std::mem::take(&mut work.entries);
     if engine.history().is_none() {
         engine.feed.publish(&entries.changes, false);
@@ -67,11 +67,11 @@ pub(super) fn save(
     }));
     let is_empty =
         entries.changes.is_empty() && entries.texts.is_empty() && entries.stamps.is_empty();
-    let Some(store) = engine.store.as_ref().filter(|_| !is_empty) else { return Ok(Vec::new()) };
+    let Some(store) = engine.store.as_ref().filter(|_| !is_empty) else { return Ok(None) };
     let entries = Arc::new(entries);
     let saved = store.save(&entries, false);
     engine.feed.publish(&entries.changes, saved.is_ok());
-    saved.inspect_err(|_| {
+    saved.map(Some).inspect_err(|_| {
         authors
             .iter()
             .filter(|_| !entries.changes.is_empty())

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use super::news::Findings;
 use super::operation::CallPath;
 use super::staged::Staged;
 use crate::api::Error;
@@ -44,6 +45,8 @@ pub struct Context<'a> {
     pub(crate) terms: &'a Terms,
     /// The call's outcome as the hooks have passed it.
     pub(crate) staged: Option<&'a Staged>,
+    /// What it may have to tell its session, once it is committed.
+    pub(crate) findings: Findings,
     pub(crate) paths: &'a [CallPath],
     /// The file of each of those paths.
     pub(crate) ids: &'a [FileId],

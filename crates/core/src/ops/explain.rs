@@ -1,5 +1,7 @@
 //! Words a refusal that is about freshness: who changed the file, how, and what to do next.
 
+use std::ops::Range;
+
 use super::context::Context;
 use crate::api::{Detail, Error};
 use crate::hash::{Content, Hash};
@@ -14,6 +16,9 @@ use crate::version::Version;
 pub(super) const MAX_CHANGES: usize = 20_000;
 /// How many bytes of earlier texts are rebuilt to find the authors of some lines.
 const MAX_WORK: usize = 256 << 20;
+
+/// How many of the changes to one place a conflict names.
+const NAMED_CHANGES: usize = 3;
 
 /// A content of a file, and a time at which the file held it, or 0.
 pub(super) type Moment = (Option<Hash>, u64);
@@ -83,17 +88,30 @@ impl Explain<'_> {
         Some(self.context.engine.diff(sides, &text::spans(&earlier.bytes, now), self.encoding))
     }
 
+    /// For each of these ranges of the file's lines, who made the last `depth` changes to them since `moment`.
+    pub fn authors_of(
+        &self,
+        places: Vec<Range<usize>>,
+        moment: Moment,
+        depth: usize,
+    ) -> Vec<Authors> {
+        let (context, entry) = (self.context, &self.context.work.files[self.file]);
+        let Some(now) = entry.now.as_ref().filter(|_| !places.is_empty()) else {
+            return Vec::new();
+        };
+        let limit = MAX_WORK / now.content.bytes.len().max(1 << 16) + 1;
+        let changes = context.changes_since(self.file, moment, limit, true);
+        let ends = (now.content.clone(), moment.0.filter(|_| changes.len() < limit));
+        Authors::of_lines(places, ends, changes, (self.encoding, depth), |hash| {
+            context.recall(self.file, hash)
+        })
+    }
+
     /// Adds to `detail` each collision with what happened since `moment`, and who made those lines.
     pub fn list_collisions(&self, detail: &mut Detail, conflict: &Conflict, moment: Moment) {
-        let (context, entry) = (self.context, &self.context.work.files[self.file]);
-        let Some(now) = entry.now.as_ref().map(|file| file.content.clone()) else { return };
-        let limit = MAX_WORK / now.bytes.len().max(1 << 16) + 1;
-        let changes = context.changes_since(self.file, moment, limit, true);
-        let ends = (now, moment.0.filter(|_| changes.len() < limit));
+        let entry = &self.context.work.files[self.file];
         let places = conflict.collisions.iter().map(|collision| collision.lines.clone()).collect();
-        let authors = Authors::of_lines(places, ends, changes, self.encoding, |hash| {
-            context.recall(self.file, hash)
-        });
+        let authors = self.authors_of(places, moment, NAMED_CHANGES);
         for (collision, authors) in conflict.collisions.iter().zip(&authors) {
             let place = match (collision.lines.start, collision.lines.len()) {
                 (start, 0) => format!("before line {start}"),

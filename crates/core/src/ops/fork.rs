@@ -22,6 +22,9 @@ pub fn fork(
         // The whole read may have been that of another agent on the connection.
         held.iter_mut().for_each(|(_, stamp)| *stamp = stamp.restated(stamp.hash, false));
     }
+    let mut told = parent.told(engine).clone();
+    (told.is_unsaved, told.was_stored) = (true, child.lasting_name().is_some());
+    *child.told(engine) = told;
     let Some((name, store)) = child.lasting_name().zip(engine.store.as_ref()) else {
         return Ok(held);
     };
@@ -44,7 +47,10 @@ pub fn fork(
     }
     let (run, time) = (child.run.id, now());
     let record = |(path, stamp)| StampRecord { session: name.into(), run, path, stamp, time };
-    let entries =
-        Entries { stamps: stamps.into_iter().map(record).collect(), ..Entries::default() };
+    let entries = Entries {
+        stamps: stamps.into_iter().map(record).collect(),
+        told: Vec::from_iter(child.unsaved_told()),
+        ..Entries::default()
+    };
     store.save(&Arc::new(entries), false).map(|_| Vec::new())
 }

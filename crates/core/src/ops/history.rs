@@ -164,6 +164,7 @@ mod tests {
             let delta = Some(delta::encode(&old.bytes, &new.bytes, &spans, &[]));
             let [before, after] = [old, new].map(|it| Some(Side { hash: it.hash, mode: 0o100644 }));
             let file = FileRecord {
+                summary: Default::default(),
                 path: name.into(),
                 source: None,
                 before,

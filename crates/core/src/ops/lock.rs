@@ -86,6 +86,8 @@ impl Operation for AcquireLock {
 }
 
 impl Output for HeldLock {
+    const TELLS_NEWS: bool = false;
+
     fn complete(&mut self, notices: Vec<String>, _: Option<u64>) {
         self.notices.extend(notices);
     }
@@ -173,14 +175,7 @@ impl Operation for ReleaseLock {
             if let Some((_, after)) = unloaded.next_if(|(id, _)| *id == file) {
                 let entry = &context.work.files[file];
                 let (path, before) = (entry.path.clone(), before.as_ref().map(File::side));
-                let record = FileRecord {
-                    path,
-                    source: None,
-                    before,
-                    after: *after,
-                    delta: None,
-                    snapshot: None,
-                };
+                let record = FileRecord { path, before, after: *after, ..FileRecord::default() };
                 outcome.notices.push(match after {
                     Some(_) => too_large_for_history(&record),
                     None => format!(

@@ -3,15 +3,17 @@
 //! An [`Operation`] is prepared on its caller's thread, which checks it and resolves its paths. Its
 //! batch later runs it on the files in memory, through a `Context`. All that change files are a
 //! [`Mutation`]: `outcome` enters what it did, `staged` holds that for hooks and proposals, and
-//! `explain` words a refusal. [`history()`], [`fork()`] and [`watch`] need no batch.
+//! `explain` words a refusal, and `news` what else a session is told. [`history()`], [`fork()`] and [`watch`] need no batch.
 
 mod change;
 mod context;
 mod explain;
+mod file_outcome;
 mod fork;
 mod history;
 mod lock;
 mod mutation;
+pub(crate) mod news;
 mod operation;
 mod outcome;
 mod proposal;

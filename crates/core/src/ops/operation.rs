@@ -63,6 +63,9 @@ pub trait Operation: Send + 'static {
 
 /// The answer of an operation, which its batch completes after the commit.
 pub trait Output: Send + 'static {
+    /// Whether it reaches the session's agent, and has notices that can carry the news.
+    const TELLS_NEWS: bool = true;
+
     /// Adds what the caller should know, and the id of the call's change in the history.
     fn complete(&mut self, _notices: Vec<String>, _change: Option<u64>) {}
 
@@ -72,7 +75,9 @@ pub trait Output: Send + 'static {
     }
 }
 
-impl Output for () {}
+impl Output for () {
+    const TELLS_NEWS: bool = false;
+}
 
 impl Output for WriteResult {
     fn complete(&mut self, notices: Vec<String>, change: Option<u64>) {

@@ -23,7 +23,8 @@ impl ChangeOutput for Proposed {
     const IS_PROPOSAL: bool = true;
 
     fn of(outcome: Outcome, context: &mut Context, dry_run: bool) -> Self {
-        let preview = outcome.clone().conclude(context, true);
+        let mut preview = outcome.clone().conclude(context, true);
+        preview.notices.extend(outcome.merges(context));
         Self {
             preview,
             staged: Staged::new(outcome, context),
@@ -34,6 +35,8 @@ impl ChangeOutput for Proposed {
 }
 
 impl Output for Proposed {
+    const TELLS_NEWS: bool = false;
+
     fn complete(&mut self, notices: Vec<String>, _: Option<u64>) {
         self.preview.complete(notices, None);
     }

@@ -1,6 +1,8 @@
 //! `read`: a text file or a page of it, and the stamp that it leaves.
 
 use super::context::Context;
+use super::explain::Explain;
+use super::news::changes_outside;
 use super::operation::{Access, CallPath, Operation, Output, Prepared, encoding};
 use crate::api::{Error, ReadRequest, ReadResult, Result};
 use crate::engine::Engine;
@@ -85,6 +87,16 @@ impl Operation for Read {
         };
 
         let complete = !page.cut && page.seen.start <= 1 && page.seen.end > page.total_lines;
+        let mut notices = page.notices;
+        if let Some(seen) =
+            (!complete).then(|| context.stamp(file)).flatten().filter(|it| it.hash != hash)
+        {
+            let (explain, lines) = (
+                Explain { context, file, encoding: self.0.encoding },
+                page.seen.start as usize..page.seen.end as usize,
+            );
+            notices.extend(changes_outside(&explain, &seen, content.as_ref(), lines));
+        }
         let earlier =
             if complete { None } else { context.stamp(file).filter(|stamp| stamp.hash == hash) };
         let stamp = match earlier {
@@ -107,7 +119,7 @@ impl Operation for Read {
             complete,
             total_lines: page.total_lines,
             next_offset: Some(next).filter(|next| *next <= page.total_lines),
-            notices: page.notices,
+            notices,
         })
     }
 }

@@ -86,7 +86,9 @@ impl Operation for CheckStatus {
     }
 }
 
-impl Output for Option<ChangedFile> {}
+impl Output for Option<ChangedFile> {
+    const TELLS_NEWS: bool = false;
+}
 
 /// The files that a lasting session has stamps of in the store.
 pub fn stamped_paths(engine: &Engine, caller: &Caller) -> Result<Vec<PathBuf>> {

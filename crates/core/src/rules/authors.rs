@@ -7,8 +7,6 @@ use crate::store::Transition;
 use crate::text::{Encoding, changed_lines, delta, extent};
 
 const MAX_NAMES: usize = 16;
-/// How many of the changes to one place are named.
-const MAX_CHANGES: usize = 3;
 
 #[derive(Clone, PartialEq)]
 enum Author {
@@ -48,13 +46,13 @@ impl Authors {
         authors
     }
 
-    /// For each of `places` in `text`, the changes that touched those lines since `origin`. `recall`
+    /// For each of `places` in `text`, the last `depth` changes that touched those lines since `origin`. `recall`
     /// gives the texts on either side of a change from outside.
     pub fn of_lines(
         mut places: Vec<Range<usize>>,
         (mut text, origin): (Content, Option<Hash>),
         changes: Vec<Transition>,
-        encoding: Option<Encoding>,
+        (encoding, depth): (Option<Encoding>, usize),
         recall: impl Fn(Hash) -> Option<Content>,
     ) -> Vec<Self> {
         let mut authors = vec![Self::default(); places.len()];
@@ -65,13 +63,17 @@ impl Authors {
                 let is_touched =
                     changed[first..].iter().take(2).any(|it| extent::touches(&it.new, place));
                 // Lines that a change has added have no earlier author.
-                let is_traced = authors.0.len() == MAX_CHANGES
-                    || (place.start == place.end && !authors.0.is_empty());
+                let is_traced =
+                    authors.0.len() == depth || (place.start == place.end && !authors.0.is_empty());
                 authors.0.extend((is_touched && !is_traced).then(|| author.clone()));
                 *place = extent::trace_back(&changed, place);
             }
             *text = earlier;
-            Some(())
+            // The rest of the history can add nothing once each place is traced to its start.
+            let mut traced = places.iter().zip(&authors);
+            traced
+                .any(|(place, it)| it.0.len() < depth && (it.0.is_empty() || !place.is_empty()))
+                .then_some(())
         };
         let walk = || {
             for Transition { id, by, before, after, delta } in changes {
@@ -88,6 +90,36 @@ impl Authors {
         // Where the history ends early, the lines have the authors that were found until then.
         let _ = walk();
         authors
+    }
+
+    /// Everyone in these lists, once.
+    pub fn all(lists: &[Self]) -> Self {
+        let mut all = Self::default();
+        for author in lists.iter().flat_map(|list| &list.0) {
+            all.add(match author {
+                Author::Call { session, .. } => {
+                    Author::Call { session: session.clone(), change: None }
+                }
+                Author::Outside => Author::Outside,
+            });
+        }
+        all
+    }
+
+    /// Whether recorded changes account for all of it.
+    pub fn are_recorded(&self) -> bool {
+        !self.0.is_empty() && !self.0.contains(&Author::Outside)
+    }
+
+    /// The authors in words, leaving out the session `own`.
+    pub fn other_than(&self, own: Option<&str>) -> String {
+        let mut others = Self::all(std::slice::from_ref(self));
+        others.0.extend(self.0.is_empty().then_some(Author::Outside));
+        others.0.retain(|it| {
+            own.is_none()
+                || !matches!(it, Author::Call { session, .. } if session.as_deref() == own)
+        });
+        others.phrase("")
     }
 
     fn add(&mut self, author: Author) {

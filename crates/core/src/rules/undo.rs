@@ -116,8 +116,7 @@ mod tests {
         let bytes = [before.unwrap_or(""), after].map(str::as_bytes);
         let delta = Some(delta::encode(bytes[0], bytes[1], &text::spans(bytes[0], bytes[1]), &[]));
         let (before, after) = (old.map(File::side), new.map(File::side));
-        let record =
-            FileRecord { path: Vec::new(), source: None, before, after, delta, snapshot: None };
+        let record = FileRecord { before, after, delta, ..FileRecord::default() };
         let reversal =
             reverse(&record, now, (FileId(0), FileId(0)), |_| Some(new?.content.clone()))?;
         Ok(reversal.to.map(|(_, bytes)| bytes.to_vec()))

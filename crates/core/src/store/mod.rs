@@ -8,10 +8,7 @@ mod sqlite;
 
 use std::sync::Arc;
 
-pub(crate) use records::{
-    ChangeRecord, Entries, FileRecord, Filter, Records, Side, StampRecord, StoredStamp, Text,
-    Transition,
-};
+pub(crate) use records::*;
 
 use crate::api::Limits;
 use crate::fs::Disk;

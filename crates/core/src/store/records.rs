@@ -6,9 +6,13 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use crate::api::Result;
 use crate::hash::{Content, Hash};
 use crate::stamp::Stamp;
+use crate::text::Extent;
+use crate::text::names::Name;
 
 /// A file before or after a change.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,7 +23,7 @@ pub(crate) struct Side {
 }
 
 /// One file's part in a change.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub(crate) struct FileRecord {
     /// Where the file is after the change, or was until it.
     pub path: Vec<u8>,
@@ -32,6 +36,18 @@ pub(crate) struct FileRecord {
     pub delta: Option<Vec<u8>>,
     /// The bytes before, where they are few enough to keep as the start of a chain of deltas.
     pub snapshot: Option<Content>,
+    pub summary: Summary,
+}
+
+/// What other sessions are told of one file's change.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Summary {
+    /// The runs of changed lines. Where they are many, the last stands for all the rest.
+    pub lines: Vec<Extent>,
+    /// The names that the file no longer defines.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub removed: Vec<Name>,
 }
 
 /// A change, with its files when they were asked for.
@@ -46,6 +62,38 @@ pub(crate) struct ChangeRecord {
     pub undoes: Option<u64>,
     pub undone: bool,
     pub files: Vec<FileRecord>,
+}
+
+impl ChangeRecord {
+    /// The same change, with no text.
+    pub fn without_text(&self) -> Self {
+        let files = self.files.iter().map(|file| {
+            let (path, source, summary) =
+                (file.path.clone(), file.source.clone(), file.summary.clone());
+            FileRecord { path, source, summary, delta: None, snapshot: None, ..*file }
+        });
+        Self { by: self.by.clone(), note: self.note.clone(), files: files.collect(), ..*self }
+    }
+}
+
+/// The changes after some id, the oldest first and with no text.
+#[derive(Default)]
+pub(crate) struct Recent {
+    pub changes: Vec<Arc<ChangeRecord>>,
+    /// The id to go on from.
+    pub newest: u64,
+    /// False if they were too many, and these are only the latest.
+    pub are_all: bool,
+}
+
+/// A change's session, one of its paths, and the delta there.
+pub(crate) type Authored = (Option<String>, Vec<u8>, Vec<u8>);
+
+/// What a lasting session has been told, as JSON.
+pub(crate) struct ToldRecord {
+    pub session: String,
+    pub is_server: bool,
+    pub state: String,
 }
 
 /// What a change did to one path.
@@ -75,6 +123,7 @@ pub(crate) struct Entries {
     pub changes: Vec<ChangeRecord>,
     pub texts: Vec<Text>,
     pub stamps: Vec<StampRecord>,
+    pub told: Vec<ToldRecord>,
 }
 
 /// A session's new stamp of a path, or the lack of one.
@@ -125,6 +174,14 @@ pub(crate) trait Records: Send + Sync {
 
     /// The changes that touch a path inside the roots, each with all its files.
     fn changes(&self, filter: &Filter<'_>) -> Result<Vec<ChangeRecord>>;
+
+    /// The changes after this id. If the caller `has_saved` just now, what that found is enough.
+    fn changes_after(&self, id: u64, has_saved: bool) -> Result<Recent>;
+
+    /// The latest deltas since a time that `session` did not make, as many as are quick to search.
+    fn deltas_of_others(&self, session: Option<&str>, since: u64) -> Result<Vec<Authored>>;
+
+    fn told(&self, session: &str, is_server: bool) -> Result<Option<String>>;
 
     /// The id of the newest change, inside the roots or not. 0 if there is none.
     fn newest_change(&self) -> Result<u64>;

@@ -107,6 +107,18 @@ pub fn matched(delta: &[u8]) -> Vec<Extent> {
     Delta::parse(delta).map(|delta| delta.matched).unwrap_or_default()
 }
 
+/// What the change removed and what it added, each with the lines around it that are recorded.
+pub fn sides(delta: &[u8]) -> Option<[Vec<u8>; 2]> {
+    let pieces = Delta::parse(delta)?.pieces;
+    let side = |is_new: bool| {
+        let windows = pieces
+            .iter()
+            .map(|it| [it.before, if is_new { it.added } else { it.removed }, it.after].concat());
+        windows.collect::<Vec<_>>().join(&b'\n')
+    };
+    Some([side(false), side(true)])
+}
+
 /// Takes the change back inside `current`, which has changed in other ways since.
 ///
 /// Each piece is found by the lines around it. The answer is `None` unless those were unique

@@ -4,11 +4,14 @@
 
 use std::ops::Range;
 
+use serde::{Deserialize, Serialize};
+
 use super::compare::Comparer;
 use super::{Span, lines, span};
 
 /// Some lines of the old text, and the lines that took their place. Both count from 1.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(from = "[[usize; 2]; 2]", into = "[[usize; 2]; 2]")]
 pub struct Extent {
     /// The lines in the old text.
     pub old: Range<usize>,
@@ -21,6 +24,18 @@ impl Extent {
     #[must_use]
     pub fn reversed(&self) -> Extent {
         Extent { old: self.new.clone(), new: self.old.clone() }
+    }
+}
+
+impl From<[[usize; 2]; 2]> for Extent {
+    fn from([old, new]: [[usize; 2]; 2]) -> Self {
+        Self { old: old[0]..old[1], new: new[0]..new[1] }
+    }
+}
+
+impl From<Extent> for [[usize; 2]; 2] {
+    fn from(Extent { old, new }: Extent) -> Self {
+        [[old.start, old.end], [new.start, new.end]]
     }
 }
 

@@ -14,7 +14,7 @@
 //! | `outline` | the blocks of a text, by indentation |
 //! | `edit`, `write`, [`patch`] | the ways to change a file |
 //! | [`merge`] | making a change in a file that has changed since |
-//! | `compare`, `diff`, [`delta`] | finding, showing and storing differences |
+//! | `compare`, `diff`, `summary`, [`delta`] | finding, showing and storing differences |
 //! | `page` | reading part of a file as a stream |
 //! | [`names`] | the names that a text defines and uses |
 
@@ -42,6 +42,7 @@ mod refusal;
 mod search;
 mod span;
 mod splice;
+mod summary;
 mod unicode;
 mod write;
 
@@ -57,4 +58,5 @@ pub use page::{Page, PageRequest, Pager};
 pub use placeholder::refuse as refuse_placeholder;
 pub use refusal::Refusal;
 pub use span::Span;
+pub use summary::{changed_sides, hunks, reversed, touched_lines};
 pub use write::write;

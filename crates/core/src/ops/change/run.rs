@@ -97,6 +97,11 @@ impl Plan for Change {
                 explain.out_of_date(basis, *digest, conflict.as_ref())
             }
         }));
+        let explained = refusals
+            .iter()
+            .filter(|it| matches!(it, Error::Stale(_)))
+            .filter_map(|it| it.detail().path.clone());
+        context.findings.explained = explained.map(String::into_bytes).collect();
         if let Some(refusal) = refusals.into_iter().reduce(Error::and) {
             return Err(refusal);
         }
@@ -206,16 +211,9 @@ fn settle(
 ) -> Result<()> {
     let (files, limit) = (&context.work.files, context.engine.limits().file_bytes);
     let mut knowledge = if draft.written { Knowledge::All } else { check.basis.knowledge() };
-    if let (Some(file), Some(base), Some(seen), Some(view)) =
-        (draft.change.from, check.merge_from, check.basis.seen, draft.view.take())
+    if let (Some(base), Some(seen), Some(view)) =
+        (check.merge_from, check.basis.seen, draft.view.take())
     {
-        let explain = Explain { context, file, encoding: draft.change.encoding };
-        outcome.notices.push(format!(
-            "{} was changed since you read it{}. Your change was merged with this one:\n{}",
-            files[file].shown,
-            explain.authors((Some(seen.origin()), seen.at)).phrase(", by "),
-            explain.diff_since(&base).unwrap_or_default()
-        ));
         knowledge = Knowledge::Merged { seen, base, view: Content::new(view) };
     }
     if let Some(file) = draft.change.to.as_ref().map(|to| to.0) {

@@ -121,7 +121,15 @@ mod tests {
         let engine = Engine::new(options).unwrap();
         let mut tail = Tail::new(&engine).unwrap();
         let (source, before, after, delta, snapshot) = Default::default();
-        let file = FileRecord { path: "a".into(), source, before, after, delta, snapshot };
+        let file = FileRecord {
+            path: "a".into(),
+            source,
+            before,
+            after,
+            delta,
+            snapshot,
+            ..FileRecord::default()
+        };
         let changes = vec![ChangeRecord { files: vec![file], ..ChangeRecord::default() }];
         let entries = Entries { changes, ..Entries::default() };
         engine.history().unwrap().save(&entries.into(), false).unwrap();

@@ -61,7 +61,7 @@ fn copy(db: &Connection, view: &View) -> Result<()> {
         "INSERT INTO main.changes SELECT id + ?2, change + ?2, row_count, time, session, run,
             undoes + ?2, undone, (SELECT now FROM paths WHERE was = path),
             (SELECT now FROM paths WHERE was = source), vacated, before, before_mode, after,
-            after_mode, chain, chain_time, delta, note
+            after_mode, chain, chain_time, delta, note, summary
          FROM old.changes WHERE id > ?1",
         [copied, shift],
     )?;

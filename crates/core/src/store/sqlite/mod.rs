@@ -9,6 +9,7 @@ mod open_stores;
 mod prune;
 mod query;
 mod rebuild;
+mod recent;
 mod save;
 mod view;
 
@@ -23,8 +24,9 @@ use rusqlite::{Connection, ToSql};
 use self::connection::Fault;
 use self::open::{Opened, Opener};
 use self::open_stores::{Listing, Slot};
+use self::recent::Newest;
 use self::view::View;
-use super::{ChangeRecord, Entries, Filter, Records, StoredStamp, Transition};
+use super::{Authored, ChangeRecord, Entries, Filter, Recent, Records, StoredStamp, Transition};
 use crate::api::{Detail, Error, Limits, Result};
 use crate::fs::Disk;
 use crate::hash::{Content, Hash};
@@ -38,6 +40,8 @@ pub(super) struct Store {
     database: Arc<Slot>,
     /// Saves that wait for the database. Whoever gets it writes them all in one transaction.
     waiting: Mutex<Vec<Arc<Save>>>,
+    /// Kept once a session has asked for it.
+    newest: Mutex<Option<Newest>>,
 }
 
 struct Save {
@@ -49,7 +53,13 @@ struct Save {
 impl Store {
     pub fn new(disk: Arc<Disk>, limits: Limits) -> Self {
         let opener = Opener { disk, notice: Mutex::default() };
-        Self { opener, limits, database: Arc::default(), waiting: Mutex::default() }
+        Self {
+            opener,
+            limits,
+            database: Arc::default(),
+            waiting: Mutex::default(),
+            newest: Mutex::default(),
+        }
     }
 
     /// Runs `job` on the database. A missing one is made if `create`, and else counts as empty.
@@ -115,9 +125,18 @@ impl Records for Store {
             let saved = self.with(&mut slot, true, |opened| {
                 save::save(&mut opened.database, &opened.view, &entries, durable, &self.limits)
             });
+            if let (Ok(saved), Some(newest)) = (&saved, &mut *self.newest.lock()) {
+                let changes =
+                    entries.iter().flat_map(|it| &it.changes).zip(saved.ids.iter().flatten());
+                let time = saved.time;
+                newest.extend(
+                    saved.rows,
+                    changes.map(|(it, id)| ChangeRecord { id: *id, time, ..it.without_text() }),
+                );
+            }
             for (index, save) in group.iter().enumerate() {
                 save.ids.get_or_init(|| {
-                    saved.as_ref().map(|ids| ids[index].clone()).map_err(Error::clone)
+                    saved.as_ref().map(|saved| saved.ids[index].clone()).map_err(Error::clone)
                 });
             }
         }
@@ -141,6 +160,27 @@ impl Records for Store {
 
     fn changes(&self, filter: &Filter<'_>) -> Result<Vec<ChangeRecord>> {
         self.read(|db, view| query::changes(db, view, filter))
+    }
+
+    fn changes_after(&self, id: u64, has_saved: bool) -> Result<Recent> {
+        if let Some(newest) =
+            self.newest.lock().as_ref().filter(|it| has_saved && it.is_current && it.reaches(id))
+        {
+            return Ok(newest.after(id));
+        }
+        let recent = self.read(|db, view| {
+            let mut newest = self.newest.lock();
+            Newest::load(&mut newest, db, view, id).map(|()| newest.as_ref().map(|it| it.after(id)))
+        });
+        Ok(recent?.unwrap_or(Recent { are_all: true, ..Recent::default() }))
+    }
+
+    fn deltas_of_others(&self, session: Option<&str>, since: u64) -> Result<Vec<Authored>> {
+        self.read(|db, view| query::deltas_of_others(db, view, session, since))
+    }
+
+    fn told(&self, session: &str, is_server: bool) -> Result<Option<String>> {
+        self.read(|db, _| query::told(db, session, is_server))
     }
 
     fn newest_change(&self) -> Result<u64> {
@@ -190,6 +230,7 @@ impl Records for Store {
 
     fn close(&self) {
         *self.database.lock() = None;
+        *self.newest.lock() = None;
     }
 }
 

@@ -4,7 +4,7 @@ use rusqlite::{Connection, OptionalExtension, Result, Row, params};
 
 use super::view::View;
 use crate::stamp::Stamp;
-use crate::store::{ChangeRecord, FileRecord, Filter, Side, StoredStamp, Transition};
+use crate::store::{Authored, ChangeRecord, FileRecord, Filter, Side, StoredStamp, Transition};
 
 pub(super) fn stamp(db: &Connection, session: &str, path: &[u8]) -> Result<Option<StoredStamp>> {
     db.prepare_cached(
@@ -89,6 +89,40 @@ pub(super) fn changes(
     Ok(changes)
 }
 
+pub(super) fn last_row(db: &Connection) -> Result<u64> {
+    db.prepare_cached("SELECT coalesce(max(id), 0) FROM changes")?.query_one([], |row| row.get(0))
+}
+
+pub(super) fn told(db: &Connection, session: &str, is_server: bool) -> Result<Option<String>> {
+    let mut statement =
+        db.prepare_cached("SELECT state FROM told WHERE session = ? AND is_server = ?")?;
+    statement.query_one(params![session, is_server], |row| row.get(0)).optional()
+}
+
+pub(super) fn deltas_of_others(
+    db: &Connection,
+    view: &View,
+    session: Option<&str>,
+    since: u64,
+) -> Result<Vec<Authored>> {
+    const MAX_BYTES: usize = 4 << 20;
+    let mut statement = db.prepare_cached(
+        "SELECT session, path, delta FROM changes WHERE session IS NOT ?1 AND NOT undone
+         AND id > max(?2, coalesce((SELECT id FROM changes ORDER BY id DESC LIMIT 1 OFFSET 1000), 0))
+         AND length(delta) < 1 << 19 ORDER BY id DESC",
+    )?;
+    let (mut rows, mut deltas, mut bytes) =
+        (statement.query(params![session, since])?, Vec::new(), 0);
+    while bytes < MAX_BYTES
+        && let Some(row) = rows.next()?
+    {
+        let delta: Vec<u8> = row.get(2)?;
+        bytes += delta.len();
+        deltas.push((row.get(0)?, view.to_caller(row.get_ref(1)?.as_blob()?), delta));
+    }
+    Ok(deltas)
+}
+
 pub(super) fn newest_change(db: &Connection) -> Result<u64> {
     db.prepare_cached("SELECT coalesce((SELECT change FROM changes ORDER BY id DESC LIMIT 1), 0)")?
         .query_one([], |row| row.get(0))
@@ -110,11 +144,12 @@ fn files(db: &Connection, change: u64, count: u64, with_deltas: bool) -> Result<
             .map(|(hash, mode)| Side { hash, mode }))
     };
     db.prepare_cached(
-        "SELECT path, source, before, before_mode, after, after_mode, CASE WHEN ?3 THEN delta END
-         FROM changes WHERE id >= ?1 AND id < ?1 + ?2 AND NOT vacated",
+        "SELECT path, source, before, before_mode, after, after_mode, CASE WHEN ?3 THEN delta END,
+         summary FROM changes WHERE id >= ?1 AND id < ?1 + ?2 AND NOT vacated",
     )?
     .query_map(params![change, count, with_deltas], |row| {
         let (before, after) = (side(row, 2)?, side(row, 4)?);
+        let summary = row.get_ref(7)?.as_str_or_null()?;
         Ok(FileRecord {
             path: row.get(0)?,
             source: row.get(1)?,
@@ -122,6 +157,7 @@ fn files(db: &Connection, change: u64, count: u64, with_deltas: bool) -> Result<
             after,
             delta: row.get(6)?,
             snapshot: None,
+            summary: summary.and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default(),
         })
     })?
     .collect()

@@ -9,7 +9,7 @@ use super::view::View;
 use crate::api::Limits;
 use crate::hash::{Content, Hash};
 use crate::stamp::now;
-use crate::store::{ChangeRecord, Entries, FileRecord, StampRecord, Text};
+use crate::store::{ChangeRecord, Entries, FileRecord, StampRecord, Text, ToldRecord};
 
 /// The most deltas between a kept text and a text that is rebuilt from it.
 const MAX_CHAIN: u32 = 1024;
@@ -28,14 +28,24 @@ struct Saving<'a> {
     last: &'a mut Option<LastRow>,
 }
 
-/// Writes several batches in one transaction, and gives the ids of each one's changes.
+/// What a transaction has added to the history.
+#[derive(Default)]
+pub(super) struct Saved {
+    /// For each batch, the ids of its changes.
+    pub ids: Vec<Vec<u64>>,
+    pub time: u64,
+    /// The id of the last row before it, and after it.
+    pub rows: (u64, u64),
+}
+
+/// Writes several batches in one transaction.
 pub(super) fn save(
     database: &mut Database,
     view: &View,
     group: &[&Entries],
     durable: bool,
     limits: &Limits,
-) -> Result<Vec<Vec<u64>>, Fault> {
+) -> Result<Saved, Fault> {
     let db = &database.connection;
     if durable {
         db.pragma_update(None, "synchronous", "FULL")?;
@@ -71,6 +81,8 @@ pub(super) fn save(
     let next_id = now.max(newest.map_or(0, |newest| newest + 1));
     let mut saving = Saving { db, view, room, now, horizon, next_id, last: &mut database.last_row };
     let ids = group.iter().map(|entries| saving.batch(entries)).collect::<Result<_>>()?;
+    let previous = newest.unwrap_or(0);
+    let rows = (previous, if saving.next_id > next_id { saving.next_id - 1 } else { previous });
     db.prepare_cached("COMMIT")?.execute([])?;
     if durable {
         set_sync(db, true)?;
@@ -79,7 +91,7 @@ pub(super) fn save(
         database.wipe_log();
         files::expire_damaged(&database.path, limits.store_age);
     }
-    Ok(ids)
+    Ok(Saved { ids, time: now, rows })
 }
 
 fn size(group: &[&Entries]) -> Incoming {
@@ -112,6 +124,11 @@ impl Saving<'_> {
         for stamp in &entries.stamps {
             self.stamp(stamp)?;
         }
+        for ToldRecord { session, is_server, state } in &entries.told {
+            let mut upsert =
+                self.db.prepare_cached("INSERT OR REPLACE INTO told VALUES (?, ?, ?, ?)")?;
+            upsert.execute(params![session, is_server, self.now, state])?;
+        }
         Ok(ids)
     }
 
@@ -135,7 +152,7 @@ impl Saving<'_> {
             let (path, source) =
                 (self.view.to_stored(path), source.map(|it| self.view.to_stored(it)));
             let chain = delta.map(|_| self.chain_through(file)).transpose()?.flatten();
-            let insert = "INSERT INTO changes VALUES (?, ?, ?, ?, ?, ?, ?, 0, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
+            let insert = "INSERT INTO changes VALUES (?, ?, ?, ?, ?, ?, ?, 0, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
             self.db.prepare_cached(insert)?.execute(params![
                 self.next_id,
                 id,
@@ -155,6 +172,7 @@ impl Saving<'_> {
                 chain.map(|chain| chain.time),
                 delta,
                 change.note.as_ref().filter(|_| self.next_id == id),
+                (!vacated).then(|| serde_json::to_string(&file.summary).unwrap_or_default()),
             ])?;
             let after = after.map(|side| side.hash);
             *self.last = Some(LastRow { id: self.next_id, path: path.into(), after, chain });

@@ -1,0 +1,174 @@
+//! Words changes briefly: a line for each file, with who changed which lines and why.
+
+use std::collections::HashMap;
+use std::ops::Range;
+
+use crate::store::{ChangeRecord, FileRecord};
+use crate::text::{Extent, extent};
+
+const MAX_BYTES: usize = 1500;
+const MAX_FILES: usize = 10;
+const MAX_AUTHORS: usize = 8;
+const MAX_PLACES: usize = 6;
+const MAX_NOTES: usize = 2;
+const MAX_NOTE_BYTES: usize = 120;
+const OUTSIDE: &str = "something outside fileward";
+
+#[derive(Default)]
+pub(super) struct List {
+    files: Vec<Listed>,
+    by_path: HashMap<Vec<u8>, usize>,
+}
+
+#[derive(Default)]
+struct Listed {
+    shown: String,
+    authors: Vec<Author>,
+    has_more_authors: bool,
+    /// What the last change did, if it took the file away.
+    fate: Option<String>,
+    was_merged: bool,
+}
+
+#[derive(Default)]
+struct Author {
+    name: String,
+    lines: Vec<Range<usize>>,
+    /// The latest last.
+    notes: Vec<String>,
+}
+
+impl List {
+    fn file(&mut self, path: &[u8]) -> &mut Listed {
+        let index = *self.by_path.entry(path.into()).or_insert(self.files.len());
+        if index == self.files.len() {
+            self.files
+                .push(Listed { shown: String::from_utf8_lossy(path).into(), ..Listed::default() });
+        }
+        &mut self.files[index]
+    }
+
+    /// Keeps the lines that are listed so far right after a later change to their file.
+    pub fn shift(&mut self, path: &[u8], changed: &[Extent]) {
+        let Some(index) = self.by_path.get(path).filter(|it| **it < MAX_FILES) else { return };
+        let backwards: Vec<_> = changed.iter().map(Extent::reversed).collect();
+        for lines in self.files[*index].authors.iter_mut().flat_map(|it| &mut it.lines) {
+            *lines = extent::trace_back(&backwards, lines);
+        }
+    }
+
+    /// Adds what `change` did at `path`. For a move, `moved_to` has the new path if it may be told.
+    pub fn add(
+        &mut self,
+        path: &[u8],
+        change: &ChangeRecord,
+        file: &FileRecord,
+        moved_to: Option<Option<&[u8]>>,
+    ) {
+        let listed = self.file(path);
+        listed.fate = match moved_to {
+            Some(Some(to)) => Some(format!("moved to {}", String::from_utf8_lossy(to))),
+            Some(None) => Some("moved away".into()),
+            None => file.after.is_none().then(|| "deleted".into()),
+        };
+        if listed.fate.is_some() {
+            (listed.authors, listed.has_more_authors) = Default::default();
+        }
+        let name = change.by.as_deref().unwrap_or("a call with no session");
+        listed.add(
+            name,
+            file.summary.lines.iter().map(|it| it.new.clone()),
+            change.note.as_deref(),
+        );
+    }
+
+    /// Adds lines that no recorded change accounts for.
+    pub fn add_unrecorded(&mut self, path: &[u8], lines: Vec<Range<usize>>) {
+        self.file(path).add(OUTSIDE, lines.into_iter(), None);
+    }
+
+    /// If the file is listed, says that the caller's change was merged into it.
+    pub fn note_merged(&mut self, path: &[u8]) {
+        self.by_path.get(path).into_iter().for_each(|index| self.files[*index].was_merged = true);
+    }
+
+    pub fn words(&self) -> Vec<String> {
+        let mut bytes = 0;
+        let lines = self.files.iter().take(MAX_FILES).map(Listed::words);
+        let mut lines: Vec<_> = lines
+            .take_while(|line| {
+                bytes += line.len();
+                bytes <= MAX_BYTES
+            })
+            .collect();
+        if let more @ 1.. = self.files.len() - lines.len() {
+            let further = if lines.is_empty() { "" } else { " more" };
+            lines.push(format!("Others have changed {more}{further} of the files that you read: `status` lists them."));
+        }
+        lines
+    }
+}
+
+impl Listed {
+    fn add(&mut self, name: &str, lines: impl Iterator<Item = Range<usize>>, note: Option<&str>) {
+        let index =
+            self.authors.iter().position(|it| it.name == name).unwrap_or(self.authors.len());
+        if index == self.authors.len() {
+            self.has_more_authors |= index == MAX_AUTHORS;
+            self.authors.extend(
+                (index < MAX_AUTHORS).then(|| Author { name: name.into(), ..Author::default() }),
+            );
+        }
+        let Some(author) = self.authors.get_mut(index) else { return };
+        author.lines = joined(author.lines.drain(..).chain(lines).collect());
+        if let Some(note) = note.map(|note| &note[..note.floor_char_boundary(MAX_NOTE_BYTES)]) {
+            author.notes.retain(|earlier| earlier != note);
+            author.notes.push(note.into());
+            author.notes.drain(..author.notes.len().saturating_sub(MAX_NOTES));
+        }
+    }
+
+    fn words(&self) -> String {
+        let authors = self.authors.iter().map(|author| {
+            let lines =
+                (self.fate.is_none() && !author.lines.is_empty()).then(|| places(&author.lines));
+            let notes = author.notes.iter().map(|note| format!("{note:?}"));
+            match lines.into_iter().chain(notes).collect::<Vec<_>>().join(", ") {
+                details if details.is_empty() => author.name.clone(),
+                details => format!("{} ({details})", author.name),
+            }
+        });
+        let authors: Vec<_> =
+            authors.chain(self.has_more_authors.then(|| "others".into())).collect();
+        let (fate, merged) = (
+            self.fate.as_deref().unwrap_or("changed"),
+            if self.was_merged { " Your change was merged." } else { "" },
+        );
+        format!("{} was {fate} by {}.{merged}", self.shown, authors.join(", "))
+    }
+}
+
+/// The same lines as a few sorted ranges. Where they are too many, the closest become one.
+fn joined(mut lines: Vec<Range<usize>>) -> Vec<Range<usize>> {
+    lines.sort_unstable_by_key(|it| (it.start, it.end));
+    let mut gaps: Vec<_> =
+        lines.windows(2).map(|it| it[1].start.saturating_sub(it[0].end)).collect();
+    gaps.sort_unstable_by(|a, b| b.cmp(a));
+    let bridged = gaps.get(MAX_PLACES - 1).copied().unwrap_or(0);
+    lines.dedup_by(|next, range| {
+        let joins = next.start <= range.end + bridged;
+        range.end = if joins { range.end.max(next.end) } else { range.end };
+        joins
+    });
+    lines
+}
+
+/// Such as "lines 3, 7-9". Where lines were removed, it is the one that follows.
+pub(super) fn places(lines: &[Range<usize>]) -> String {
+    let lines = joined(lines.to_vec());
+    let place = |it: &Range<usize>| {
+        if it.len() > 1 { format!("{}-{}", it.start, it.end - 1) } else { it.start.to_string() }
+    };
+    let noun = if matches!(&lines[..], [only] if only.len() <= 1) { "line" } else { "lines" };
+    format!("{noun} {}", lines.iter().map(place).collect::<Vec<_>>().join(", "))
+}

@@ -1,0 +1,112 @@
+//! The notice about names. Two changes can merge cleanly and still break the code: one removes a
+//! name, and the other begins to use it.
+
+use std::time::Duration;
+
+use super::Telling;
+use crate::fs::Intent;
+use crate::ops::visible::Visible;
+use crate::stamp::ago;
+use crate::text::names::{self, Name};
+use crate::text::{self, Span, delta};
+use crate::told::Told;
+
+/// The most notices in one reply.
+const MAX_NOTICES: usize = 5;
+/// The most changed text of one file that is searched for names.
+const MAX_BYTES: usize = 256 << 10;
+/// How far back others' changes count as made at the same time.
+const WINDOW: Duration = Duration::from_secs(24 * 60 * 60);
+
+/// What a call has done to the text of one file.
+pub(in crate::ops) struct ChangedText {
+    path: Vec<u8>,
+    /// The changed lines, before and after.
+    sides: [Vec<u8>; 2],
+    removed: Vec<Name>,
+}
+
+impl ChangedText {
+    pub fn new(path: &[u8], [old, new]: [&[u8]; 2], spans: &[Span], removed: Vec<Name>) -> Self {
+        Self { path: path.into(), sides: text::changed_sides(old, new, spans, MAX_BYTES), removed }
+    }
+
+    pub fn size(&self) -> usize {
+        self.sides.iter().map(Vec::len).sum()
+    }
+}
+
+/// For each file of a change, the names that it removes and that none of the others takes over.
+pub(in crate::ops) fn removed_names(files: &[([&[u8]; 2], &[Span])]) -> Vec<Vec<Name>> {
+    let mut removed: Vec<_> =
+        files.iter().map(|([old, new], spans)| names::removed(old, new, spans)).collect();
+    if files.len() > 1 && removed.iter().any(|names| !names.is_empty()) {
+        let added = files
+            .iter()
+            .flat_map(|([old, new], spans)| names::removed(new, old, &text::reversed(spans)));
+        let added: std::collections::HashSet<_> = added.map(|name| name.text).collect();
+        removed.iter_mut().for_each(|names| names.retain(|name| !added.contains(&name.text)));
+    }
+    removed
+}
+
+pub(super) fn notices(reply: &Telling, told: &mut Told, texts: &[ChangedText]) -> Vec<String> {
+    let mut notices = uses_of_removed(reply, told, texts);
+    if texts.iter().any(|text| !text.removed.is_empty()) {
+        notices.extend(removals_of_used(reply, texts));
+    }
+    notices.truncate(MAX_NOTICES);
+    notices
+}
+
+fn on_disk(reply: &Telling, path: &[u8]) -> Option<std::sync::Arc<Vec<u8>>> {
+    let disk = &reply.engine.disk;
+    let (key, _) = disk.roots.resolve(&reply.engine.absolute_path(path), Intent::Read).ok()?;
+    Some(disk.peek(&key).ok()??.bytes)
+}
+
+/// The caller uses a name that another session has removed from a file that the caller read.
+fn uses_of_removed(reply: &Telling, told: &mut Told, texts: &[ChangedText]) -> Vec<String> {
+    let mut notices = Vec::new();
+    told.removed.retain(|removal| {
+        let name = &removal.name.text;
+        let mut users = texts.iter().filter(|it| !removal.name.is_local || it.path == removal.path);
+        let found = users.find_map(|ChangedText { path, sides: [old, new], .. }| {
+            let text = names::adds_use(old, new, name).then(|| on_disk(reply, path))??;
+            Some((path, names::first_use(&text, name)?))
+        });
+        let Some((path, line)) = found else { return true };
+        if on_disk(reply, &removal.path).is_none_or(|text| !names::defines(&text, name)) {
+            let [here, there] = [path, &removal.path].map(|path| String::from_utf8_lossy(path));
+            notices.push(format!("The name `{name}`, which you use at {here}:{line}, was removed from {there} by {}.", removal.by));
+        }
+        false
+    });
+    notices
+}
+
+/// The caller removes a name that another session has begun to use.
+fn removals_of_used(reply: &Telling, texts: &[ChangedText]) -> Vec<String> {
+    let mut removed: Vec<_> = texts
+        .iter()
+        .flat_map(|text| text.removed.iter().map(|name| (&text.path, name)))
+        .take(256)
+        .collect();
+    let deltas = reply
+        .engine
+        .history()
+        .and_then(|store| store.deltas_of_others(reply.caller.name(), ago(WINDOW)).ok());
+    let (mut notices, mut visible) = (Vec::new(), Visible::new(reply.engine, reply.terms));
+    for (by, path, delta) in deltas.into_iter().flatten() {
+        let Some([old, new]) = delta::sides(&delta) else { continue };
+        let mut file = None;
+        removed.retain(|(home, Name { text: name, is_local })| {
+            let is_used = (!is_local || **home == path) && names::adds_use(&old, &new, name) && visible.shows(&path);
+            let line = is_used.then(|| names::first_use(file.get_or_insert_with(|| on_disk(reply, &path)).as_ref()?, name)).flatten();
+            let (by, shown) = (by.as_deref().unwrap_or("a call with no session"), String::from_utf8_lossy(&path));
+            notices.extend(line.map(|line| format!("The name `{name}`, which you removed, is used at {shown}:{line}, where {by} has begun to use it.")));
+            line.is_none()
+        });
+    }
+    notices
+}

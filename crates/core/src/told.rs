@@ -1,0 +1,120 @@
+//! What a session has been told of others' changes, so that it is told nothing twice.
+
+use std::collections::{HashMap, VecDeque};
+use std::hash::BuildHasher;
+
+use serde::{Deserialize, Serialize};
+
+use crate::hash::Hash;
+use crate::store::{ChangeRecord, FileRecord};
+use crate::text::names::Name;
+
+/// Past these, the oldest are forgotten. At worst, something is then told again or a name is missed.
+const MAX_REMOVED: usize = 256;
+const MAX_FILES: usize = 32;
+const MAX_SHOWN: usize = 64;
+
+/// A lasting session has it in the store as JSON, and starts afresh if that cannot be read.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Told {
+    /// The changes up to this id have been gone through.
+    pub newest: Option<u64>,
+    /// The names that others have removed from files that it read.
+    pub removed: VecDeque<Removal>,
+    /// The files that its changes were merged into, the latest last.
+    files: VecDeque<MergedFile>,
+    /// By the hash of its path, when each file was last seen as it is. The stamps have that too,
+    /// but their actor cannot be asked from the middle of a batch.
+    #[serde(skip)]
+    reads: HashMap<u64, u64, foldhash::fast::FixedState>,
+    /// How many changes it has gone through since it was stored.
+    #[serde(skip)]
+    pub passed: usize,
+    #[serde(skip)]
+    pub is_unsaved: bool,
+    /// It came from the store, which may have stamps that this process has not made.
+    #[serde(skip)]
+    pub was_stored: bool,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Removal {
+    pub name: Name,
+    pub path: Vec<u8>,
+    pub by: String,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct MergedFile {
+    path: u64,
+    /// What the session's last call left in it, and when.
+    left: (Hash, u64),
+    /// Digests of the changes that it was shown.
+    shown: VecDeque<u64>,
+}
+
+fn push_bounded<T>(list: &mut VecDeque<T>, item: T, max: usize) {
+    list.drain(..(list.len() + 1).saturating_sub(max));
+    list.push_back(item);
+}
+
+impl Told {
+    pub fn set_read(&mut self, path: &[u8], time: Option<u64>) {
+        let path = self.reads.hasher().hash_one(path);
+        match time {
+            Some(time) => self.reads.insert(path, time),
+            None => self.reads.remove(&path),
+        };
+    }
+
+    pub fn read_at(&self, path: &[u8]) -> Option<u64> {
+        self.reads.get(&self.reads.hasher().hash_one(path)).copied()
+    }
+
+    pub fn has_reads(&self) -> bool {
+        !self.reads.is_empty()
+    }
+
+    pub fn note_removed(&mut self, change: &ChangeRecord, file: &FileRecord) {
+        for name in &file.summary.removed {
+            let by = change.by.as_deref().unwrap_or("a call with no session").into();
+            self.removed.retain(|earlier| earlier.name != *name || earlier.path != file.path);
+            push_bounded(
+                &mut self.removed,
+                Removal { name: name.clone(), path: file.path.clone(), by },
+                MAX_REMOVED,
+            );
+            self.is_unsaved = true;
+        }
+    }
+
+    /// What the session's last merge left in the file and when, and what it has been shown.
+    pub fn of_file(&self, path: &[u8]) -> (Option<(Hash, u64)>, VecDeque<u64>) {
+        let path = Hash::of(path).short();
+        let file = self.files.iter().find(|file| file.path == path);
+        file.map(|file| (Some(file.left), file.shown.clone())).unwrap_or_default()
+    }
+
+    pub fn merged_into(&mut self, path: &[u8], left: (Hash, u64)) -> &mut MergedFile {
+        let path = Hash::of(path).short();
+        let earlier = self.files.iter().position(|file| file.path == path);
+        let shown = earlier.and_then(|index| self.files.remove(index)).map(|file| file.shown);
+        push_bounded(
+            &mut self.files,
+            MergedFile { path, left, shown: shown.unwrap_or_default() },
+            MAX_FILES,
+        );
+        self.is_unsaved = true;
+        self.files.back_mut().expect("it was just added")
+    }
+}
+
+impl MergedFile {
+    /// Notes that a change is shown, and says whether that is the first time.
+    pub fn show(&mut self, digest: u64) -> bool {
+        let is_new = !self.shown.contains(&digest);
+        is_new.then(|| push_bounded(&mut self.shown, digest, MAX_SHOWN));
+        is_new
+    }
+}
