@@ -56,6 +56,14 @@ pub(crate) struct Accepted {
 }
 
 impl Origin {
+    /// The origin of a fork, a proposal or a lock that one of its calls gives.
+    pub fn for_result(&self) -> Self {
+        Self {
+            settings: self.settings.lasting.as_ref().unwrap_or(&self.settings).clone(),
+            ..self.clone()
+        }
+    }
+
     pub fn engine(&self) -> &Engine {
         &self.instance.executor.engine
     }

@@ -12,6 +12,7 @@ use crate::executor::Executor;
 use crate::host::Host;
 use crate::session::Registry;
 use crate::supervisor::Supervisor;
+use crate::task::Mailboxes;
 
 /// It lives until the handles and all their calls are gone. `shutdown` has how it ends.
 pub(crate) struct Instance {
@@ -19,7 +20,7 @@ pub(crate) struct Instance {
     pub supervisor: Addr<Supervisor>,
     pub sessions: Arc<Registry>,
     pub host: Host,
-    pub mailboxes: crate::messages::Mailboxes,
+    pub mailboxes: Mailboxes,
     pub subscriptions: crate::events::Subscriptions,
     /// The lock of a parent process.
     pub inherited: Option<Arc<LockToken>>,

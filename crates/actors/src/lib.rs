@@ -11,7 +11,7 @@
 //! - `executor` gets the stamps from each `session` actor, and runs the batch on the I/O `pool`.
 //!
 //! `lock` has [`Lock`], and `queries` the calls that first wait for a session's earlier ones.
-//! `settings` has what a handle adds to its calls, which `hooks` and `stop` carry out.
+//! `settings` has what a handle adds to its calls, which `executor` and `stop` carry out.
 //! `runtime` has the threads that all instances share.
 //! `events` has [`Fileward::watch`].
 
@@ -23,7 +23,6 @@ mod events;
 mod executor;
 mod file_actor;
 mod handle;
-mod hooks;
 mod host;
 mod instance;
 mod lock;
@@ -39,6 +38,7 @@ mod settings;
 mod shutdown;
 mod stop;
 mod supervisor;
+mod task;
 mod threads;
 pub mod tools;
 mod workers;

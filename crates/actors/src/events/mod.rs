@@ -30,8 +30,8 @@ use self::tail::{Stamps, Subscriber};
 use crate::dispatch::Identity;
 use crate::handle::Fileward;
 use crate::instance::Instance;
-use crate::messages::Task;
 use crate::pending::Pending;
+use crate::task::Task;
 
 impl Fileward {
     /// Subscribes to the changes of all fileward processes, as far as this handle's policy shows

@@ -2,6 +2,7 @@
 //! batch of them from its stamps to its answers.
 
 mod job;
+mod review;
 mod run;
 
 use std::sync::Arc;

@@ -9,8 +9,8 @@ use fileward_core::batch::{Batch, Progress, State};
 use tokio::sync::oneshot;
 use tokio::time::Instant;
 
+use super::review::review;
 use super::{Executor, Job, Routing};
-use crate::hooks;
 use crate::session::Session;
 
 /// A recovery or a change from outside asks for a new try at once, even past the deadline.
@@ -78,7 +78,7 @@ impl Executor {
                 State::Reviewing => {
                     let files = running.batch.proposed();
                     let Some(call) = running.batch.under_review() else { continue };
-                    let files = hooks::review(&self, call, files).await;
+                    let files = review(&self, call, files).await;
                     if let Some(refusal) = running.batch.reviewed(files) {
                         refusal();
                         return Vec::new();

@@ -5,20 +5,19 @@
 //! So this mailbox has no bound, and is emptied by whoever sends to it.
 
 use std::future::poll_fn;
-use std::sync::{Arc, Weak};
-use std::task::{Poll, Wake};
+use std::sync::Arc;
+use std::task::Poll;
 
 use actix::dev::channel::channel;
 use actix::dev::{Envelope, EnvelopeProxy, MessageResponse, OneshotSender, ToEnvelope};
 use actix::{Actor, ActorContext, ActorState, Addr, Handler};
 use futures_util::StreamExt;
 use futures_util::future::BoxFuture;
-use parking_lot::Mutex;
 
 use super::Operation;
-use super::task::Task;
 use crate::handle::Fileward;
 use crate::scope::Scope;
+use crate::task::Task;
 
 impl Fileward {
     /// This handle as an actor's address, which takes the [`messages`](super). It works from any
@@ -36,25 +35,8 @@ impl Fileward {
             }
             if is_connected { Poll::Pending } else { Poll::Ready(()) }
         }));
-        let mut mailboxes = self.0.instance.mailboxes.0.lock();
-        if mailboxes.len() == mailboxes.capacity() {
-            mailboxes.retain(|task| task.strong_count() > 0);
-        }
-        mailboxes.push(Arc::downgrade(&task));
+        self.0.instance.mailboxes.add(&task);
         Addr::new(sender)
-    }
-}
-
-/// The mailboxes of one instance.
-#[derive(Default)]
-pub(crate) struct Mailboxes(Mutex<Vec<Weak<Task>>>);
-
-impl Mailboxes {
-    /// Makes the calls of all messages that have been sent. A sender may have left its message to
-    /// another thread, which was emptying the mailbox at that moment.
-    pub fn empty(&self) {
-        let tasks: Vec<_> = self.0.lock().iter().filter_map(Weak::upgrade).collect();
-        tasks.into_iter().for_each(Task::wake);
     }
 }
 

@@ -18,7 +18,6 @@
 //! ```
 
 mod mailbox;
-mod task;
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -29,9 +28,7 @@ use futures_util::future::BoxFuture;
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
-pub(crate) use self::mailbox::Mailboxes;
 pub use self::mailbox::{Answer, Context};
-pub(crate) use self::task::Task;
 use crate::{
     BytesRequest, BytesResult, ChangeRequest, EditRequest, Events, FilesResult, Fileward,
     HistoryRequest, HistoryResult, PatchRequest, Proposal, ReadRequest, ReadResult, Result,

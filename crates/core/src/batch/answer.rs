@@ -3,7 +3,8 @@
 use super::call::{Answer, Call};
 use crate::api::Error;
 use crate::engine::Engine;
-use crate::ops::news::{self, Findings, Telling};
+use crate::ops::Findings;
+use crate::ops::news::{self, Telling};
 
 /// A call whose outcome is settled.
 pub(super) struct Settled<T> {

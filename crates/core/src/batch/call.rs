@@ -57,7 +57,7 @@ pub(super) trait Task: Send {
     /// Keeps a refusal as the result, without running.
     fn skip(&mut self, error: Error);
     /// Keeps the result, and says whether it is a success and how much text it holds.
-    fn run(&mut self, context: &mut Context) -> (bool, usize);
+    fn run(&mut self, context: &mut Context, staged: Option<&Staged>) -> (bool, usize);
     /// Ends the operation with the result that was kept, or with `error` in its place.
     fn finish(
         self: Box<Self>,
@@ -108,8 +108,11 @@ impl<O: Operation, F: FnOnce(Result<O::Output>) + Send + 'static> Task for Typed
         self.result = Some(Err(error));
     }
 
-    fn run(&mut self, context: &mut Context) -> (bool, usize) {
-        let result = catch_unwind(AssertUnwindSafe(|| self.operation.run(context)));
+    fn run(&mut self, context: &mut Context, staged: Option<&Staged>) -> (bool, usize) {
+        let result = catch_unwind(AssertUnwindSafe(|| match staged {
+            Some(staged) => self.operation.run_staged(context, staged),
+            None => self.operation.run(context),
+        }));
         match self.result.insert(result.unwrap_or_else(|panic| Err(panicked(&*panic)))) {
             Ok(output) => (true, output.size()),
             Err(error) => (false, error.detail().diff.as_ref().map_or(0, String::len)),

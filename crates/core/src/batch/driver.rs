@@ -16,8 +16,7 @@ use crate::caller::Caller;
 use crate::commit::{Attempt, FileLocks};
 use crate::engine::Engine;
 use crate::fs::{Failure, Intent, Key, Reason};
-use crate::ops::news::Findings;
-use crate::ops::{Access, Context, Stamps, Work};
+use crate::ops::{Access, Context, Findings, Stamps, Work};
 use crate::rules::working_set::FileId;
 use crate::stamp::{Stamp, now};
 
@@ -371,7 +370,6 @@ impl<T: Tag> Batch<T> {
                 engine,
                 caller: &call.caller,
                 terms: &call.terms,
-                staged: call.staged.as_deref(),
                 findings: Findings::default(),
                 paths: &call.paths,
                 ids: &ids,
@@ -388,7 +386,7 @@ impl<T: Tag> Batch<T> {
             let stopped = call.tag.stopped();
             let is_heard = stopped.is_none();
             let (is_ok, size) = match stopped {
-                None => call.task.run(&mut context),
+                None => call.task.run(&mut context, call.staged.as_deref()),
                 Some(error) => {
                     call.task.skip(error);
                     (false, 0)

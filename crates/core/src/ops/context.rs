@@ -3,9 +3,8 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::news::Findings;
-use super::operation::CallPath;
-use super::staged::Staged;
+use super::call_path::CallPath;
+use super::findings::Findings;
 use crate::api::Error;
 use crate::caller::{Caller, NamedSessions};
 use crate::commit::{Attempt, FileLocks};
@@ -43,8 +42,6 @@ pub struct Context<'a> {
     pub(crate) engine: &'a Engine,
     pub(crate) caller: &'a Arc<Caller>,
     pub(crate) terms: &'a Terms,
-    /// The call's outcome as the hooks have passed it.
-    pub(crate) staged: Option<&'a Staged>,
     /// What it may have to tell its session, once it is committed.
     pub(crate) findings: Findings,
     pub(crate) paths: &'a [CallPath],

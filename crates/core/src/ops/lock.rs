@@ -3,8 +3,9 @@
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
+use super::call_path::{Access, CallPath};
 use super::context::Context;
-use super::operation::{Access, CallPath, Operation, Output, Prepared, within};
+use super::operation::{Operation, Output, Prepared, within};
 use super::outcome::{Outcome, too_large_for_history};
 use crate::api::{Error, FilesResult, Result};
 use crate::commit::{Attempt, FileLocks, LockToken, Unrecorded};

@@ -5,10 +5,12 @@
 //! [`Mutation`]: `outcome` enters what it did, `staged` holds that for hooks and proposals, and
 //! `explain` words a refusal, and `news` what else a session is told. [`history()`], [`fork()`] and [`watch`] need no batch.
 
+mod call_path;
 mod change;
 mod context;
 mod explain;
 mod file_outcome;
+mod findings;
 mod fork;
 mod history;
 mod lock;
@@ -26,14 +28,16 @@ mod undo;
 mod visible;
 pub mod watch;
 
+pub use call_path::Access;
+pub(crate) use call_path::CallPath;
 pub use context::Context;
 pub(crate) use context::{Stamps, Work};
+pub(crate) use findings::Findings;
 pub use fork::fork;
 pub use history::history;
 pub use lock::{AcquireLock, HeldLock, ReleaseLock};
 pub use mutation::{ChangeOutput, Mutation, single_file};
-pub(crate) use operation::CallPath;
-pub use operation::{Access, Operation, Output, Prepared};
+pub use operation::{Operation, Output, Prepared};
 pub use proposal::Proposed;
 pub use read::Read;
 pub use read_bytes::ReadBytes;

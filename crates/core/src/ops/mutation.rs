@@ -3,8 +3,9 @@
 
 use std::marker::PhantomData;
 
+use super::call_path::{Access, CallPath};
 use super::context::Context;
-use super::operation::{Access, CallPath, Operation, Output, Prepared};
+use super::operation::{Operation, Output, Prepared};
 use super::outcome::Outcome;
 use super::staged::Staged;
 use crate::api::{FilesResult, Result, WriteResult};
@@ -96,10 +97,10 @@ impl<R: ChangeOutput> Operation for Mutation<R> {
     }
 
     fn run(&mut self, context: &mut Context) -> Result<R> {
-        let outcome = match context.staged {
-            Some(staged) => staged.outcome(context)?,
-            None => self.plan.plan(context)?,
-        };
-        Ok(R::of(outcome, context, self.dry_run))
+        Ok(R::of(self.plan.plan(context)?, context, self.dry_run))
+    }
+
+    fn run_staged(&mut self, context: &mut Context, staged: &Staged) -> Result<R> {
+        Ok(R::of(staged.outcome(context)?, context, self.dry_run))
     }
 }

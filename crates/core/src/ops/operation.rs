@@ -1,33 +1,13 @@
 //! What every operation is, and what it has once it is prepared.
 
-use std::path::PathBuf;
-
+use super::call_path::{Access, CallPath};
 use super::context::Context;
 use super::staged::Staged;
 use crate::api::{Detail, Error, FilesResult, Result, WriteResult};
 use crate::commit::Attempt;
 use crate::engine::Engine;
-use crate::fs::{Failure, Intent, Key, Loaded};
+use crate::fs::{Failure, Key, Loaded};
 use crate::text::Encoding;
-
-/// What an operation needs of its files. A batch gets the most that any of its calls needs.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Access {
-    /// It reads some lines, so a large file need not be loaded.
-    Pages,
-    /// It changes nothing.
-    Read,
-    /// It gives existing files new bytes.
-    Rewrite,
-    /// It may also make a file, and so its folders.
-    Create,
-    /// It may also remove or move files or change their modes, which takes a journal.
-    Restructure,
-    /// It locks the files, and keeps the locks.
-    Lock,
-    /// It has the locks already, and loads the files itself.
-    Held,
-}
 
 /// One kind of call.
 #[expect(private_interfaces, reason = "only this crate implements and runs operations")]
@@ -47,9 +27,14 @@ pub trait Operation: Send + 'static {
         false
     }
 
-    /// Works out what it would do, for the hooks. [`Self::run`] then finds that in its context.
+    /// Works out what it would do, for the hooks.
     fn stage(&mut self, _: &mut Context) -> Result<Staged> {
         unreachable!("only an operation that needs a review is staged")
+    }
+
+    /// Runs with the outcome that the hooks have passed.
+    fn run_staged(&mut self, context: &mut Context, _: &Staged) -> Result<Self::Output> {
+        self.run(context)
     }
 
     /// Looks at the disk before its first lock, which makes the folders that a new file lacks.
@@ -116,39 +101,6 @@ impl<O> Prepared<O> {
     pub(crate) fn new(operation: O, paths: Vec<CallPath>) -> Self {
         Self { operation, paths, also_queued: Vec::new(), bytes: 0 }
     }
-}
-
-/// A path of a call.
-#[derive(Clone)]
-pub(crate) struct CallPath {
-    pub spelled: PathBuf,
-    pub intent: Intent,
-    pub key: Key,
-    /// Reached with no link and no `..`, so opening the key without links confirms it.
-    pub direct: bool,
-}
-
-impl CallPath {
-    pub fn resolve(engine: &Engine, spelled: PathBuf, intent: Intent) -> Result<Self> {
-        require_unambiguous(engine, &spelled)?;
-        let (key, direct) = engine.disk.roots.resolve(&spelled, intent)?;
-        Ok(Self { spelled, intent, key, direct })
-    }
-}
-
-/// Refuses a relative path from an agent that may have moved to another worktree.
-pub(super) fn require_unambiguous(engine: &Engine, path: &std::path::Path) -> Result<()> {
-    let roots = &engine.disk.roots;
-    if engine.options.guards_worktrees && path.is_relative() && roots.has_linked_worktrees() {
-        let message = format!(
-            "The path {} is relative, and this repository has several worktrees, so it could mean \
-             a file in any of them. Give an absolute path. This server works in {}.",
-            path.display(),
-            roots.first().display()
-        );
-        return Err(Error::InvalidRequest(Detail::about(path.display(), message)));
-    }
-    Ok(())
 }
 
 pub(super) fn encoding(label: Option<&str>) -> Result<Option<Encoding>> {

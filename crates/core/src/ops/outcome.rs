@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
+use super::call_path::Access;
 use super::context::Context;
 use super::file_outcome::{FileOutcome, bytes};
-use super::news::{self, ChangedText, Merge};
-use super::operation::Access;
+use super::findings::{ChangedText, Merge};
+use super::news;
 use crate::api::{FilesResult, ProposedFile, Result};
 use crate::hash::Content;
 use crate::rules::freshness::Knowledge;

@@ -1,9 +1,10 @@
 //! `propose` and its `commit`: a change that is worked out now, and made later exactly so or not
 //! at all.
 
+use super::call_path::{Access, CallPath};
 use super::context::Context;
 use super::mutation::{ChangeOutput, Mutation, Plan};
-use super::operation::{Access, CallPath, Output, Prepared};
+use super::operation::{Output, Prepared};
 use super::outcome::Outcome;
 use super::staged::Staged;
 use crate::api::{FilesResult, ProposedFile, Result};

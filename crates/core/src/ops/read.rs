@@ -1,9 +1,10 @@
 //! `read`: a text file or a page of it, and the stamp that it leaves.
 
+use super::call_path::{Access, CallPath};
 use super::context::Context;
 use super::explain::Explain;
 use super::news::changes_outside;
-use super::operation::{Access, CallPath, Operation, Output, Prepared, encoding};
+use super::operation::{Operation, Output, Prepared, encoding};
 use crate::api::{Error, ReadRequest, ReadResult, Result};
 use crate::engine::Engine;
 use crate::fs::{Failure, Intent};

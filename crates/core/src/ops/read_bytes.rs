@@ -2,8 +2,9 @@
 
 use std::path::Path;
 
+use super::call_path::{Access, CallPath};
 use super::context::Context;
-use super::operation::{Access, CallPath, Operation, Output, Prepared};
+use super::operation::{Operation, Output, Prepared};
 use crate::api::{BytesResult, Result};
 use crate::engine::Engine;
 use crate::fs::Intent;

@@ -1,8 +1,8 @@
 //! An outcome that waits, with no lock held, for hooks or for a person.
 
+use super::call_path::Access;
 use super::context::Context;
 use super::explain::Explain;
-use super::operation::Access;
 use super::outcome::Outcome;
 use crate::api::{Detail, Error, ProposedFile, Result};
 use crate::fs::Key;

@@ -3,8 +3,9 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use super::call_path::{Access, CallPath};
 use super::context::Context;
-use super::operation::{Access, CallPath, Operation, Prepared, within};
+use super::operation::{Operation, Prepared, within};
 use crate::api::Result;
 use crate::engine::Engine;
 use crate::fs::Intent;

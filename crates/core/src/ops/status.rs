@@ -2,9 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
+use super::call_path::{Access, CallPath};
 use super::context::Context;
 use super::explain::Explain;
-use super::operation::{Access, CallPath, Operation, Output, Prepared};
+use super::operation::{Operation, Output, Prepared};
 use crate::api::{ChangedFile, Result};
 use crate::caller::Caller;
 use crate::engine::Engine;

@@ -2,10 +2,11 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::call_path::{Access, CallPath};
 use super::context::Context;
 use super::explain::Explain;
 use super::mutation::{Mutation, Plan};
-use super::operation::{Access, CallPath, Prepared};
+use super::operation::Prepared;
 use super::outcome::Outcome;
 use super::visible::Visible;
 use crate::api::{Detail, Error, Result, UndoRequest};

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use crate::api::{Detail, Error, Result};
 use crate::engine::Engine;
 use crate::fs::{Intent, Key};
-use crate::ops::operation::CallPath;
+use crate::ops::call_path::CallPath;
 
 /// What the steps so far have done to folded names.
 #[derive(Default)]

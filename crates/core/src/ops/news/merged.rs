@@ -5,6 +5,7 @@ use std::ops::Range;
 use super::list::{List, places};
 use crate::hash::{Content, Hash};
 use crate::ops::explain::{Explain, MAX_CHANGES};
+use crate::ops::findings::{Merge, Nearby};
 use crate::stamp::{Stamp, now};
 use crate::text::{self, Extent, changed_lines, extent};
 use crate::told::Told;
@@ -13,25 +14,6 @@ use crate::told::Told;
 const NEAR: usize = 10;
 /// The most of such diffs for one file.
 const MAX_BYTES: usize = 1500;
-
-/// A change that was merged into a file.
-pub(in crate::ops) struct Merge {
-    path: Vec<u8>,
-    /// What the file holds after the call, and since when.
-    left: (Hash, u64),
-    /// Where the caller was not told of each change as it came: all that is different.
-    summary: Option<String>,
-    /// Each with a digest that tells it from others, and with its lines as they are now.
-    unrecorded: Vec<(u64, Range<usize>)>,
-    nearby: Vec<Nearby>,
-}
-
-struct Nearby {
-    digest: u64,
-    by: String,
-    lines: Range<usize>,
-    hunk: String,
-}
 
 /// Says where the file differs from `base`, which its caller has `seen`, and who made it so.
 pub(in crate::ops) fn all_changes(explain: &Explain, seen: &Stamp, base: &Content) -> String {
@@ -49,7 +31,7 @@ pub(in crate::ops) fn all_changes(explain: &Explain, seen: &Stamp, base: &Conten
 impl Merge {
     /// Looks at a file before the caller's change is entered, which changes the lines `own` and
     /// leaves the bytes `left`.
-    pub fn new(
+    pub(in crate::ops) fn new(
         explain: &Explain,
         (seen, base): (&Stamp, &Content),
         own: &[Extent],

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use super::Telling;
 use crate::fs::Intent;
+use crate::ops::findings::ChangedText;
 use crate::ops::visible::Visible;
 use crate::stamp::ago;
 use crate::text::names::{self, Name};
@@ -17,14 +18,6 @@ const MAX_NOTICES: usize = 5;
 const MAX_BYTES: usize = 256 << 10;
 /// How far back others' changes count as made at the same time.
 const WINDOW: Duration = Duration::from_secs(24 * 60 * 60);
-
-/// What a call has done to the text of one file.
-pub(in crate::ops) struct ChangedText {
-    path: Vec<u8>,
-    /// The changed lines, before and after.
-    sides: [Vec<u8>; 2],
-    removed: Vec<Name>,
-}
 
 impl ChangedText {
     pub fn new(path: &[u8], [old, new]: [&[u8]; 2], spans: &[Span], removed: Vec<Name>) -> Self {

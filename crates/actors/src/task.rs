@@ -2,12 +2,12 @@
 
 use std::cell::{Cell, RefCell};
 use std::panic::AssertUnwindSafe;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::task::{Context, Wake};
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
-use parking_lot::ReentrantMutex;
+use parking_lot::{Mutex, ReentrantMutex};
 
 /// Its wakers keep it alive.
 pub(crate) struct Task(ReentrantMutex<State>);
@@ -40,5 +40,26 @@ impl Wake for Task {
                 future.as_mut().poll(&mut Context::from_waker(&waker)).is_ready()
             });
         }
+    }
+}
+
+/// The tasks that empty one instance's mailboxes.
+#[derive(Default)]
+pub(crate) struct Mailboxes(Mutex<Vec<Weak<Task>>>);
+
+impl Mailboxes {
+    pub fn add(&self, task: &Arc<Task>) {
+        let mut tasks = self.0.lock();
+        if tasks.len() == tasks.capacity() {
+            tasks.retain(|task| task.strong_count() > 0);
+        }
+        tasks.push(Arc::downgrade(task));
+    }
+
+    /// Makes the calls of all messages that have been sent. A sender may have left its message to
+    /// another thread, which was emptying the mailbox at that moment.
+    pub fn empty(&self) {
+        let tasks: Vec<_> = self.0.lock().iter().filter_map(Weak::upgrade).collect();
+        tasks.into_iter().for_each(Task::wake);
     }
 }

@@ -1,5 +1,7 @@
 //! The handle, and its operations.
 
+mod with;
+
 use std::fmt;
 use std::path::Path;
 use std::sync::Arc;

@@ -3,19 +3,17 @@
 use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 
-use fileward_core::api::{Detail, Error, ProposedFile, Result, Verdict};
+use fileward_core::api::{Detail, Error, ProposedFile, Result};
 use fileward_core::follow_verdict;
 use futures_util::future::BoxFuture;
 use tokio::runtime::Handle;
 use tokio::sync::Notify;
 
-use crate::executor::{Executor, Routing};
+use super::{Executor, Routing};
 use crate::stop::unless_stopped;
 
-pub(crate) type Hook = Arc<dyn Fn(ProposedFile) -> BoxFuture<'static, Verdict> + Send + Sync>;
-
 /// The files as the hooks of `call` leave them. Run it on the actors' thread.
-pub(crate) fn review(
+pub(super) fn review(
     executor: &Arc<Executor>,
     call: &Routing,
     mut files: Vec<ProposedFile>,

@@ -1,0 +1,80 @@
+//! Goes through the changes since a session's last reply.
+
+use super::list::List;
+use crate::caller::{Caller, NamedSessions};
+use crate::engine::Engine;
+use crate::ops::findings::Findings;
+use crate::ops::visible::Visible;
+use crate::store::{ChangeRecord, Recent};
+use crate::terms::Terms;
+use crate::told::Told;
+
+/// A lasting session stores its place in the history after passing this many changes in silence.
+const MAX_PASSED: usize = 32;
+
+/// One reply to one session.
+pub(crate) struct Telling<'a> {
+    pub engine: &'a Engine,
+    pub caller: &'a Caller,
+    pub terms: &'a Terms,
+    /// When the call's files were loaded.
+    pub started: u64,
+    /// The batch has just written to the store, and so has learned of its newest change.
+    pub has_saved: bool,
+}
+
+impl Telling<'_> {
+    /// Lists the changes since the session's last reply. Gives a notice if they are too many.
+    pub(super) fn catch_up(
+        &self,
+        told: &mut Told,
+        findings: &Findings,
+        list: &mut List,
+    ) -> Option<String> {
+        let (store, name) = (self.engine.history()?, self.caller.name()?);
+        let after = told.newest.unwrap_or(self.started);
+        let Recent { changes, newest, are_all } =
+            store.changes_after(after, self.has_saved).ok()?;
+        told.passed += changes.len();
+        told.is_unsaved |= told.newest.replace(newest).is_none() || told.passed > MAX_PASSED;
+
+        let mut visible = Visible::new(self.engine, self.terms);
+        for change in &changes {
+            let is_own = change.by.as_deref() == Some(name);
+            for file in &change.files {
+                let path = file.source.as_ref().unwrap_or(&file.path);
+                list.shift(path, &file.summary.lines);
+                if is_own || !self.has_read_before(told, path, change) || !visible.shows(path) {
+                    continue;
+                }
+                told.note_removed(change, file);
+                if !findings.explained.contains(path) {
+                    let moved_to = file
+                        .source
+                        .as_ref()
+                        .map(|_| visible.shows(&file.path).then_some(&file.path[..]));
+                    list.add(path, change, file, moved_to);
+                }
+            }
+        }
+        (!are_all && (told.has_reads() || self.asks_store(told))).then(|| {
+            "Too many changes were made since your last call to go through them all. `status` lists \
+             the files that differ from what you read."
+                .into()
+        })
+    }
+
+    /// Whether the session may have stamps that only the store knows.
+    fn asks_store(&self, told: &Told) -> bool {
+        self.caller.storage == NamedSessions::Shared || told.was_stored
+    }
+
+    fn has_read_before(&self, told: &Told, path: &[u8], change: &ChangeRecord) -> bool {
+        let stored = || {
+            let name = self.caller.lasting_name().filter(|_| self.asks_store(told))?;
+            Some(self.engine.store.as_ref()?.stamp(name, path).ok()??.stamp.at)
+        };
+        let own = told.read_at(path).filter(|_| self.caller.storage != NamedSessions::Shared);
+        own.or_else(stored).is_some_and(|read| read < change.time)
+    }
+}
