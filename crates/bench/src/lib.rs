@@ -1,6 +1,6 @@
 //! Benchmarks of fileward, alone and beside its peers.
 //!
-//! - The commands are [`compare`], [`memory`], [`rest`], [`agents`] and [`window`].
+//! - The commands are [`compare`], [`memory`], [`rest`], [`agents`], [`names`] and [`window`].
 //! - [`work`] is the files and their edits, and the check of the bytes afterwards.
 //! - That work is done by a [`client`] (the library, the command line, or a server over `mcp`), by
 //!   `pi`, or by the bare system calls in [`floor`].
@@ -12,6 +12,7 @@ pub mod compare;
 pub mod floor;
 mod mcp;
 pub mod memory;
+pub mod names;
 mod output;
 mod pi;
 pub mod programs;
