@@ -11,9 +11,10 @@ use super::git::{Change, Commit, MAX_FILES, Repository, output};
 use super::source::{language, words};
 
 /// Kinds of tags that are not renamed. They still make a name ambiguous.
-const NOT_RENAMED: [&str; 10] = [
+const NOT_RENAMED: [&str; 11] = [
     "local",
     "parameter",
+    "receiver",
     "macroparam",
     "label",
     "package",
@@ -74,7 +75,7 @@ impl Planter {
                 _ => None,
             })
             .filter(|(home, tag)| {
-                !NOT_RENAMED.contains(&&*tag.kind) && language(home) == language(used[&*tag.name])
+                is_renamed(tag, home) && language(home) == language(used[&*tag.name])
             })
             .collect();
         let seed = u64::from_str_radix(&commit.id[..16], 16)?;
@@ -149,6 +150,12 @@ impl Planter {
         }
         found
     }
+}
+
+fn is_renamed(tag: &Tag, home: &str) -> bool {
+    // These are the keys of any object literal, which define nothing that other code refers to.
+    let is_key = tag.kind == "property" && language(home) == Some("JavaScript");
+    !is_key && !NOT_RENAMED.contains(&&*tag.kind)
 }
 
 /// The words that some file's code has more often after the change, each with such a file.

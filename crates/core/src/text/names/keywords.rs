@@ -1,5 +1,7 @@
 //! Keywords of common languages, by the part that they play in a line.
 
+use super::tokens::{after_brackets, is_word};
+
 /// What a keyword says about the words after it.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Keyword {
@@ -41,4 +43,26 @@ pub(super) fn keyword(word: &[u8]) -> Option<Keyword> {
         }
         _ => return None,
     })
+}
+
+/// The tokens of a line, from the first that says what it defines.
+pub(super) fn without_modifiers<'a, 'b>(mut tokens: &'a [&'b [u8]]) -> &'a [&'b [u8]] {
+    loop {
+        tokens = match tokens {
+            [b"pub", b"(", ..] => after_brackets(&tokens[1..]).unwrap_or_default(),
+            [b"@", b"interface", ..] => &tokens[1..],
+            [b"@", _, next, ..] if is_word(next) => &tokens[2..],
+            [b"const", b"unsafe" | b"async", ..] => &tokens[1..],
+            [b"extern", [b'"', ..], rest @ ..] => rest,
+            [b"#" | b"(", next, ..] if next.starts_with(b"def") => &tokens[1..],
+            [b"const" | b"local" | b"data" | b"case" | b"enum" | b"open", next, name, ..]
+                if matches!(keyword(next), Some(Keyword::Function | Keyword::Type))
+                    && is_word(name) =>
+            {
+                &tokens[1..]
+            }
+            [first, rest @ ..] if keyword(first) == Some(Keyword::Modifier) => rest,
+            _ => return tokens,
+        }
+    }
 }

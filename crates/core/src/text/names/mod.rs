@@ -1,8 +1,9 @@
 //! The names that a text defines and uses, found by shape alone, so that any language works.
 //!
-//! Each line is judged alone: `tokens` splits it, `definition` finds what it defines, and `usage`
-//! tells a use from a mention.
+//! `tokens` splits a line, `definition` finds what it defines, with the help of `keywords` and
+//! `blocks`, and `usage` tells a use from a mention.
 
+mod blocks;
 mod definition;
 mod keywords;
 mod tokens;
@@ -14,11 +15,11 @@ use memchr::{memchr, memmem, memrchr};
 use serde::{Deserialize, Serialize};
 
 use super::Span;
+use definition::Definition;
+use usage::Use;
 
 /// The most names that one change to a file is searched for.
 const MAX_NAMES: usize = 64;
-/// Shorter names are reused too often to mean the same thing twice.
-const MIN_NAME: usize = 3;
 /// Longer lines are minified code or data.
 const MAX_LINE: usize = 500;
 /// How much of one side of a change is searched for definitions.
@@ -37,17 +38,19 @@ pub struct Name {
 ///
 /// The rest of `new` is searched only if the changed lines lose a definition.
 pub fn removed(old: &[u8], new: &[u8], spans: &[Span]) -> Vec<Name> {
-    let mut lost = touched(old, spans.iter().map(|span| &span.old))
-        .filter_map(|line| definition::on(old, line))
-        .peekable();
+    let mut lost = definition::on(old, touched(old, spans.iter().map(|span| &span.old))).peekable();
     if lost.peek().is_none() {
         return Vec::new();
     }
-    let kept: foldhash::HashSet<_> = touched(new, spans.iter().map(|span| &span.new))
-        .filter_map(|line| Some(definition::on(new, line)?.name))
-        .collect();
+    let changed = || touched(new, spans.iter().map(|span| &span.new));
+    let mut kept: foldhash::HashSet<_> =
+        definition::on(new, changed()).map(|found| (found.name, found.is_local)).collect();
+    // A name that has moved to another file and is imported from there still works.
+    kept.extend(changed().flat_map(|line| usage::imported(&new[line])).map(|name| (name, false)));
+    let is_kept =
+        |name, is_local| kept.contains(&(name, false)) || kept.contains(&(name, is_local));
     let mut names: Vec<Name> = Vec::new();
-    for found in lost.filter(|found| found.name.len() >= MIN_NAME && !kept.contains(found.name)) {
+    for found in lost.filter(|found| !found.is_short && !is_kept(found.name, found.is_local)) {
         let Ok(text) = str::from_utf8(found.name) else { continue };
         match names.iter_mut().find(|name| name.text == text) {
             Some(name) => name.is_local &= found.is_local,
@@ -57,30 +60,41 @@ pub fn removed(old: &[u8], new: &[u8], spans: &[Span]) -> Vec<Name> {
             break;
         }
     }
-    names.retain(|name| !defines(new, &name.text));
+    names.retain(|name| !definitions(new, &name.text).any(|it| name.is_local || !it.is_local));
     names
 }
 
-/// Whether a file defines the name.
+/// Whether a file defines the name, other than as a local.
 pub fn defines(text: &[u8], name: &str) -> bool {
-    lines_with(text, name)
-        .any(|line| definition::on(text, line).is_some_and(|found| found.name == name.as_bytes()))
+    definitions(text, name).any(|found| !found.is_local)
 }
 
 /// Whether the lines `added` use the name more often than the lines `removed` that they replace.
 pub fn adds_use(removed: &[u8], added: &[u8], name: &str) -> bool {
-    let uses = |text: &[u8]| {
-        lines_with(text, name).map(|line| usage::count(&text[line], name.as_bytes())).sum::<usize>()
+    let count = |text: &[u8]| -> usize {
+        lines_with(text, name).map(|line| usage::uses(&text[line], name.as_bytes()).len()).sum()
     };
-    let now = uses(added);
-    now > 0 && now > uses(removed)
+    let now = count(added);
+    now > 0 && now > count(removed)
 }
 
 /// The first line, from 1, on which a file uses the name, unless the file defines it itself.
 pub fn first_use(text: &[u8], name: &str) -> Option<usize> {
-    let line = lines_with(text, name)
-        .find(|line| usage::count(&text[line.clone()], name.as_bytes()) > 0)?;
-    (!defines(text, name)).then(|| memchr::memchr_iter(b'\n', &text[..line.start]).count() + 1)
+    if defines(text, name) {
+        return None;
+    }
+    // A local or a parameter accounts for each bare `name`, but not for `value.name`.
+    let is_bound = definitions(text, name).next().is_some()
+        || lines_with(text, name).any(|line| usage::binds(&text[line], name.as_bytes()));
+    let line = lines_with(text, name).find(|line| {
+        let uses = usage::uses(&text[line.clone()], name.as_bytes());
+        uses.iter().any(|&it| it == Use::Member || !is_bound)
+    })?;
+    Some(memchr::memchr_iter(b'\n', &text[..line.start]).count() + 1)
+}
+
+fn definitions<'a>(text: &'a [u8], name: &str) -> impl Iterator<Item = Definition<'a>> {
+    definition::on(text, lines_with(text, name)).filter(move |found| found.name == name.as_bytes())
 }
 
 /// The line around an offset, without its newline.

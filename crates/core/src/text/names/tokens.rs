@@ -26,7 +26,8 @@ pub(super) fn split(line: &[u8]) -> Vec<&[u8]> {
             [b'\'', ..] if matches!(before, [.., b'&' | b'<'] | [.., b'a'..=b'z', b'a'..=b'z']) => {
                 1
             }
-            [b'"' | b'\'', ..] => string_length(rest).unwrap_or(1),
+            [b'`', b'`', ..] => memchr::memmem::find(&rest[2..], b"``").map_or(2, |end| end + 4),
+            [b'"' | b'\'' | b'`', ..] => string_length(rest).unwrap_or(1),
             _ => rest.iter().take_while(|&&byte| in_word(byte)).count().max(1),
         };
         tokens.push(&rest[..length]);
