@@ -1,6 +1,6 @@
 //! The lexical rules behind the notice about names.
 
-use fileward_core::text::names::{Name, adds_use, defines, first_use, removed};
+use fileward_core::text::names::{Name, added, adds_use, defines, first_use, removed};
 use fileward_core::text::spans;
 use proptest::prelude::*;
 
@@ -115,7 +115,10 @@ fn a_local_does_not_stand_in_for_a_field() {
     let new = old.replace("size:", "length:");
     assert_eq!(lost(old, &new), [name("size", false)]);
     assert!(defines(old.as_bytes(), "size") && !defines(new.as_bytes(), "size"));
-    assert_eq!(first_use(b"fn g(size: u8) {\n    size;\n    a.size;\n}\n", "size"), Some(3));
+    assert_eq!(
+        first_use(b"fn g(size: u8) {\n    size;\n    a.size;\n}\n", &name("size", false)),
+        Some(3)
+    );
 }
 
 #[test]
@@ -126,7 +129,10 @@ fn short_names_count_only_at_the_top() {
 #[test]
 fn names_need_not_be_ascii() {
     assert_eq!(lost("def größe():\n", "def große():\n"), [name("größe", false)]);
-    assert_eq!(first_use("größer()\nägröße()\ngröße()\n".as_bytes(), "größe"), Some(3));
+    assert_eq!(
+        first_use("größer()\nägröße()\ngröße()\n".as_bytes(), &name("größe", false)),
+        Some(3)
+    );
 }
 
 #[test]
@@ -135,7 +141,7 @@ fn huge_and_minified_changes_are_bounded() {
     assert_eq!(lost(&many, "").len(), 64);
     let minified = "function thing(){};".repeat(100);
     assert_eq!(lost(&minified, ""), []);
-    assert_eq!(first_use(minified.as_bytes(), "thing"), None);
+    assert_eq!(first_use(minified.as_bytes(), &name("thing", false)), None);
 }
 
 #[test]
@@ -175,10 +181,23 @@ fn a_changed_use_is_not_a_new_one() {
 
 #[test]
 fn the_first_use_is_of_a_name_from_elsewhere() {
-    assert_eq!(first_use(b"# thing\r\n\r\nthing()\r\n", "thing"), Some(3));
-    assert_eq!(first_use(b"from a import thing\n", "thing"), Some(1));
-    assert_eq!(first_use(b"thing()\ndef thing(): pass\n", "thing"), None);
-    assert_eq!(first_use(b"for thing in all:\n    thing()\n", "thing"), None);
+    assert_eq!(first_use(b"# thing\r\n\r\nthing()\r\n", &name("thing", false)), Some(3));
+    assert_eq!(first_use(b"from a import thing\n", &name("thing", false)), Some(1));
+    assert_eq!(first_use(b"thing()\ndef thing(): pass\n", &name("thing", false)), None);
+    assert_eq!(first_use(b"for thing in all:\n    thing()\n", &name("thing", false)), None);
+}
+
+#[test]
+fn a_local_is_not_used_by_a_field_or_a_named_argument() {
+    let text = b"a.thing\nf(thing=1)\nf(thing == 1)\n";
+    assert_eq!(first_use(text, &name("thing", true)), Some(3));
+}
+
+#[test]
+fn added_names_are_those_that_other_files_can_reach() {
+    let (old, new) = (b"first = 1\n", b"first = 1\ndef thing():\n    inner = 1\n");
+    let names: Vec<_> = added(new, &spans(old, new)).collect();
+    assert!(names.contains(&&b"thing"[..]) && !names.contains(&&b"inner"[..]));
 }
 
 proptest! {
@@ -188,7 +207,7 @@ proptest! {
     ) {
         for name in lost(&old, &new) {
             prop_assert!(old.contains(&name.text) && !defines(new.as_bytes(), &name.text));
-            prop_assert!(first_use(new.as_bytes(), &name.text).is_none_or(|line| line <= new.lines().count()));
+            prop_assert!(first_use(new.as_bytes(), &name).is_none_or(|line| line <= new.lines().count()));
         }
     }
 }

@@ -18,6 +18,9 @@ const MAX_NOTICES: usize = 5;
 const MAX_BYTES: usize = 256 << 10;
 /// How far back others' changes count as made at the same time.
 const WINDOW: Duration = Duration::from_secs(24 * 60 * 60);
+const PROSE_AND_DATA: [&str; 13] = [
+    "adoc", "csv", "json", "jsonl", "lock", "log", "md", "rst", "svg", "toml", "txt", "yaml", "yml",
+];
 
 impl ChangedText {
     pub fn new(path: &[u8], [old, new]: [&[u8]; 2], spans: &[Span], removed: Vec<Name>) -> Self {
@@ -34,11 +37,11 @@ pub(in crate::ops) fn removed_names(files: &[([&[u8]; 2], &[Span])]) -> Vec<Vec<
     let mut removed: Vec<_> =
         files.iter().map(|([old, new], spans)| names::removed(old, new, spans)).collect();
     if files.len() > 1 && removed.iter().any(|names| !names.is_empty()) {
-        let added = files
-            .iter()
-            .flat_map(|([old, new], spans)| names::removed(new, old, &text::reversed(spans)));
-        let added: std::collections::HashSet<_> = added.map(|name| name.text).collect();
-        removed.iter_mut().for_each(|names| names.retain(|name| !added.contains(&name.text)));
+        let added: foldhash::HashSet<_> =
+            files.iter().flat_map(|([_, new], spans)| names::added(new, spans)).collect();
+        for names in &mut removed {
+            names.retain(|name| name.is_local || !added.contains(name.text.as_bytes()));
+        }
     }
     removed
 }
@@ -52,10 +55,22 @@ pub(super) fn notices(reply: &Telling, told: &mut Told, texts: &[ChangedText]) -
     notices
 }
 
+/// Whether the notice is about a file. A changelog or a lock file may name what is long gone, and
+/// its words are not code.
+fn is_code(path: &[u8]) -> bool {
+    let extension = path.rsplit(|&byte| byte == b'.').next().unwrap_or_default();
+    !PROSE_AND_DATA.iter().any(|it| it.as_bytes().eq_ignore_ascii_case(extension))
+}
+
 fn on_disk(reply: &Telling, path: &[u8]) -> Option<std::sync::Arc<Vec<u8>>> {
     let disk = &reply.engine.disk;
     let (key, _) = disk.roots.resolve(&reply.engine.absolute_path(path), Intent::Read).ok()?;
     Some(disk.peek(&key).ok()??.bytes)
+}
+
+/// Whether a name that `home` defined could be used in the file at `path`.
+fn reaches(name: &Name, home: &[u8], path: &[u8]) -> bool {
+    (!name.is_local || home == path) && is_code(home) && is_code(path)
 }
 
 /// The caller uses a name that another session has removed from a file that the caller read.
@@ -63,10 +78,10 @@ fn uses_of_removed(reply: &Telling, told: &mut Told, texts: &[ChangedText]) -> V
     let mut notices = Vec::new();
     told.removed.retain(|removal| {
         let name = &removal.name.text;
-        let mut users = texts.iter().filter(|it| !removal.name.is_local || it.path == removal.path);
+        let mut users = texts.iter().filter(|it| reaches(&removal.name, &removal.path, &it.path));
         let found = users.find_map(|ChangedText { path, sides: [old, new], .. }| {
             let text = names::adds_use(old, new, name).then(|| on_disk(reply, path))??;
-            Some((path, names::first_use(&text, name)?))
+            Some((path, names::first_use(&text, &removal.name)?))
         });
         let Some((path, line)) = found else { return true };
         if on_disk(reply, &removal.path).is_none_or(|text| !names::defines(&text, name)) {
@@ -93,11 +108,21 @@ fn removals_of_used(reply: &Telling, texts: &[ChangedText]) -> Vec<String> {
     for (by, path, delta) in deltas.into_iter().flatten() {
         let Some([old, new]) = delta::sides(&delta) else { continue };
         let mut file = None;
-        removed.retain(|(home, Name { text: name, is_local })| {
-            let is_used = (!is_local || **home == path) && names::adds_use(&old, &new, name) && visible.shows(&path);
-            let line = is_used.then(|| names::first_use(file.get_or_insert_with(|| on_disk(reply, &path)).as_ref()?, name)).flatten();
-            let (by, shown) = (by.as_deref().unwrap_or("a call with no session"), String::from_utf8_lossy(&path));
-            notices.extend(line.map(|line| format!("The name `{name}`, which you removed, is used at {shown}:{line}, where {by} has begun to use it.")));
+        removed.retain(|(home, name)| {
+            let is_used = reaches(name, home, &path) && names::adds_use(&old, &new, &name.text);
+            if !is_used || !visible.shows(&path) {
+                return true;
+            }
+            let text = file.get_or_insert_with(|| on_disk(reply, &path));
+            let line = text.as_ref().and_then(|text| names::first_use(text, name));
+            let by = by.as_deref().unwrap_or("a call with no session");
+            let (name, shown) = (&name.text, String::from_utf8_lossy(&path));
+            notices.extend(line.map(|line| {
+                format!(
+                    "The name `{name}`, which you removed, is used at {shown}:{line}, where {by} \
+                     has begun to use it."
+                )
+            }));
             line.is_none()
         });
     }

@@ -79,19 +79,15 @@ fn after_keyword<'a>(tokens: &[&'a [u8]]) -> Found<'a> {
         }
     }
     let (&name, after) = rest.split_first().filter(|(name, _)| is_word(name))?;
-    // `struct stat buffer` and `const char *name` are declarations, and other runs of words are prose.
-    if after
-        .iter()
-        .take_while(|it| is_word(it) && keyword(it).is_none_or(|it| it == Keyword::Statement))
-        .count()
-        > 4
-    {
-        return None;
-    }
+    let words = after.iter().take_while(|it| is_word(it));
+    let is_sentence =
+        words.filter(|it| matches!(keyword(it), None | Some(Keyword::Statement))).count() > 4;
+    // `struct stat buffer` and `const char *name` are declarations.
     let goes_on = after.first().is_some_and(|&next| {
         next == b"*" || next == b"&" || is_word(next) && keyword(next).is_none()
     });
     match kind {
+        _ if is_sentence || after == [b"."] => None,
         Keyword::Function if !goes_on || *first == b"define" => Some((name, Kind::Item)),
         // Go has `type Name struct {`.
         Keyword::Type

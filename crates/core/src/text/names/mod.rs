@@ -64,6 +64,12 @@ pub fn removed(old: &[u8], new: &[u8], spans: &[Span]) -> Vec<Name> {
     names
 }
 
+/// The names that the changed lines of `new` define, other than as locals.
+pub fn added<'a>(new: &'a [u8], spans: &[Span]) -> impl Iterator<Item = &'a [u8]> {
+    let found = definition::on(new, touched(new, spans.iter().map(|span| &span.new)));
+    found.filter(|it| !it.is_local).map(|it| it.name)
+}
+
 /// Whether a file defines the name, other than as a local.
 pub fn defines(text: &[u8], name: &str) -> bool {
     definitions(text, name).any(|found| !found.is_local)
@@ -79,7 +85,8 @@ pub fn adds_use(removed: &[u8], added: &[u8], name: &str) -> bool {
 }
 
 /// The first line, from 1, on which a file uses the name, unless the file defines it itself.
-pub fn first_use(text: &[u8], name: &str) -> Option<usize> {
+pub fn first_use(text: &[u8], name: &Name) -> Option<usize> {
+    let (is_local, name) = (name.is_local, &*name.text);
     if defines(text, name) {
         return None;
     }
@@ -88,7 +95,11 @@ pub fn first_use(text: &[u8], name: &str) -> Option<usize> {
         || lines_with(text, name).any(|line| usage::binds(&text[line], name.as_bytes()));
     let line = lines_with(text, name).find(|line| {
         let uses = usage::uses(&text[line.clone()], name.as_bytes());
-        uses.iter().any(|&it| it == Use::Member || !is_bound)
+        uses.iter().any(|&it| match it {
+            Use::Bare => !is_bound,
+            Use::Label => !is_bound && !is_local,
+            Use::Member => !is_local,
+        })
     })?;
     Some(memchr::memchr_iter(b'\n', &text[..line.start]).count() + 1)
 }

@@ -9,12 +9,14 @@ pub(super) enum Use {
     Bare,
     /// After `.`, `->` or `::`.
     Member,
+    /// Before `=` or `:`, like a named argument or a key.
+    Label,
 }
 
 /// Each use of the name on a line.
 pub(super) fn uses(line: &[u8], name: &[u8]) -> Vec<Use> {
     let tokens = split(line);
-    if is_prose(&tokens) {
+    if is_prose(&tokens) || tokens.starts_with(&[b"package"]) {
         return Vec::new();
     }
     let places =
@@ -22,9 +24,14 @@ pub(super) fn uses(line: &[u8], name: &[u8]) -> Vec<Use> {
     let kind = |at| match tokens[..at] {
         [.., b".", b"."] => Use::Bare,
         [.., b"."] | [.., b"-", b">"] | [.., b":", b":"] => Use::Member,
+        [.., b"(" | b","] | [] if is_label(&tokens[at + 1..]) => Use::Label,
         _ => Use::Bare,
     };
     places.map(kind).collect()
+}
+
+fn is_label(after: &[&[u8]]) -> bool {
+    matches!(after, [sign @ (b"=" | b":"), next, ..] if sign != next)
 }
 
 /// The tokens of a line that imports names for the whole file, and otherwise none.
