@@ -26,7 +26,7 @@ pub struct Options {
     #[arg(value_name = "REPO", required = true)]
     repositories: Vec<PathBuf>,
     /// How many of the newest commits to take from each, not counting merges
-    #[arg(long, value_name = "N", default_value_t = 500)]
+    #[arg(long, value_name = "N", default_value_t = 1000)]
     commits: usize,
     /// The folder for `names.json`, which lists every notice on a real pair and every miss
     #[arg(long, value_name = "DIR", default_value = "target/bench")]

@@ -11,10 +11,12 @@ use super::git::{Change, Commit, MAX_FILES, Repository, output};
 use super::source::{language, words};
 
 /// Kinds of tags that are not renamed. They still make a name ambiguous.
-const NOT_RENAMED: [&str; 11] = [
+const NOT_RENAMED: [&str; 13] = [
     "local",
     "parameter",
     "receiver",
+    "describe",
+    "context",
     "macroparam",
     "label",
     "package",
@@ -75,7 +77,8 @@ impl Planter {
                 _ => None,
             })
             .filter(|(home, tag)| {
-                is_renamed(tag, home) && language(home) == language(used[&*tag.name])
+                is_renamed(tag, home, || self.line(&before[*home], tag))
+                    && language(home) == language(used[&*tag.name])
             })
             .collect();
         let seed = u64::from_str_radix(&commit.id[..16], 16)?;
@@ -91,8 +94,7 @@ impl Planter {
                 rename.insert(path.clone(), [Some(source.bytes.clone()), Some(renamed)]);
             }
         }
-        let text = String::from_utf8_lossy(&self.sources[&before[home]].bytes);
-        let line = text.lines().nth(tag.line - 1).unwrap_or_default();
+        let line = self.line(&before[home], tag);
         let description =
             format!("{} {} of {home}, used in {}: {line}", tag.kind, tag.name, used[&*tag.name]);
         let is_sound = rename.contains_key(home) && rename.len() <= MAX_FILES;
@@ -102,6 +104,11 @@ impl Planter {
             rename,
             description,
         }))
+    }
+
+    fn line(&self, blob: &str, tag: &Tag) -> String {
+        let text = String::from_utf8_lossy(&self.sources[blob].bytes);
+        text.lines().nth(tag.line.saturating_sub(1)).unwrap_or_default().into()
     }
 
     /// Reads and tags the source files of a tree that are new.
@@ -129,7 +136,8 @@ impl Planter {
                 && let Some(source) = file.split_once('.').and_then(|it| self.sources.get_mut(it.0))
                 && !REPEATS.contains(&kind)
             {
-                source.tags.push(Tag { name: name.into(), kind: kind.into(), line: line.parse()? });
+                let line = line.parse()?;
+                source.tags.push(Tag { name: name.into(), kind: kind.into(), line });
             }
         }
         Ok(())
@@ -152,10 +160,16 @@ impl Planter {
     }
 }
 
-fn is_renamed(tag: &Tag, home: &str) -> bool {
-    // These are the keys of any object literal, which define nothing that other code refers to.
-    let is_key = tag.kind == "property" && language(home) == Some("JavaScript");
-    !is_key && !NOT_RENAMED.contains(&&*tag.kind)
+fn is_renamed(tag: &Tag, home: &str, line: impl Fn() -> String) -> bool {
+    // In these two languages, ctags gives the same kinds to locals and to the keys of any object.
+    let is_local = match (language(home), &*tag.kind) {
+        (Some("JavaScript"), "property") => true,
+        (Some("JavaScript" | "TypeScript"), "constant" | "variable") => {
+            line().starts_with([' ', '\t'])
+        }
+        _ => false,
+    };
+    !is_local && !NOT_RENAMED.contains(&&*tag.kind)
 }
 
 /// The words that some file's code has more often after the change, each with such a file.

@@ -87,7 +87,8 @@ fn after_keyword<'a>(tokens: &[&'a [u8]]) -> Found<'a> {
         next == b"*" || next == b"&" || is_word(next) && keyword(next).is_none()
     });
     match kind {
-        _ if is_sentence || after == [b"."] => None,
+        // `type Name,` is a line of an import.
+        _ if is_sentence || matches!(after, [b"." | b","]) => None,
         Keyword::Function if !goes_on || *first == b"define" => Some((name, Kind::Item)),
         // Go has `type Name struct {`.
         Keyword::Type
@@ -132,9 +133,9 @@ fn assignment<'a>(tokens: &[&'a [u8]]) -> Found<'a> {
         [_, b".", name, b"=", b"function", ..]
         | [_, b".", b"prototype" | b"exports", b".", name, b"=", ..]
         | [b"exports" | b"self" | b"this", b".", name, b"=" | b":", ..]
-        | [b"attr_reader" | b"attr_writer" | b"attr_accessor", b":", name, ..] => {
-            Some((name, Kind::Field))
-        }
+        | [b"attr_reader" | b"attr_writer" | b"attr_accessor" | b"alias_method", b":", name, ..]
+        | [b"alias", b":", name, ..]
+        | [b"alias", name, ..] => Some((name, Kind::Field)),
         [name, b"=", ..] | [name, b":", b"=", ..] => Some((name, Kind::Variable)),
         [name, b":", rest @ ..] if rest.contains(&&b"="[..]) && !rest.contains(&&b"("[..]) => {
             Some((name, Kind::Variable))
@@ -147,7 +148,8 @@ fn assignment<'a>(tokens: &[&'a [u8]]) -> Found<'a> {
 fn member<'a>(tokens: &[&'a [u8]], block: Block) -> Found<'a> {
     let is_member = match (block, tokens) {
         (_, [_, b"." | b"!", ..] | [_, b":", b":", ..]) => false,
-        (Block::Enum, _) | (Block::Members, [_, _, ..]) => true,
+        (Block::Members, [_] | [_, b","]) => false,
+        (Block::Enum | Block::Members, _) => true,
         (Block::Class, [name, b":", _, ..]) => !name[0].is_ascii_uppercase(),
         _ => false,
     };
