@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use fileward::{Fileward, Transaction};
 
 use super::git::Change;
@@ -35,7 +35,11 @@ pub async fn play(first: &Change, second: &Change, shared: &[&String]) -> Result
         let mut steps = Transaction::new();
         for (path, sides) in change {
             steps = match sides.clone() {
-                [None, Some(new)] => steps.create(path, new),
+                [None, Some(new)] => {
+                    // A session must have seen that a file is gone before it may create it anew.
+                    ensure!(session.read_bytes(path).await.is_err(), "{path} is in the way");
+                    steps.create(path, new)
+                }
                 [_, Some(new)] => steps.update(path, move |_| Ok(new.clone())),
                 [_, None] => {
                     // Only a file that is fresh can be removed.
