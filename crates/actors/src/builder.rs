@@ -72,6 +72,13 @@ impl Builder {
         self
     }
 
+    /// Makes results and errors name each file as a call can pass it: from the working folder, or
+    /// absolute while relative paths are refused. By default their paths start at the first root.
+    pub fn usable_paths(mut self, usable: bool) -> Self {
+        self.options.shows_usable_paths = usable;
+        self
+    }
+
     /// Refuses relative paths while the first root's repository has linked worktrees, for an agent
     /// that may move to another worktree unnoticed. Off by default.
     pub fn guard_worktrees(mut self, guard: bool) -> Self {

@@ -37,6 +37,7 @@ pub struct Options {
     pub roots: Vec<PathBuf>,
     pub working_dir: Option<PathBuf>,
     pub guards_worktrees: bool,
+    pub shows_usable_paths: bool,
     pub on_stale: OnStale,
     pub hard_links: HardLinks,
     pub skips_read_check: bool,
@@ -64,7 +65,10 @@ pub struct Engine {
 impl Engine {
     /// Checks the roots. Nothing is made on disk until a call needs it.
     pub fn new(options: Options) -> Result<Self> {
-        let roots = Roots::new(&options.roots, options.working_dir.as_deref())?;
+        let mut roots = Roots::new(&options.roots, options.working_dir.as_deref())?;
+        if options.shows_usable_paths {
+            roots.show_usable_paths(options.guards_worktrees);
+        }
         let io = Io {
             sync: !options.skips_sync,
             #[cfg(feature = "test-hooks")]

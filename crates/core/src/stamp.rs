@@ -5,6 +5,19 @@ use std::time::{Duration, SystemTime};
 
 use crate::hash::Hash;
 
+/// A place in a text as one number, which orders places. Lines and columns count from 1. `None` if
+/// either is too large, and then nothing counts as seen.
+pub(crate) fn place(line: u64, column: u64) -> Option<u64> {
+    let [line, skipped] = [line, column - 1].map(|it| u32::try_from(it).ok().map(u64::from));
+    Some(line? << 32 | skipped?)
+}
+
+/// Turns a [`place`] into the store's form, or back. There, the start of a line is just its number.
+#[cfg(feature = "sqlite")]
+pub(crate) fn swap_form(place: u64) -> u64 {
+    place.rotate_left(32)
+}
+
 /// The bytes that a session last saw of a file, and how much of them.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Stamp {
@@ -43,7 +56,7 @@ impl Stamp {
         Self { at, ..self }
     }
 
-    /// The lines seen so far, sorted and apart, while that is not all of them.
+    /// The ranges of [`place`]s seen so far, sorted and apart, while that is not all of the text.
     pub(crate) fn pages(&self) -> &[Range<u64>] {
         self.rare.as_ref().map_or(&[], |rare| &rare.pages)
     }
@@ -54,15 +67,15 @@ impl Stamp {
         self.rare.as_ref().map_or(self.hash, |rare| rare.origin)
     }
 
-    /// The stamp after seeing `lines` of a content with `total` lines, besides `earlier` pages.
+    /// The stamp after seeing these `places` of a content with `total` lines, besides `earlier` pages.
     pub(crate) fn with_page(
         hash: Hash,
         earlier: &[Range<u64>],
-        lines: Range<u64>,
+        places: Range<u64>,
         total: u64,
     ) -> Self {
         let mut pages = earlier.to_vec();
-        pages.push(lines);
+        pages.push(places);
         pages.retain(|page| !page.is_empty());
         pages.sort_by_key(|page| page.start);
         pages.dedup_by(|next, page| {
@@ -72,7 +85,8 @@ impl Stamp {
             }
             touches
         });
-        match total == 0 || pages.first().is_some_and(|page| page.start <= 1 && page.end > total) {
+        let all = place(1, 1).zip(place(total + 1, 1));
+        match total == 0 || pages.iter().any(|page| Some((page.start, page.end)) == all) {
             true => Self::new(hash, true),
             false => Self::new(hash, false).with(pages, hash),
         }
@@ -96,12 +110,13 @@ mod tests {
     #[test]
     fn pages_add_up_in_any_order_but_not_over_a_gap() {
         let hash = Hash::of(b"");
+        let at = |lines: Range<u64>| place(lines.start, 1).unwrap()..place(lines.end, 1).unwrap();
         let mut stamp = Stamp::new(hash, false);
         for lines in [7..10, 1..3, 5..5, 2..5, 6..8] {
-            stamp = Stamp::with_page(hash, stamp.pages(), lines, 9);
+            stamp = Stamp::with_page(hash, stamp.pages(), at(lines), 9);
             assert!(!stamp.whole);
         }
-        assert_eq!(stamp.pages(), [1..5, 6..10]);
-        assert!(Stamp::with_page(hash, stamp.pages(), 5..6, 9).whole);
+        assert_eq!(stamp.pages(), [at(1..5), at(6..10)]);
+        assert!(Stamp::with_page(hash, stamp.pages(), at(5..6), 9).whole);
     }
 }

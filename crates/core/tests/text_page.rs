@@ -7,7 +7,8 @@ use proptest::prelude::*;
 use proptest::sample::select;
 use text_support::{Form, seeded};
 
-const WHOLE: PageRequest = PageRequest { offset: 1, limit: None, max_bytes: None, encoding: None };
+const WHOLE: PageRequest =
+    PageRequest { offset: 1, column: 1, limit: None, max_bytes: None, encoding: None };
 
 fn read_in_chunks(file: &[u8], request: PageRequest, chunk_len: usize) -> Result<Page, Refusal> {
     let mut pager = Pager::new(request);
@@ -40,7 +41,13 @@ fn only_a_line_that_alone_passes_the_cap_is_cut() {
     assert_eq!((&*first.content, first.cut), ("a\n", false));
     let second = read("a\néééé\n", PageRequest { offset: 2, ..capped }).unwrap();
     assert_eq!((&*second.content, second.cut, second.seen), ("éé", true, 2..2));
-    assert!(second.notices[0].contains("Line 2"));
+}
+
+#[test]
+fn a_column_must_be_in_its_line() {
+    let at = |column| read("aé\nb\n", PageRequest { column, ..WHOLE }).map(|page| page.content);
+    assert_eq!([at(2).unwrap(), at(3).unwrap()], ["é\nb\n", "\nb\n"]);
+    assert!(matches!(at(4), Err(Refusal::Invalid(_))));
 }
 
 #[test]
@@ -77,7 +84,7 @@ proptest! {
         let cut = fitting == 0 && !asked.is_empty();
 
         let offset = skipped as u64 + 1;
-        let request = PageRequest { offset, limit, max_bytes, encoding: None };
+        let request = PageRequest { offset, limit, max_bytes, ..WHOLE };
         let page = read_in_chunks(&form.store(&text), request, chunk_len).unwrap();
         let expected = match cut {
             true => asked[0][..asked[0].floor_char_boundary(cap)].to_owned(),
@@ -86,6 +93,28 @@ proptest! {
         prop_assert_eq!(page.content, expected);
         prop_assert_eq!(page.seen, offset..offset + fitting as u64);
         prop_assert_eq!((page.cut, page.total_lines), (cut, lines.len() as u64));
+    }
+
+    #[test]
+    fn pages_and_pieces_fit_their_room_and_add_up_to_the_text(
+        words in prop::collection::vec(select(&["a", "\"", "\n", "é", "😀", "\u{1}", "bcdefg"][..]), 1..40),
+        form in select(&Form::ALL[..]), chunk_len in 1..40usize, room in 12..40usize, is_numbered: bool,
+    ) {
+        let (text, mut seen) = (words.concat(), String::new());
+        let mut request = PageRequest { max_bytes: Some(room), ..WHOLE };
+        loop {
+            let mut page = read_in_chunks(&form.store(&text), request, chunk_len).unwrap();
+            page.fit(room, is_numbered);
+            let shown = if is_numbered { page.numbered() } else { page.content.clone() };
+            prop_assert!(serde_json::to_string(&shown).unwrap().len() <= room + 2);
+            seen += &page.content;
+            request.offset = page.seen.end;
+            request.column = if page.cut { request.column + page.content.chars().count() as u64 } else { 1 };
+            if request.offset > page.total_lines {
+                break;
+            }
+        }
+        prop_assert_eq!(seen, text);
     }
 
     #[test]

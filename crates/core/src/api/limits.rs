@@ -12,6 +12,9 @@ pub struct Limits {
     pub file_bytes: usize,
     /// The most text in one request: 64 MiB.
     pub request_bytes: usize,
+    /// The largest reply of the JSON tools, as it is serialised: 30,000 bytes. Below 1,000 bytes, a
+    /// reply may pass it.
+    pub reply_bytes: usize,
     /// The most edits, hunks or files in one call: 10,000.
     pub edits_per_call: usize,
     /// The most calls accepted and not yet answered: 16,384.
@@ -37,6 +40,7 @@ impl Default for Limits {
         Self {
             file_bytes: 256 * MIB,
             request_bytes: 64 * MIB,
+            reply_bytes: 30_000,
             edits_per_call: 10_000,
             pending_calls: 16_384,
             pending_bytes: 256 * MIB,

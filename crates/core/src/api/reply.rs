@@ -1,4 +1,4 @@
-//! The result of each operation. Paths are relative to the first root.
+//! The result of each operation. By default, paths are relative to the first root.
 
 use std::fmt;
 
@@ -22,6 +22,9 @@ pub struct ReadResult {
     /// The offset of the next page, when lines follow.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub next_offset: Option<u64>,
+    /// When the content is a piece of one line: the column of its next piece, at the same offset.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub next_column: Option<u64>,
     /// What else the caller should know.
     pub notices: Vec<String>,
 }

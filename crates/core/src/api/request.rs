@@ -1,4 +1,4 @@
-//! The arguments of each operation. Field docs become the schemas that models read.
+//! The arguments of each operation.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -54,13 +54,21 @@ pub struct ReadRequest {
     pub path: PathBuf,
     /// The first line to return, from 1.
     pub offset: Option<u64>,
+    /// The character of that line to start at, from 1, to read a long line in pieces.
+    pub column: Option<u64>,
     /// The most lines to return.
     pub limit: Option<u64>,
+    /// Start each line with its number and a tab.
+    #[serde(default)]
+    pub line_numbers: bool,
     /// The encoding of a file that is neither UTF-8 nor has a BOM, such as windows-1252.
     pub encoding: Option<String>,
     /// The most bytes of content to return. A line is cut only when it alone is longer.
     #[serde(skip)]
     pub max_bytes: Option<usize>,
+    /// The most bytes that the result's path and content may take in JSON, with their escapes.
+    #[serde(skip)]
+    pub max_json_bytes: Option<usize>,
 }
 
 impl ReadRequest {
@@ -71,9 +79,12 @@ impl ReadRequest {
 
     setters! {
         offset: u64 => Some(offset),
+        column: u64 => Some(column),
         limit: u64 => Some(limit),
+        line_numbers: bool => line_numbers,
         encoding: impl Into<String> => Some(encoding.into()),
         max_bytes: usize => Some(max_bytes),
+        max_json_bytes: usize => Some(max_json_bytes),
     }
 }
 

@@ -109,7 +109,7 @@ impl Acquired {
                     content: engine.texts.identify(loaded.bytes, likely.map(|stamp| stamp.hash)),
                     identity: Identity::Loaded(id.0),
                 });
-                Entry::new(engine.stored_path(key), file)
+                Entry::new(engine.stored_path(key), engine.disk.roots.shown(key), file)
             });
         let (stamps, entries, unrecorded, removed, size, store_fault) = Default::default();
         Work {

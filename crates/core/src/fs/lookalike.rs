@@ -23,7 +23,7 @@ impl Disk {
                 let message = format!(
                     "File {shown} does not exist, but {} does. The names differ only in letter \
                      case, quote style or Unicode form. Copy that one exactly.",
-                    self.roots.relative(&path).display()
+                    self.roots.shown_path(&path)
                 );
                 Error::NotFound(Detail::about(shown, message))
             }

@@ -201,11 +201,8 @@ impl Disk {
     }
 
     fn file_in_the_way(&self, key: &Key, file: &Path) -> Error {
-        let (shown, file) = (self.roots.shown(key), self.roots.relative(file));
-        let message = format!(
-            "File {shown} cannot exist: {} is not a folder. Check the path.",
-            file.display()
-        );
+        let (shown, file) = (self.roots.shown(key), self.roots.shown_path(file));
+        let message = format!("File {shown} cannot exist: {file} is not a folder. Check the path.");
         Error::NotFound(Detail::about(shown, message))
     }
 }

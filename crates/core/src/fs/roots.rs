@@ -34,6 +34,13 @@ pub(crate) fn join_relative(mut base: &Path, mut rest: &[u8]) -> PathBuf {
     base.join(sys::path_from(rest))
 }
 
+/// How results and errors name a file.
+#[derive(Clone, Copy)]
+enum Naming {
+    FromFirstRoot,
+    Usable { guards_worktrees: bool },
+}
+
 /// The folders that calls may reach.
 pub(crate) struct Roots {
     all: Vec<PathBuf>,
@@ -42,6 +49,7 @@ pub(crate) struct Roots {
     top: PathBuf,
     /// On FUSE or a network, a cache may know a removed file under only one of its spellings.
     are_local: bool,
+    naming: Naming,
 }
 
 impl Roots {
@@ -65,7 +73,12 @@ impl Roots {
         };
         let top = work_tree::top_of(first).unwrap_or(first).into();
         let are_local = all.iter().all(|root| sys::mount::is_local(root).unwrap_or(false));
-        Ok(Self { all, working_dir, top, are_local })
+        Ok(Self { all, working_dir, top, are_local, naming: Naming::FromFirstRoot })
+    }
+
+    /// Makes results name each file as a call can pass it.
+    pub fn show_usable_paths(&mut self, guards_worktrees: bool) {
+        self.naming = Naming::Usable { guards_worktrees };
     }
 
     pub fn working_dir(&self) -> &Path {
@@ -104,7 +117,7 @@ impl Roots {
         inside.min_by_key(|(root, _)| root.as_os_str().len())
     }
 
-    /// The path relative to the first root, as results and the store have it.
+    /// The path relative to the first root, as the store has it.
     pub fn relative<'a>(&self, path: &'a Path) -> Cow<'a, Path> {
         match path.strip_prefix(self.first()) {
             Ok(rest) => rest.into(),
@@ -113,7 +126,27 @@ impl Roots {
     }
 
     pub fn shown(&self, key: &Key) -> String {
-        self.relative(key.path()).to_string_lossy().into_owned()
+        self.shown_path(key.path())
+    }
+
+    /// An absolute path, as results and errors name it.
+    pub fn shown_path(&self, path: &Path) -> String {
+        let shown = match self.naming {
+            Naming::FromFirstRoot => self.relative(path),
+            Naming::Usable { guards_worktrees: true } if self.has_linked_worktrees() => path.into(),
+            Naming::Usable { .. } => {
+                pathdiff::diff_paths(path, &self.working_dir).map_or(path.into(), Cow::from)
+            }
+        };
+        shown.to_string_lossy().into_owned()
+    }
+
+    /// The same for a path that the store has.
+    pub fn shown_stored(&self, stored: &[u8]) -> String {
+        match self.naming {
+            Naming::FromFirstRoot => String::from_utf8_lossy(stored).into(),
+            Naming::Usable { .. } => self.shown_path(&join_relative(self.first(), stored)),
+        }
     }
 
     /// The key of `path`, and whether it was reached with no link, no `..` and no folded name on

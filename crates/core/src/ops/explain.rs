@@ -44,7 +44,7 @@ impl Explain<'_> {
                 "has not been read in this session. Read it first."
             }
             Unread::Any => {
-                "exists, and this call has neither `session` nor `version`. Read the file, then pass \
+                "exists, and this call has neither a session nor a version. Read the file, then pass \
                  its version, or use one session name for the read and the change."
             }
             Unread::ForRemoval => {
@@ -57,8 +57,7 @@ impl Explain<'_> {
             ),
             Unread::Part => {
                 "has been seen only in part, so this call would erase text that you have not read. \
-                 Read all of it first, or use edit, which is the only way if a read cuts one of its \
-                 lines."
+                 Read all of it first, or use edit."
             }
         };
         let detail = self.detail(|shown| format!("File {shown} {rest}"));

@@ -34,21 +34,22 @@ pub fn history(engine: &Engine, terms: &Terms, request: &HistoryRequest) -> Resu
         return Err(Error::Io(Detail::new(notice)));
     }
     let mut diffs = request.diffs.then(|| diffs(engine, &records).into_iter());
-    let changes = records
-        .into_iter()
-        .map(|record| Change { diff: diffs.as_mut().and_then(Iterator::next), ..listed(record) });
+    let changes = records.into_iter().map(|record| Change {
+        diff: diffs.as_mut().and_then(Iterator::next),
+        ..listed(engine, record)
+    });
     Ok(HistoryResult { changes: changes.collect() })
 }
 
 /// A record as callers see it.
-pub(super) fn listed(record: ChangeRecord) -> Change {
+pub(super) fn listed(engine: &Engine, record: ChangeRecord) -> Change {
     let paths = record.files.iter().flat_map(|file| file.source.iter().chain([&file.path]));
     Change {
         id: record.id,
         time: rfc3339(record.time),
         by: record.by,
         note: record.note,
-        paths: paths.map(|path| String::from_utf8_lossy(path).into()).collect(),
+        paths: paths.map(|path| engine.disk.roots.shown_stored(path)).collect(),
         undoes: record.undoes,
         undone: record.undone,
         diff: None,

@@ -11,23 +11,33 @@ use crate::fs::{Failure, Intent};
 use crate::hash::{Content, Hash};
 use crate::rules::apply::refused;
 use crate::rules::freshness::CallerKind;
-use crate::stamp::Stamp;
-use crate::text::{PageRequest, Pager, Refusal};
+use crate::stamp::{Stamp, place};
+use crate::text::{PageRequest, Pager, Refusal, json_len};
 use crate::version::Version;
 
 /// Reads a file or a page of it.
-pub struct Read(PageRequest);
+pub struct Read {
+    page: PageRequest,
+    line_numbers: bool,
+    max_json_bytes: Option<usize>,
+}
 
 impl Read {
     /// Checks the request and resolves its path.
     pub fn prepare(engine: &Engine, request: ReadRequest) -> Result<Prepared<Self>> {
-        let ReadRequest { path, offset, limit, max_bytes, .. } = request;
+        let ReadRequest { path, offset, column, limit, line_numbers, max_json_bytes, .. } = request;
         if limit == Some(0) {
             return Err(Error::invalid("The argument `limit` must be 1 or more."));
         }
         let encoding = encoding(request.encoding.as_deref())?;
-        let page = PageRequest { offset: offset.unwrap_or(1).max(1), limit, max_bytes, encoding };
-        Ok(Prepared::new(Self(page), vec![CallPath::resolve(engine, path, Intent::Read)?]))
+        let [offset, column] = [offset, column].map(|it| it.unwrap_or(1).max(1));
+        // Escapes only add to a text, so the pager need not hold more than this.
+        let max_bytes = request.max_bytes.into_iter().chain(max_json_bytes).min();
+        let page = PageRequest { offset, column, limit, max_bytes, encoding };
+        Ok(Prepared::new(
+            Self { page, line_numbers, max_json_bytes },
+            vec![CallPath::resolve(engine, path, Intent::Read)?],
+        ))
     }
 
     /// Feeds the whole file to a pager. `None` if there is no file.
@@ -35,12 +45,12 @@ impl Read {
         let entry = &context.work.files[context.ids[0]];
         let Some(opened) = &context.work.streamed else {
             return Ok(entry.now.as_ref().map(|file| {
-                let mut pager = Pager::new(self.0);
+                let mut pager = Pager::new(self.page);
                 pager.feed(&file.content.bytes);
                 (pager, file.content.hash, Some(file.content.clone()))
             }));
         };
-        let start = || (Pager::new(self.0), blake3::Hasher::new());
+        let start = || (Pager::new(self.page), blake3::Hasher::new());
         let streamed = context.engine.disk.stream(
             &context.keys[0],
             opened,
@@ -62,7 +72,7 @@ impl Operation for Read {
     type Output = ReadResult;
 
     fn access(&self) -> Access {
-        if self.0.limit.is_some() || self.0.max_bytes.is_some() {
+        if self.page.limit.is_some() || self.page.max_bytes.is_some() {
             Access::Pages
         } else {
             Access::Read
@@ -75,7 +85,7 @@ impl Operation for Read {
         let Some((pager, hash, content)) = self.page_through(context)? else {
             return Err(context.read_nothing(file));
         };
-        let page = match pager.finish() {
+        let mut page = match pager.finish() {
             Ok(page) => page,
             // Knowing that a file is binary is all that there is to know before replacing it.
             Err(Refusal::Binary) => {
@@ -87,13 +97,24 @@ impl Operation for Read {
             Err(refusal) => return Err(refused("read", &shown, refusal, max_len)),
         };
 
-        let complete = !page.cut && page.seen.start <= 1 && page.seen.end > page.total_lines;
+        if let Some(room) = self.max_json_bytes {
+            page.fit(room.saturating_sub(json_len(&shown)), self.line_numbers);
+        }
+        let PageRequest { offset, column, .. } = self.page;
+        let next_column = page.cut.then(|| column + page.content.chars().count() as u64);
+        if let Some(next) = next_column {
+            page.notices.push(format!(
+                "Line {offset} is too long for one reply: read on with offset {offset} and column {next}."
+            ));
+        }
+
+        let complete = !page.cut && (offset, column) == (1, 1) && page.seen.end > page.total_lines;
         let mut notices = page.notices;
         if let Some(seen) =
             (!complete).then(|| context.stamp(file)).flatten().filter(|it| it.hash != hash)
         {
             let (explain, lines) = (
-                Explain { context, file, encoding: self.0.encoding },
+                Explain { context, file, encoding: self.page.encoding },
                 page.seen.start as usize..page.seen.end as usize,
             );
             notices.extend(changes_outside(&explain, &seen, content.as_ref(), lines));
@@ -107,19 +128,23 @@ impl Operation for Read {
             }
             earlier => {
                 let pages = earlier.as_ref().map(Stamp::pages).unwrap_or_default();
-                Stamp::with_page(hash, pages, page.seen.clone(), page.total_lines)
+                let ends =
+                    place(offset, column).zip(place(page.seen.end, next_column.unwrap_or(1)));
+                let (start, end) = ends.unwrap_or_default();
+                Stamp::with_page(hash, pages, start..end, page.total_lines)
             }
         };
         let version = Version::new(hash, stamp.whole).to_string();
         context.note_read(file, stamp, content);
-        let next = page.seen.end.max(self.0.offset) + u64::from(page.cut);
+        let next = page.seen.end.max(self.page.offset) + u64::from(page.cut);
         Ok(ReadResult {
             path: shown,
             version,
-            content: page.content,
+            content: if self.line_numbers { page.numbered() } else { page.content },
             complete,
             total_lines: page.total_lines,
             next_offset: Some(next).filter(|next| *next <= page.total_lines),
+            next_column,
             notices,
         })
     }

@@ -60,7 +60,7 @@ impl CheckStatus {
     ) -> Option<(Option<Prepared<Self>>, ChangedFile)> {
         let path =
             CallPath::resolve(engine, stamped.into(), Intent::Read).ok().filter(|path| path.direct);
-        let shown = engine.disk.roots.relative(stamped).to_string_lossy().into();
+        let shown = engine.disk.roots.shown_path(stamped);
         let prepared = path.map(|path| Prepared::new(Self, vec![path]));
         terms
             .permissions

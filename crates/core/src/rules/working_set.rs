@@ -97,8 +97,7 @@ impl File {
 }
 
 impl Entry {
-    pub fn new(path: Vec<u8>, loaded: Option<File>) -> Self {
-        let shown = String::from_utf8_lossy(&path).into();
+    pub fn new(path: Vec<u8>, shown: String, loaded: Option<File>) -> Self {
         Self { shown, path, now: loaded.clone(), loaded, is_ignored: OnceLock::new() }
     }
 
@@ -155,7 +154,7 @@ impl WorkingSet {
                 mode: mode::USUAL,
                 identity: Identity::Loaded(index),
             });
-            Entry::new(index.to_string().into(), file)
+            Entry::new(index.to_string().into(), index.to_string(), file)
         };
         PerFile(texts.iter().enumerate().map(entry).collect())
     }

@@ -54,7 +54,7 @@ pub use edit::{Against, Edit, edit};
 pub use encoding::{Encoding, encode};
 pub use extent::Extent;
 pub use fold::loosely;
-pub use page::{Page, PageRequest, Pager};
+pub use page::{Page, PageRequest, Pager, json_len, json_prefix};
 pub use placeholder::refuse as refuse_placeholder;
 pub use refusal::Refusal;
 pub use span::Span;

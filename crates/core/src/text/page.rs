@@ -16,6 +16,8 @@ const PIECE_LEN: usize = 32 << 10;
 pub struct PageRequest {
     /// The first line, from 1.
     pub offset: u64,
+    /// The character of that line to start at, from 1.
+    pub column: u64,
     /// The most lines to return.
     pub limit: Option<u64>,
     /// The most bytes of content. The page stops before the line that would pass it, and cuts
@@ -30,14 +32,70 @@ pub struct PageRequest {
 pub struct Page {
     /// The text, with no BOM and with LF ends.
     pub content: String,
-    /// The lines given whole, from 1. A cut line is not among them.
+    /// The lines given up to their end, from 1. A cut line is not among them.
     pub seen: Range<u64>,
-    /// Whether `content` is only the start of one line.
+    /// Whether `content` is only a piece of one line, which goes on.
     pub cut: bool,
     /// How many lines the file has.
     pub total_lines: u64,
     /// What the reader should know about the text.
     pub notices: Vec<String>,
+}
+
+impl Page {
+    /// Shortens the page until it takes at most `room` bytes in a JSON string, counting line
+    /// numbers if it is to get them.
+    pub fn fit(&mut self, mut room: usize, is_numbered: bool) {
+        let mut end = 0;
+        for (number, line) in (self.seen.start..).zip(self.content.split_inclusive('\n')) {
+            let label = if is_numbered { json_len(&format!("{number}\t")) } else { 0 };
+            let Some(left) = room.checked_sub(label + json_len(line)) else {
+                if end == 0 {
+                    // At least one character, so that a reader always gets on.
+                    let fitting = json_prefix(line, room.saturating_sub(label)).len();
+                    end = fitting.max(line.ceil_char_boundary(1));
+                    if end == line.len() {
+                        room = 0;
+                        continue;
+                    }
+                }
+                self.cut = number == self.seen.start;
+                self.seen.end = number;
+                break;
+            };
+            (room, end) = (left, end + line.len());
+        }
+        self.content.truncate(end);
+    }
+
+    /// The content, with its number and a tab before each line.
+    pub fn numbered(&self) -> String {
+        let lines = (self.seen.start..).zip(self.content.split_inclusive('\n'));
+        lines.map(|(number, line)| format!("{number}\t{line}")).collect()
+    }
+}
+
+/// How many bytes `text` takes inside a JSON string.
+pub fn json_len(text: &str) -> usize {
+    text.bytes().map(escaped_len).sum()
+}
+
+/// The longest start of `text` that takes at most `room` bytes inside a JSON string.
+pub fn json_prefix(text: &str, room: usize) -> &str {
+    let mut used = 0;
+    let past = text.bytes().position(|byte| {
+        used += escaped_len(byte);
+        used > room
+    });
+    &text[..past.map_or(text.len(), |past| text.floor_char_boundary(past))]
+}
+
+fn escaped_len(byte: u8) -> usize {
+    match byte {
+        b'"' | b'\\' | b'\n' | b'\r' | b'\t' | 0x08 | 0x0C => 2,
+        ..0x20 => 6,
+        _ => 1,
+    }
 }
 
 /// Makes a [`Page`] from a file's bytes, fed in chunks of any size. It holds only the page.
@@ -63,6 +121,7 @@ impl Pager {
             by_cr: None,
             collector: Collector {
                 request,
+                columns_to_skip: request.column.saturating_sub(1),
                 content: String::new(),
                 whole_len: 0,
                 whole_lines: 0,
@@ -134,6 +193,7 @@ impl Pager {
 #[derive(Clone)]
 struct Collector {
     request: PageRequest,
+    columns_to_skip: u64,
     content: String,
     /// How many bytes and lines of `content` are whole lines.
     whole_len: usize,
@@ -161,12 +221,28 @@ impl Collector {
             return;
         }
         let mut at = lines::forward(bytes, 0, to_skip as usize);
+        at += self.skip_columns(&text[at..]);
+        if self.full {
+            return;
+        }
         at += self.append_at_once(&text[at..], newlines - to_skip);
         while at < text.len() && !self.full {
             let end = lines::end_of(bytes, at);
             self.append(&text[at..end]);
             at = end;
         }
+    }
+
+    /// Passes over what precedes the first column, and returns how many bytes that is.
+    fn skip_columns(&mut self, text: &str) -> usize {
+        for (at, character) in text.char_indices() {
+            if self.columns_to_skip == 0 || character == '\n' {
+                self.full = self.columns_to_skip > 0;
+                return at;
+            }
+            self.columns_to_skip -= 1;
+        }
+        text.len()
     }
 
     /// Adds the `count` whole lines of `text` if none needs a look of its own, and returns how
@@ -240,18 +316,18 @@ impl Collector {
                 total_lines.max(1)
             )));
         }
-        let cut_notice = self.cut.then(|| {
-            let shown = self.content.len();
-            format!(
-                "Line {offset} is too long for one reply; only its first {shown} bytes are shown."
-            )
-        });
+        let column = self.request.column;
+        if column > 1 && self.content.is_empty() && !self.cut {
+            return Err(Refusal::Invalid(format!(
+                "Column {column} is past the end of line {offset}. Give an earlier one."
+            )));
+        }
         Ok(Page {
             content: self.content,
             seen: offset..offset + self.whole_lines,
             cut: self.cut,
             total_lines,
-            notices: cut_notice.into_iter().collect(),
+            notices: Vec::new(),
         })
     }
 }

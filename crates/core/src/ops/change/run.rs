@@ -35,11 +35,10 @@ impl Plan for Change {
             let key = &paths[step.destination.unwrap_or(step.path)].key;
             let Some(twin) = engine.disk.twin(key) else { continue };
             let (shown, existing) =
-                (engine.disk.roots.shown(key), engine.disk.roots.relative(&twin));
+                (engine.disk.roots.shown(key), engine.disk.roots.shown_path(&twin));
             let message = format!(
-                "{} already exists, and {shown} differs from it only in Unicode form. Copy the \
-                 existing name exactly.",
-                existing.display()
+                "{existing} already exists, and {shown} differs from it only in Unicode form. Copy the \
+                 existing name exactly."
             );
             step.objection = Some(Error::Exists(Detail::about(shown, message)));
             step.twin = paths.iter().position(|path| path.key.path() == twin);

@@ -94,7 +94,7 @@ impl Audience {
                 if self.reader.as_ref().is_none_or(|it| Some(&it.name) != change.by.as_ref()) {
                     change.files.retain(|it| it.source.iter().chain([&it.path]).any(is_wanted));
                 }
-                visible.paths_of(change).map(listed).map(Seen::Change)
+                visible.paths_of(change).map(|change| listed(engine, change)).map(Seen::Change)
             }
             Kind::Outside(time, paths) if self.outside => {
                 let paths = paths.iter().filter(|path| is_wanted(path) && visible.shows(path));

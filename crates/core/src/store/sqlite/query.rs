@@ -3,7 +3,7 @@
 use rusqlite::{Connection, OptionalExtension, Result, Row, params};
 
 use super::view::View;
-use crate::stamp::Stamp;
+use crate::stamp::{Stamp, swap_form};
 use crate::store::{Authored, ChangeRecord, FileRecord, Filter, Side, StoredStamp, Transition};
 
 pub(super) fn stamp(db: &Connection, session: &str, path: &[u8]) -> Result<Option<StoredStamp>> {
@@ -14,7 +14,8 @@ pub(super) fn stamp(db: &Connection, session: &str, path: &[u8]) -> Result<Optio
     .query_one(params![session, path], |row| {
         let pages: Vec<(u64, u64)> =
             serde_json::from_str(row.get_ref(2)?.as_str()?).unwrap_or_default();
-        let pages = pages.into_iter().map(|(start, end)| start..end).collect();
+        let pages =
+            pages.into_iter().map(|(start, end)| swap_form(start)..swap_form(end)).collect();
         let stamp =
             Stamp::new(row.get(0)?, row.get(1)?).with(pages, row.get(3)?).dated(row.get(4)?);
         Ok(StoredStamp { stamp, run: row.get::<_, i64>(5)? as u64, time: row.get(6)? })

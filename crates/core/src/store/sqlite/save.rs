@@ -290,7 +290,11 @@ impl Saving<'_> {
                 "DELETE FROM stamps WHERE session = ?1 AND path = ?2 AND (time <= ?3 OR time > ?4)";
             return self.db.prepare_cached(delete)?.execute(params![session, path, time, self.now]);
         };
-        let pages: Vec<_> = stamp.pages().iter().map(|page| (page.start, page.end)).collect();
+        let pages: Vec<_> = stamp
+            .pages()
+            .iter()
+            .map(|page| [page.start, page.end].map(crate::stamp::swap_form))
+            .collect();
         let pages = serde_json::to_string(&pages).unwrap_or_default();
         let upsert = "INSERT INTO stamps VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9)
             ON CONFLICT DO UPDATE SET time = min(max(time, ?3), ?10), hash = ?4, whole = ?5,
