@@ -308,3 +308,19 @@ fn the_log_names_each_calls_file() {
     let is_call = |line: &&str| line.contains(r#"call{operation="read" session="ann""#);
     assert!(log.lines().find(is_call).is_some_and(|line| line.contains("notes.txt")), "{log}");
 }
+
+#[test]
+fn advice_names_flags_that_work() {
+    let root = Root::with(&[("f", "a\nb\nb\n")]);
+    let numbered = root.run(&["--session=ann", "read", "f", "--line-numbers", "--limit=2"]);
+    assert_eq!(numbered.exits(0).stdout, "1\ta\n2\tb\n");
+    root.run(&["edit", "f", "--old=b", "--new=c"]).exits(1).says("--line").says("--all");
+    root.pipe("x", &["write", "f"]).exits(1).says("--if-version").says("--force");
+    root.run(&["read", "f", "--offset=9"]).exits(1).says("--offset is 9");
+
+    root.write("f", "a\nb\nb\nc\n");
+    let patch = "*** Begin Patch\n*** Update File: f\n@@\n-a\n+A\n*** End Patch";
+    let stale = root.pipe(patch, &["--session=ann", "patch"]).exits(3);
+    let flag = stale.stderr.split_whitespace().find(|word| word.starts_with("--if-version"));
+    root.pipe(patch, &["--session=ann", "patch", flag.unwrap()]).exits(0);
+}

@@ -55,9 +55,12 @@ struct Call {
     tool: String,
     /// `"$version"` and `"$change"` stand for the last ones in a reply.
     args: Map<String, Value>,
-    /// The code that the call must fail with.
-    error: Option<String>,
-    /// Texts that the reply must contain.
+    /// The code that the call must fail with, or a list of codes that it may.
+    #[serde(default)]
+    error: Value,
+    /// The most bytes of text that the reply may have.
+    at_most: Option<usize>,
+    /// Texts that the reply must contain, as they are or as JSON spells them.
     #[serde(default)]
     says: Vec<String>,
     /// Texts that it must not contain.
@@ -140,10 +143,14 @@ fn exchange(client: &mut Client, calls: &[Call], last: &mut Map<String, Value>) 
     let ids: Vec<u64> = calls.iter().map(start).collect();
     for (call, id) in calls.iter().zip(ids) {
         let result = client.result(id);
-        assert_eq!(error_code(&result), call.error.as_deref(), "{result}");
+        let allowed =
+            call.error.as_array().map_or(std::slice::from_ref(&call.error), |codes| codes);
+        assert!(allowed.contains(&json!(error_code(&result))), "not {}: {result}", call.error);
         let for_model = result["content"][0]["text"].as_str().unwrap();
+        assert!(call.at_most.is_none_or(|most| for_model.len() <= most), "too long: {result}");
+        let spelled = json!(for_model).to_string();
         for text in &call.says {
-            assert!(for_model.contains(text), "no {text:?} in {result}");
+            assert!(for_model.contains(text) || spelled.contains(text), "no {text:?} in {result}");
         }
         for text in &call.lacks {
             assert!(!for_model.contains(text), "{text:?} in {result}");
@@ -190,6 +197,8 @@ fn shown(bytes: &[u8]) -> String {
 }
 
 fn shell(script: &str, root: &Root) {
-    let status = Command::new("sh").args(["-c", script]).current_dir(root.path()).status();
+    let mut shell = Command::new("sh");
+    shell.args(["-c", script]).env("FILEWARD", fileward_tests::binary());
+    let status = shell.current_dir(root.path()).status();
     assert!(status.unwrap().success(), "failed: {script}");
 }

@@ -62,6 +62,134 @@ fn the_tools_are_listed_with_schemas_and_hints() {
 }
 
 #[test]
+fn by_default_the_tool_list_is_small_and_replies_are_only_text() {
+    let root = Root::with(&[]);
+    let mut client = Client::greet(root.command(&["mcp"]), "2025-06-18");
+    let id = client.request("tools/list", json!({}));
+    let list = client.response(id);
+    assert!(list.to_string().len() <= 7_000, "{} bytes", list.to_string().len());
+    for tool in list["result"]["tools"].as_array().unwrap() {
+        let meta = json!({"anthropic/alwaysLoad": true, "anthropic/maxResultSizeChars": 30_000});
+        assert_eq!((&tool["_meta"], tool.get("outputSchema")), (&meta, None));
+    }
+    let written = client.call("write", json!({"path": "f", "content": "a\n", "session": "ann"}));
+    let text = written["content"][0]["text"].as_str().unwrap();
+    assert!(text.starts_with("Done (change ") && text.ends_with("). f: added\n"), "{text}");
+    let refused = client.call("read", json!({"path": "missing"}));
+    assert_eq!(refused["isError"], true);
+    assert_eq!([written.get("structuredContent"), refused.get("structuredContent")], [None; 2]);
+}
+
+#[test]
+fn the_cap_holds_for_the_whole_message_and_for_each_copy() {
+    let root = Root::with(&[("f", &"\"\u{1}\\\n".repeat(9_000)), ("g", &"\n".repeat(9_000))]);
+    for (option, cap) in [("30KB", 30_000), ("5KB", 5_000), ("1KB", 1_000)] {
+        let command = || root.command(&["mcp", "--max-reply-size", option]);
+        let (mut plain, mut both) = (Client::spawn(command()), Client::connect(command()));
+        let dry_run = json!({"path": "new", "content": root.read("f"), "dry_run": true});
+        for (tool, arguments) in [
+            ("read", json!({"path": "f"})),
+            ("read", json!({"path": "f", "line_numbers": true})),
+            ("read", json!({"path": "g"})),
+            ("read", json!({"path": "\u{1}".repeat(4_000)})),
+            ("read", json!({"path": "f", "limit": "\u{1}".repeat(40_000)})),
+            ("write", dry_run),
+        ] {
+            let call = stateless(json!({"name": tool, "arguments": arguments}));
+            let id = plain.request("tools/call", call);
+            let (response, copies) = (plain.response(id), both.call(tool, arguments));
+            let text = &response["result"]["content"][0]["text"];
+            assert!(response.to_string().len() <= cap, "{cap}: {response}");
+            assert!(text.as_str().unwrap().lines().count() <= 1_900);
+            assert!(copies["structuredContent"].to_string().len() <= cap, "{cap}: {copies}");
+            assert_eq!(&copies["content"][0]["text"], text);
+        }
+    }
+}
+
+#[test]
+fn each_thread_of_a_client_has_a_lasting_session() {
+    let root = Root::with(&[("f", "a\n")]);
+    let start = || Client::spawn(root.command(&["mcp", "--structured"]));
+    let call = |client: &mut Client, thread: &str, tool: &str, arguments: Value| {
+        let mut params = stateless(json!({"name": tool, "arguments": arguments}));
+        params["_meta"]["threadId"] = format!("019a0000-0000-7000-8000-00000000000{thread}").into();
+        let id = client.request("tools/call", params);
+        client.result(id)
+    };
+    let mut client = start();
+    call(&mut client, "1", "read", json!({"path": "f"}));
+    assert_eq!(error_code(&call(&mut client, "2", "edit", replace("a", "b"))), Some("not_read"));
+    call(&mut client, "1", "write", json!({"path": "f", "content": "b\n", "session": ""}));
+    call(&mut client, "1", "write", json!({"path": "g", "content": "g\n", "session": "ann"}));
+    client.close();
+
+    let mut client = start();
+    assert_eq!(error_code(&call(&mut client, "1", "edit", replace("b", "c"))), None);
+    let history = call(&mut client, "2", "history", json!({}));
+    let by = |index: usize| body(&history)["changes"][index]["by"].as_str().unwrap();
+    assert_eq!((by(0), by(1), by(0).len()), (by(2), "ann", "thread-0123456789".len()));
+}
+
+#[test]
+fn without_a_root_paths_start_where_the_server_does() {
+    let root = Root::with(&[("f", "top\n"), ("sub/f", "below\n")]);
+    fileward_tests::sh(&root, "git init -q");
+    let mut command = root.command(&["mcp"]);
+    command.current_dir(root.path().join("sub"));
+    let mut client = Client::connect(command);
+    for (path, content) in [("f", "below\n"), ("../f", "top\n")] {
+        let read = client.call("read", json!({"path": path}));
+        assert_eq!([&body(&read)["path"], &body(&read)["content"]], [path, content]);
+    }
+    client.call("edit", replace("below", "changed"));
+    assert_eq!(body(&client.call("history", json!({})))["changes"][0]["paths"], json!(["f"]));
+    root.write("f", "other\n");
+    assert_eq!(body(&client.call("status", json!({})))["changed"], json!([{"path": "../f"}]));
+
+    let identity = "-c user.name=t -c user.email=t@example.com";
+    let script = format!("git {identity} commit -qm x --allow-empty && git worktree add -q linked");
+    fileward_tests::sh(&root, &script);
+    let absolute = json!(root.path().join("sub/f"));
+    assert_eq!(body(&client.call("read", json!({"path": absolute})))["path"], absolute);
+}
+
+#[test]
+fn a_batch_applies_in_order_and_is_answered_as_one_list() {
+    let root = Root::with(&[("f", "<0>\n"), ("held", "a\n")]);
+    let command = || root.command(&["--no-sync", "--no-read-check", "mcp"]);
+    let mut client = Client::greet(command(), "2025-03-26");
+    let call = |id: u64, arguments: Value| {
+        let params = json!({"name": "edit", "arguments": arguments});
+        json!({"jsonrpc": "2.0", "id": id, "method": "tools/call", "params": params})
+    };
+    let step = |n: u64| call(100 + n, replace(&format!("<{n}>"), &format!("<{}>,]", n + 1)));
+    let mut batch: Vec<Value> = (0..200).map(step).collect();
+    let notification = json!({"jsonrpc": "2.0", "method": "notifications/unheard_of"});
+    let waiting = call(7, json!({"path": "held", "old_string": "a", "new_string": "b"}));
+    batch.extend([notification.clone(), json!(1), waiting.clone(), waiting]);
+
+    let holder = Holder::of(&root, "held");
+    client.send(format!("{}\n{}\n", json!([notification]), json!(batch)));
+    client.notify("notifications/cancelled", json!({"requestId": 7}));
+    let answers = client.response(Value::Null);
+    let count = |pointer, value: Value| {
+        answers.as_array().unwrap().iter().filter(|it| it.pointer(pointer) == Some(&value)).count()
+    };
+    assert_eq!(count("/result/isError", json!(false)), 200);
+    assert_eq!((count("/error/code", json!(-32600)), count("/jsonrpc", json!("2.0"))), (2, 202));
+    drop(holder);
+    client.send("[]\n");
+    assert_eq!(client.response(Value::Null)["error"]["code"], -32600);
+    client.close();
+    assert!(root.read("f").starts_with("<200>") && root.read("held") == "a\n");
+
+    let mut later = Client::greet(command(), "2025-06-18");
+    later.send(format!("{}\n", json!([step(200)])));
+    assert_eq!(later.response(Value::Null)["error"]["code"], -32600);
+}
+
+#[test]
 fn calls_in_flight_apply_in_the_order_of_arrival() {
     let (root, mut client) = serve_with_f("<0>\n");
     let mut ids = Vec::new();
@@ -88,7 +216,7 @@ fn a_waiting_call_does_not_hold_up_other_files() {
 }
 
 #[test]
-fn a_cancelled_call_lands_whole_and_is_not_answered() {
+fn a_cancelled_call_that_was_waiting_never_applies_and_is_not_answered() {
     let (root, mut client) = serve_with_f("a\n");
     let holder = Holder::of(&root, "f");
     let cancelled = client.start("edit", replace("a", "b"));
@@ -96,8 +224,8 @@ fn a_cancelled_call_lands_whole_and_is_not_answered() {
     client.notify("notifications/cancelled", json!({"requestId": "unknown"}));
     ping(&mut client);
     drop(holder);
+    assert_eq!(body(&client.call("read", json!({"path": "f"})))["content"], "a\n");
     client.close();
-    assert_eq!(root.read("f"), "b\n");
 }
 
 #[test]
@@ -184,7 +312,7 @@ fn a_line_past_the_limit_is_refused_without_being_held() {
 #[test]
 fn a_stateless_change_needs_a_session_or_a_version() {
     let root = Root::with(&[("f", "a\n")]);
-    let mut client = Client::spawn(root.command(&["mcp"]));
+    let mut client = Client::spawn(root.command(&["mcp", "--structured"]));
     let id = client.request("server/discover", stateless(json!({})));
     assert!(client.result(id)["supportedVersions"].to_string().contains("2026-07-28"));
     let mut call = |tool: &str, mut arguments: Value, extra: (&str, Value)| {
@@ -260,7 +388,7 @@ fn it_serves_files_and_logs_only_to_standard_error() {
     server.stdout(File::create(root.path().join("out")).unwrap());
     Run::from(server.output().unwrap()).exits(0).says("DEBUG");
     let reply: Value = serde_json::from_str(&root.read("out")).unwrap();
-    assert_eq!(body(&reply["result"])["path"], "f");
+    assert_eq!(reply["result"]["isError"], false);
 }
 
 #[test]
@@ -290,7 +418,7 @@ fn a_session_name_costs_no_descriptor() {
     let root = Root::with(&[("f", "a\n")]);
     let mut server = std::process::Command::new("sh");
     server
-        .args(["-c", r#"ulimit -n 64; exec "$0" mcp --root ."#])
+        .args(["-c", r#"ulimit -n 64; exec "$0" mcp --root . "$@""#])
         .arg(fileward_tests::binary())
         .current_dir(root.path());
     let mut client = Client::connect(server);

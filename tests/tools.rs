@@ -5,10 +5,8 @@ use fileward::{Fileward, OnStale};
 use fileward_tests::Root;
 use serde_json::{Value, json};
 
-const CAP_LINES: usize = 2_000;
-const CAP_BYTES: usize = 50_000;
-/// Room for the heading and the notices about the cut.
-const SLACK: usize = 1_000;
+const CAP_LINES: usize = 1_900;
+const CAP_BYTES: usize = 30_000;
 
 fn open(files: &[(&str, &str)]) -> (Root, Fileward) {
     let root = Root::with(files);
@@ -16,18 +14,23 @@ fn open(files: &[(&str, &str)]) -> (Root, Fileward) {
     (root, ward.session("ann").unwrap())
 }
 
+fn capped(reply: Reply) -> Reply {
+    let sizes = [&json!(reply.text), &reply.json].map(|copy| copy.to_string().len());
+    assert!(sizes.iter().all(|size| *size <= CAP_BYTES), "{sizes:?} bytes");
+    assert!(reply.text.lines().count() <= CAP_LINES);
+    reply
+}
+
 async fn done(ward: &Fileward, tool: &str, arguments: Value) -> Reply {
     let reply = tools::call(ward, tool, arguments).await;
     assert!(!reply.is_error, "{}", reply.text);
-    assert!(reply.text.len() <= CAP_BYTES + SLACK, "{} bytes", reply.text.len());
-    reply
+    capped(reply)
 }
 
 async fn refused(ward: &Fileward, tool: &str, arguments: Value, code: &str) -> Reply {
     let reply = tools::call(ward, tool, arguments).await;
     assert!(reply.is_error && reply.json["error"]["code"] == code, "{}", reply.text);
-    assert!(reply.text.len() <= CAP_BYTES + SLACK, "{} bytes", reply.text.len());
-    reply
+    capped(reply)
 }
 
 fn replace(old: &str, new: &str) -> Value {
@@ -173,12 +176,71 @@ async fn a_capped_read_says_how_to_go_on_and_counts_only_what_it_gave() {
 }
 
 #[tokio::test]
-async fn a_line_past_the_cap_is_cut_and_not_seen() {
-    let (_root, ward) = open(&[("f", &"é".repeat(CAP_BYTES))]);
-    let page = done(&ward, "read", json!({"path": "f"})).await;
-    assert_eq!(page.json["complete"], false);
-    assert!(page.text.contains("Line 1 is too long"), "{}", page.json["notices"]);
-    refused(&ward, "write", json!({"path": "f", "content": "x"}), "partial_read").await;
+async fn a_long_line_is_read_in_pieces_that_add_up() {
+    let text = "é\"".repeat(CAP_BYTES) + "\nend";
+    let (_root, ward) = open(&[("f", &text)]);
+    let write = json!({"path": "f", "content": "x"});
+    let read =
+        async |column: &Value| done(&ward, "read", json!({"path": "f", "column": column})).await;
+    // The first and the last piece are not all of the line.
+    read(&json!(2 * CAP_BYTES)).await;
+    let (mut seen, mut column) = (String::new(), json!(1));
+    while !column.is_null() {
+        refused(&ward, "write", write.clone(), "partial_read").await;
+        let page = read(&column).await;
+        column = page.json["next_column"].clone();
+        assert_eq!(page.text.contains(&format!("offset 1 and column {column}")), !column.is_null());
+        assert_eq!(page.json["complete"], false);
+        seen += page.json["content"].as_str().unwrap();
+    }
+    assert_eq!(seen, text);
+    done(&ward, "write", write).await;
+}
+
+#[tokio::test]
+async fn the_text_has_a_diff_and_a_version_only_where_the_model_needs_them() {
+    let (_root, ann) = open(&[("f", "say “a”\nb\n")]);
+    done(&ann, "read", json!({"path": "f"})).await;
+    let exact = done(&ann, "edit", replace("b", "c")).await;
+    assert_eq!(exact.text, format!("Done (change {}). f: updated\n", exact.json["change"]));
+    assert!(exact.json["diff"].as_str().unwrap().contains("+c"));
+    assert!(done(&ann, "edit", replace("say \"a\"", "say z")).await.text.contains("+say z"));
+
+    let has_version = |reply: &Reply| reply.text.contains(reply.json["version"].as_str().unwrap());
+    let dry_run =
+        done(&ann, "write", json!({"path": "f", "content": "d\n", "dry_run": true})).await;
+    assert!(has_version(&dry_run) && dry_run.text.contains("+d"));
+    for (path, ward) in [("g", ann.stateless()), ("h", ann.connection("client"))] {
+        assert!(has_version(&done(&ward, "write", json!({"path": path, "content": "x"})).await));
+    }
+}
+
+#[tokio::test]
+async fn a_stale_patch_is_told_what_it_can_pass() {
+    let (root, ward) = open(&[("f", "a\n")]);
+    done(&ward, "read", json!({"path": "f"})).await;
+    root.write("f", "a\nb\n");
+    let patch = "*** Begin Patch\n*** Update File: f\n@@\n-a\n+A\n*** End Patch";
+    let stale = refused(&ward, "apply_patch", json!({"patch": patch}), "stale").await;
+    assert!(stale.text.contains("retry with the `versions`"), "{}", stale.text);
+    let versions = stale.text.lines().find_map(|line| line.strip_prefix("Current versions: "));
+    done(&ward, "apply_patch", json!({"patch": patch, "versions": versions})).await;
+    assert_eq!(root.read("f"), "A\nb\n");
+}
+
+#[tokio::test]
+async fn a_cut_diff_keeps_what_changed() {
+    let long = "é".repeat(CAP_BYTES);
+    for (old, new) in [
+        (format!("{long}\n{long}BEFORE{long}"), format!("{long}\n{long}AFTER{long}")),
+        (format!("BEFORE\n{}", numbered(5_000)), "AFTER\n".into()),
+    ] {
+        let (_root, ward) = open(&[]);
+        done(&ward, "write", json!({"path": "f", "content": old})).await;
+        let text =
+            done(&ward, "write", json!({"path": "f", "content": new, "dry_run": true})).await.text;
+        assert!(["BEFORE", "AFTER", "cut short"].iter().all(|it| text.contains(it)), "{text}");
+    }
 }
 
 #[tokio::test]
@@ -221,6 +283,19 @@ async fn a_merge_notice_is_capped() {
 }
 
 #[tokio::test]
+async fn very_many_notices_are_capped() {
+    let (_root, ward) = open(&[]);
+    let names = (0..200).map(|n| format!("{n:0200}"));
+    let patch = |section: fn(String) -> String| {
+        let sections: String = names.clone().map(section).collect();
+        json!({"patch": format!("*** Begin Patch\n{sections}*** End Patch")})
+    };
+    done(&ward, "apply_patch", patch(|name| format!("*** Add File: {name}\n+a\n"))).await;
+    let same = patch(|name| format!("*** Update File: {name}\n@@\n-a\n+a\n"));
+    assert!(done(&ward, "apply_patch", same).await.text.contains("notices are cut short"));
+}
+
+#[tokio::test]
 async fn an_error_that_quotes_a_huge_argument_is_capped() {
     let (_root, ward) = open(&[]);
     let huge = "x".repeat(10 * CAP_BYTES);
@@ -238,7 +313,7 @@ async fn lists_of_files_and_changes_are_capped() {
     let added = done(&ward, "apply_patch", patch).await;
     let unlisted = paths.len() - added.json["files"].as_array().unwrap().len();
     assert!(added.text.contains(&format!("{unlisted} more files")));
-    assert!(done(&ward, "history", json!({})).await.text.contains("Only the first 50 paths"));
+    assert!(done(&ward, "history", json!({})).await.text.contains("Only the first paths"));
 
     for path in &paths {
         assert_eq!(root.read(path), "a\n");

@@ -25,7 +25,7 @@ for (const mode of modes) {
       await client.close();
       rmSync(root, { recursive: true });
     });
-    const args = ["mcp", "--root", root, "--max-request-size", "1MB"];
+    const args = ["mcp", "--structured", "--root", root, "--max-request-size", "1MB"];
     await client.connect(new StdioClientTransport({ command: binary, args }));
     const { tools } = await client.listTools();
     const ajv = new Ajv2020({ strict: true });
@@ -60,9 +60,9 @@ for (const mode of modes) {
 
     await call("read", { path: "f" });
     assert.equal((await edit("<5O>", "x")).error?.code, "no_match");
-    writeFileSync(file, "<50>\nmore\n");
+    writeFileSync(file, "<50> and more\n");
     assert.deepEqual((await call("status", {})).changed, [{ path: "f" }]);
-    assert.equal((await edit("<50>", "x")).error?.code, "stale");
+    assert.equal((await edit("<50>", "x")).error?.code, "conflict");
     const huge = await call("write", { path: "g", content: "x".repeat(2_000_000) });
     assert.equal(huge.error?.code, "too_large");
   });

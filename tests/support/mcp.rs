@@ -20,11 +20,17 @@ pub struct Client {
 }
 
 impl Client {
-    /// Starts the server, and shakes hands with it under the client name `tests`.
-    pub fn connect(server: Command) -> Self {
+    /// Starts the server with `--structured`, and shakes hands with it.
+    pub fn connect(mut server: Command) -> Self {
+        server.arg("--structured");
+        Self::greet(server, "2025-06-18")
+    }
+
+    /// Starts the server as it is given, and shakes hands with it under the client name `tests`.
+    pub fn greet(server: Command, revision: &str) -> Self {
         let mut client = Self::spawn(server);
         let hello = json!({
-            "protocolVersion": "2025-06-18",
+            "protocolVersion": revision,
             "capabilities": {},
             "clientInfo": {"name": "tests", "version": "1"},
         });
@@ -87,7 +93,8 @@ impl Client {
         self.server.stdin.as_mut().expect("open input").write_all(bytes.as_ref()).unwrap();
     }
 
-    /// Waits for the whole response with this id. `Value::Null` finds one that has none.
+    /// Waits for the whole response with this id. `Value::Null` finds one that has none,
+    /// and the list that answers a batch.
     pub fn response(&mut self, id: impl Into<Value>) -> Value {
         let id = id.into();
         if let Some(index) = self.unclaimed.iter().position(|message| message["id"] == id) {

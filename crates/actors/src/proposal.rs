@@ -14,7 +14,7 @@ use crate::pending::Pending;
 #[derive(Clone)]
 #[must_use = "nothing changes until it is committed"]
 pub struct Proposal {
-    ward: Fileward,
+    pub(crate) ward: Fileward,
     pub(crate) change: Proposed,
     /// It is an `edit` or `write` tool call, whose reply is about one file.
     pub(crate) is_of_one_file: bool,

@@ -71,10 +71,11 @@ pub struct Options {
     /// The agent whose reads and changes these are
     #[arg(long, global = true, value_name = "NAME", env = SESSION_VARIABLE, hide_env_values = true)]
     session: Option<String>,
-    /// What happens to a change when the file differs from what the session read
-    #[arg(long, global = true, value_name = "MODE", default_value = "reject")]
+    /// What happens to a change when the file differs from what the session read [default: merge
+    /// for `mcp`, else reject]
+    #[arg(long, global = true, value_name = "MODE")]
     #[arg(value_parser = choice([("reject", OnStale::Reject), ("merge", OnStale::Merge)]))]
-    pub on_stale: OnStale,
+    pub on_stale: Option<OnStale>,
     /// What happens to a change of a file that has a hard link outside the roots
     #[arg(
         long,
@@ -118,6 +119,10 @@ pub struct LimitOptions {
     /// The largest request, patch or standard input [default: 64MiB]
     #[arg(long, global = true, hide_short_help = true, value_name = "SIZE")]
     pub max_request_size: Option<ByteSize>,
+    /// The largest reply of the MCP server, from 1KB [default: 30KB]
+    #[arg(long, global = true, hide_short_help = true, value_name = "SIZE")]
+    #[arg(value_parser = reply_size)]
+    pub max_reply_size: Option<ByteSize>,
     /// The most edits, hunks or files in one call [default: 10000]
     #[arg(long, global = true, hide_short_help = true, value_name = "N")]
     pub max_edits: Option<usize>,
@@ -160,7 +165,11 @@ pub enum Command {
     #[command(after_help = "Example:\n  fileward --session ann watch --only-read --outside")]
     Watch(Watch),
     /// Serve the operations over MCP on standard input and output
-    Mcp,
+    Mcp {
+        /// Give each reply as `structuredContent` too, and list the tools' output schemas
+        #[arg(long)]
+        structured: bool,
+    },
     /// Print the completion script for a shell
     Completions {
         /// The shell
@@ -193,6 +202,12 @@ pub enum Operation {
         /// The first line to print, from 1
         #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..))]
         offset: Option<u64>,
+        /// The character of that line to start at, from 1
+        #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..))]
+        column: Option<u64>,
+        /// Start each line with its number and a tab
+        #[arg(long)]
+        line_numbers: bool,
         /// The most lines to print
         #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..))]
         limit: Option<u64>,
@@ -454,6 +469,11 @@ fn choice<T: Copy + Send + Sync + 'static, const N: usize>(
         choices.into_iter().find(|(name, _)| *name == given).unwrap_or(choices[0]).1
     };
     PossibleValuesParser::new(choices.map(|(name, _)| name)).map(value)
+}
+
+fn reply_size(text: &str) -> Result<ByteSize, String> {
+    let size: ByteSize = text.parse()?;
+    if size < ByteSize::kb(1) { Err("a reply needs at least 1KB".into()) } else { Ok(size) }
 }
 
 fn path_and_version(text: &str) -> Result<(String, String), &'static str> {

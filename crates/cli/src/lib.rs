@@ -3,10 +3,12 @@
 //! - `args`: the one definition of the command line, behind the help, completions and man page
 //! - `setup`: from the options to a running instance
 //! - `operations`, `lock`, `watch`: the commands on files, with `input` and `output` on either side
+//! - `advice`: errors and notices, reworded to name flags
 //! - `mcp`: the server
 //! - `demo`: the race and the story
 //! - `sys`: all that differs between systems
 
+mod advice;
 mod args;
 mod demo;
 mod input;
@@ -64,12 +66,12 @@ fn run(Cli { options, command }: Cli, output: Output) -> Result<u8> {
                 watch::run(watch, ward, output).await
             }))?;
         }
-        Command::Mcp => {
+        Command::Mcp { structured } => {
             if let Err(error) = mcp::check_root(&options) {
                 return Ok(usage(&error));
             }
             // Standard output belongs to the protocol, whatever `--json` says.
-            if let Err(error) = block_on(mcp::serve(&options)) {
+            if let Err(error) = block_on(mcp::serve(&options, structured)) {
                 Output::new(false).error(&error);
                 return Ok(FAILED);
             }

@@ -7,6 +7,7 @@ use fileward::{
     WriteResult, tools,
 };
 
+use crate::advice;
 use crate::args::{self, Operation};
 use crate::input;
 use crate::output::Output;
@@ -15,12 +16,13 @@ use crate::sys::signals::Signals;
 pub async fn run(operation: Operation, ward: &Fileward, output: Output) -> Result<()> {
     let input_limit = ward.limits().request_bytes;
     match operation {
-        Operation::Read { path, offset, limit, encoding } => {
-            let mut request = ReadRequest::new(path);
+        Operation::Read { path, offset, column, line_numbers, limit, encoding } => {
+            let mut request = ReadRequest::new(path).line_numbers(line_numbers);
+            request.column = column;
             (request.offset, request.limit, request.encoding) = (offset, limit, encoding.label);
             output.result(&ward.read(request).await?, |result| {
                 output.text(&result.content)?;
-                result.notices.iter().for_each(|notice| output.note(notice));
+                result.notices.iter().for_each(|notice| output.note(&advice::reworded(notice)));
                 if let Some(next) = result.next_offset {
                     let total = result.total_lines;
                     output
@@ -45,7 +47,9 @@ pub async fn run(operation: Operation, ward: &Fileward, output: Output) -> Resul
             let mut request = PatchRequest::new(patch).verbatim(verbatim).dry_run(dry.dry_run);
             request.note = note.text;
             request.versions.extend(if_version);
-            whole(ward, output, dry.dry_run, || ward.apply_patch(request), show_files).await
+            let outcome =
+                whole(ward, output, dry.dry_run, || ward.apply_patch(request), show_files);
+            outcome.await.map_err(advice::by_path)
         }
         Operation::Undo { change, dry } => {
             let mut request = UndoRequest::new().dry_run(dry.dry_run);
@@ -141,7 +145,7 @@ fn conclude(
     is_unchanged: bool,
     output: Output,
 ) {
-    notices.iter().for_each(|notice| output.note(notice));
+    notices.iter().for_each(|notice| output.note(&advice::reworded(notice)));
     match change {
         _ if dry_run => output.hint("Dry run: nothing was changed."),
         Some(id) => output.hint(&format!("Done. `fileward undo {id}` takes it back.")),

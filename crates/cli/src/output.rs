@@ -10,6 +10,8 @@ use fileward::{Effect, Error, Result};
 use serde::Serialize;
 use serde_json::json;
 
+use crate::advice;
+
 /// Standard output for results, standard error for everything about them.
 #[derive(Clone, Copy)]
 pub struct Output {
@@ -35,9 +37,12 @@ impl Output {
     }
 
     pub fn error(self, error: &Error) {
+        let mut error = error.clone();
+        error.detail_mut().message = advice::reworded(&error.detail().message);
         let printed = self.json && self.result(&json!({ "error": error }), |_| Ok(())).is_ok();
         if !printed {
-            self.note(&format!("error ({}): {error:#}", error.code()));
+            let (retry, diff) = (advice::retry(error.detail()), error.detail().diff.as_deref());
+            self.note(&format!("error ({}): {error}\n{retry}{}", error.code(), diff.unwrap_or("")));
         }
     }
 

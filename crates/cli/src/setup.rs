@@ -63,7 +63,7 @@ pub fn builder_at(root: &Path, options: &Options) -> Builder {
     // The process ends with its one `System`, so the actors can run there and save a wake-up.
     Fileward::builder(root)
         .own_thread(false)
-        .on_stale(options.on_stale)
+        .on_stale(options.on_stale.unwrap_or_default())
         .hard_links(options.hard_links)
         .read_check(!options.no_read_check)
         .sync(!options.no_sync)
@@ -78,7 +78,8 @@ pub fn default_root() -> Result<PathBuf> {
     Ok(work_tree.unwrap_or(&current).into())
 }
 
-fn current_dir() -> Result<PathBuf> {
+/// The current folder, or an error that says why there is none.
+pub fn current_dir() -> Result<PathBuf> {
     env::current_dir().map_err(|cause| {
         io::Error::other(format!("Cannot find the current folder: {cause}.")).into()
     })
@@ -89,6 +90,7 @@ fn limits(options: &LimitOptions) -> Limits {
     let mut limits = Limits::default();
     limits.file_bytes = bytes(options.max_file_size).unwrap_or(limits.file_bytes);
     limits.request_bytes = bytes(options.max_request_size).unwrap_or(limits.request_bytes);
+    limits.reply_bytes = bytes(options.max_reply_size).unwrap_or(limits.reply_bytes);
     limits.edits_per_call = options.max_edits.unwrap_or(limits.edits_per_call);
     limits.pending_calls = options.max_pending_calls.unwrap_or(limits.pending_calls);
     limits.pending_bytes = bytes(options.max_pending_size).unwrap_or(limits.pending_bytes);

@@ -21,11 +21,13 @@ const EDIT: &Spellings = &[
     ("line", &[]),
 ];
 /// The arguments that are not strings, though models at times put them in quotes.
-const QUOTED: [&str; 9] = [
+const QUOTED: [&str; 11] = [
     "dry_run",
     "verbatim",
     "replace_all",
+    "line_numbers",
     "offset",
+    "column",
     "limit",
     "line",
     "change",

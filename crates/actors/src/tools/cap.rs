@@ -1,50 +1,79 @@
 //! The bound on how much of a model's context one reply takes.
 
-pub(super) const MAX_LINES: usize = 2_000;
-pub(super) const MAX_BYTES: usize = 50_000;
+use fileward_core::text::{json_len, json_prefix};
 
-/// What is left of one reply's lines and bytes.
-pub(super) struct Budget {
-    lines: usize,
-    bytes: usize,
+pub(super) const MAX_LINES: usize = 1_900;
+/// Kept for the message around a reply, its heading, its field names and the words about a cut.
+const FRAME: Size = Size { bytes: 560, lines: 8 };
+
+/// What a text takes in a serialised reply, or what is left for it.
+#[derive(Clone, Copy)]
+pub(super) struct Size {
+    pub bytes: usize,
+    pub lines: usize,
 }
 
-impl Budget {
-    pub(super) fn new() -> Self {
-        Self { lines: MAX_LINES, bytes: MAX_BYTES }
+impl Size {
+    /// The room for the parts of a reply that vary, under a cap of `reply_bytes`.
+    pub fn room(reply_bytes: usize) -> Self {
+        Self { bytes: reply_bytes, lines: MAX_LINES }.minus(FRAME)
     }
 
-    /// Cuts `text` to the lines that fit, and tells whether any was lost. A line is split only
-    /// when it could never fit.
-    pub(super) fn cut(&mut self, text: &mut String) -> bool {
-        let mut end = 0;
-        for line in text.split_inclusive('\n') {
-            if self.take_line(line.len()) {
-                end += line.len();
-                continue;
-            }
-            if line.len() > MAX_BYTES && self.lines > 0 {
-                end += line.floor_char_boundary(self.bytes);
-                self.bytes = 0;
-            }
-            text.truncate(end);
-            return true;
+    pub fn of(text: &str) -> Self {
+        Self { bytes: json_len(text), lines: text.lines().count() }
+    }
+
+    /// The size of an item of a list, which is `text` for the model and `item` in JSON.
+    pub fn of_item(text: &str, item: &impl serde::Serialize) -> Self {
+        let (size, json) = (Self::of(text), serde_json::to_vec(item).map_or(0, |json| json.len()));
+        Self { bytes: size.bytes.max(json) + 2, ..size }
+    }
+
+    pub fn minus(self, other: Self) -> Self {
+        Self {
+            bytes: self.bytes.saturating_sub(other.bytes),
+            lines: self.lines.saturating_sub(other.lines),
         }
-        false
     }
 
-    /// Keeps the leading items that fit, each a line of `size` bytes, and counts the others.
-    pub(super) fn cut_list<T>(&mut self, items: &mut Vec<T>, size: impl Fn(&T) -> usize) -> usize {
-        let kept = items.iter().take_while(|item| self.take_line(size(item))).count();
+    /// One of `count` equal shares.
+    pub fn share(self, count: usize) -> Self {
+        Self { bytes: self.bytes / count, lines: self.lines / count }
+    }
+
+    pub fn holds(self, text: &str) -> bool {
+        text.len() <= self.bytes && { self }.take(Self::of(text))
+    }
+
+    /// Uses up `size`, if that much is left.
+    pub fn take(&mut self, size: Self) -> bool {
+        let fits = size.bytes <= self.bytes && size.lines <= self.lines;
+        if fits {
+            *self = self.minus(size);
+        }
+        fits
+    }
+
+    /// Keeps the leading items that fit, and counts the others.
+    pub fn take_list<T>(&mut self, items: &mut Vec<T>, size: impl Fn(&T) -> Self) -> usize {
+        let kept = items.iter().take_while(|item| self.take(size(item))).count();
         items.drain(kept..).len()
     }
 
-    fn take_line(&mut self, bytes: usize) -> bool {
-        let fits = self.lines > 0 && bytes <= self.bytes;
-        if fits {
-            self.lines -= 1;
-            self.bytes -= bytes;
+    /// The longest start of `text` that fits.
+    pub fn start_of(self, text: &str) -> &str {
+        let text = json_prefix(text, self.bytes);
+        &text[..text.split_inclusive('\n').take(self.lines).map(str::len).sum()]
+    }
+
+    /// Makes `text` fit by leaving out its middle, since a message ends with the next step.
+    pub fn shorten(self, text: &mut String) {
+        const GAP: &str = " [cut short] ";
+        if !self.holds(text) {
+            let half = self.minus(Self::of(GAP)).share(2);
+            let backwards: String = text.chars().rev().take(half.bytes).collect();
+            let end = &text[text.len() - half.start_of(&backwards).len()..];
+            *text = [half.start_of(text), GAP, end].concat();
         }
-        fits
     }
 }

@@ -1,17 +1,33 @@
-//! What a model is told about each tool.
+//! What a model is told about each tool. It pays for these words in every turn, so they are few.
 
-pub(super) const READ: &str = "Read a text file. Read a file before you change it. Returns at most 2000 lines \
-    or 50 KB, without line numbers; continue with `offset`. Also returns the file's `version`.";
+/// The arguments that neither their name nor their tool's description explains.
+pub(super) const ARGUMENTS: [(&str, &str); 11] = [
+    ("session", "Your own name, the same in every call."),
+    ("offset", "First line, from 1."),
+    ("column", "Where to go on in a cut line."),
+    ("encoding", "If not UTF-8, e.g. windows-1252."),
+    ("line", "Picks one of several matches."),
+    ("against", "Match each edit after the previous one (default), or all in the original."),
+    ("version", "From the last reply on this file, if it gave one."),
+    ("versions", "By path, from the last reply, if it gave any."),
+    ("verbatim", "Store the text exactly as given."),
+    ("note", "Why, in a few words, for other agents."),
+    ("dry_run", "Only show the diff."),
+];
 
-pub(super) const EDIT: &str = "Replace text in a file that you have read. All edits land, or none. Each \
-    `old_string` must occur exactly once unless `replace_all` is set, so include enough \
-    surrounding lines, or its `line`. `new_string` is literal. An empty `old_string` creates a missing file. \
-    Parallel calls are safe and apply in order; leave `version` out of them. If someone else \
-    changed the file, the error shows the diff and a `version` to retry with.";
+pub(super) const READ: &str = "Read a text file. Read a file once before you change it. A long \
+    file comes in pages, and the reply says how to go on. Replies of all tools tell you what \
+    others have changed in files that you read.";
 
-pub(super) const WRITE: &str = "Create a file, or replace all of its text. To change a part, use `edit`. To \
-    replace a file, first read all of it, then give that read's `version`. The \
-    file's encoding and line endings are kept.";
+pub(super) const EDIT: &str = "Replace text in a file that you have read. All edits land, or none. \
+    Each `old_string` is copied from the file, without line numbers, and must occur once unless \
+    you give `line` or `replace_all`. An empty one creates a missing file. A reply with no diff \
+    means that it landed as asked. Do not read again between edits: others' changes are never \
+    overwritten, and if one is in the way, the error shows it and how to retry. Parallel calls \
+    apply in order; leave `version` out of them.";
+
+pub(super) const WRITE: &str = "Create a file, or replace one that you have read in full. To change \
+    a part, use `edit`. The file's encoding and line endings are kept.";
 
 pub(super) const APPLY_PATCH: &str = "Add, update, move and delete files in one step: all changes land, or \
     none. Read the files that you update or delete first. Give a unified diff, or this format:\n\

@@ -14,7 +14,7 @@
 //!
 //! let reply = tools::call(&agent, "write", json!({"path": "notes.txt", "content": "hi\n"})).await;
 //! assert!(!reply.is_error);
-//! assert!(reply.text.contains("+hi"));
+//! assert!(reply.text.contains("notes.txt: added"));
 //! assert_eq!(reply.json["path"], "notes.txt");
 //! # Ok(())
 //! # }
@@ -23,8 +23,10 @@
 mod arguments;
 mod cap;
 mod descriptions;
+mod diff;
 mod json;
 mod proposal;
+mod refusal;
 mod registry;
 mod reply;
 mod schema;

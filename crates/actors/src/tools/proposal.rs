@@ -5,7 +5,7 @@ use futures_util::future::{Either, ready};
 use serde_json::Value;
 
 use super::registry::{Started, start};
-use super::reply::{self, Reply};
+use super::reply::{Reply, Writer};
 use crate::{Fileward, Proposal};
 
 /// What became of a tool call that needs approval to change files.
@@ -27,18 +27,23 @@ pub fn propose(
     let (ward, request, is_of_one_file) = match start(ward, name, arguments) {
         Ok(Started::Change { ward, request, is_of_one_file }) => (ward, request, is_of_one_file),
         Ok(Started::Answer(reply)) => return Either::Left(reply.map(Proposed::Answered)),
-        Err(error) => return Either::Left(ready(error.into()).boxed().map(Proposed::Answered)),
+        Err(error) => {
+            let reply = Writer::to(ward).error(error);
+            return Either::Left(ready(reply).boxed().map(Proposed::Answered));
+        }
     };
-    let proposal = ward.propose(request);
+    let (writer, proposal) = (Writer::to(&ward), ward.propose(request));
     Either::Right(async move {
         let mut proposal = match proposal.await {
             Ok(proposal) => proposal,
-            Err(error) => return Proposed::Answered(error.into()),
+            Err(error) => {
+                return Proposed::Answered(writer.change(Err(error), is_of_one_file, true));
+            }
         };
         proposal.is_of_one_file = is_of_one_file;
         match proposal.change.is_dry_run() {
             true => {
-                Proposed::Answered(reply::change(proposal.change.preview, is_of_one_file, true))
+                Proposed::Answered(writer.change(Ok(proposal.change.preview), is_of_one_file, true))
             }
             false if proposal.files().is_empty() => Proposed::Answered(commit(proposal).await),
             false => Proposed::Change(proposal),
@@ -49,7 +54,6 @@ pub fn propose(
 /// [Commits](Proposal::commit) a proposal, and gives the reply to the tool call that it came from.
 pub fn commit(proposal: Proposal) -> impl Future<Output = Reply> + Send + 'static {
     let (is_of_one_file, dry_run) = (proposal.is_of_one_file, proposal.change.is_dry_run());
-    proposal.commit().map(move |outcome| {
-        outcome.map_or_else(Reply::from, |result| reply::change(result, is_of_one_file, dry_run))
-    })
+    let writer = Writer::to(&proposal.ward);
+    proposal.commit().map(move |outcome| writer.change(outcome, is_of_one_file, dry_run))
 }

@@ -12,8 +12,8 @@ use serde::Serialize;
 use serde_json::{Map, Value};
 
 use super::arguments::{StatusRequest, parse, parse_edit, parse_patch};
-use super::cap::{MAX_BYTES, MAX_LINES};
-use super::reply::{self, Reply};
+use super::cap::MAX_LINES;
+use super::reply::{Reply, Writer};
 use super::{descriptions, schema};
 use crate::handle::Fileward;
 use crate::pending::Pending;
@@ -42,13 +42,9 @@ const TOOLS: [Tool; 7] = [
         schemas: schema::pair::<ReadRequest, ReadResult>,
         start: |ward, arguments| {
             let (ward, request) = parse::<ReadRequest>(arguments)?.on(ward)?;
-            // The cap goes into the request, so that the stamp covers only what the model is shown.
-            let limit = request.limit.unwrap_or(u64::MAX).min(MAX_LINES as u64);
-            answer(
-                request.offset.unwrap_or(1).max(1),
-                ward.read(request.limit(limit).max_bytes(MAX_BYTES)),
-                reply::read,
-            )
+            let [line, column] = [request.offset, request.column].map(|it| it.unwrap_or(1).max(1));
+            let page = ward.read(Writer::to(&ward).capped(request));
+            answer(&ward, page, move |writer, result| writer.read(result, line, column))
         },
     },
     Tool {
@@ -92,7 +88,7 @@ const TOOLS: [Tool; 7] = [
         schemas: schema::pair::<StatusRequest, StatusResult>,
         start: |ward, arguments| {
             let (ward, StatusRequest {}) = parse(arguments)?.on(ward)?;
-            answer((), ward.status(), |result, ()| reply::status(result))
+            answer(&ward, ward.status(), Writer::status)
         },
     },
     Tool {
@@ -104,7 +100,7 @@ const TOOLS: [Tool; 7] = [
             let (ward, mut request) = parse::<HistoryRequest>(arguments)?.on(ward)?;
             // One more than fits, so that the reply can tell that it is cut.
             request.limit = Some(request.limit.unwrap_or(usize::MAX).min(MAX_LINES + 1));
-            answer((), ward.history(request), |result, ()| reply::history(result))
+            answer(&ward, ward.history(request), Writer::history)
         },
     },
     Tool {
@@ -194,14 +190,11 @@ pub fn call(
                 NAMES.into_iter().find(|it| *it == name).unwrap_or_default(),
                 request.is_dry_run(),
             );
-            let changed = ward.change(name, request, |result| result);
-            changed
-                .map(move |it| {
-                    it.map_or_else(Reply::from, |it| reply::change(it, is_of_one_file, dry_run))
-                })
-                .boxed()
+            let (writer, changed) =
+                (Writer::to(&ward), ward.change(name, request, |result| result));
+            changed.map(move |outcome| writer.change(outcome, is_of_one_file, dry_run)).boxed()
         }
-        Err(error) => std::future::ready(error.into()).boxed(),
+        Err(error) => std::future::ready(Writer::to(ward).error(error)).boxed(),
     }
 }
 
@@ -211,15 +204,15 @@ pub(super) fn start(ward: &Fileward, name: &str, arguments: Value) -> Result<Sta
     (TOOLS.iter().find(|tool| tool.name == name).ok_or_else(unknown)?.start)(ward, arguments)
 }
 
-/// `asked` is what the reply needs to know of the request.
-fn answer<A: Send + 'static, T: Send + 'static>(
-    asked: A,
+fn answer<T: Send + 'static>(
+    ward: &Fileward,
     pending: Pending<T>,
-    reply: fn(T, A) -> Reply,
+    reply: impl FnOnce(Writer, T) -> Reply + Send + 'static,
 ) -> Result<Started> {
-    Ok(Started::Answer(
-        pending
-            .map(move |outcome| outcome.map_or_else(Reply::from, |result| reply(result, asked)))
-            .boxed(),
-    ))
+    let writer = Writer::to(ward);
+    let reply = pending.map(move |outcome| match outcome {
+        Ok(result) => reply(writer, result),
+        Err(error) => writer.error(error),
+    });
+    Ok(Started::Answer(reply.boxed()))
 }

@@ -4,12 +4,15 @@ use fileward_core::ops::single_file;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::cap::{Budget, MAX_LINES};
+use super::cap::Size;
+use super::{diff, refusal};
 use crate::{
-    Action, Change, Error, FileResult, FilesResult, HistoryResult, ReadResult, StatusResult,
-    WriteResult,
+    Action, Change, ChangedFile, Error, FileResult, FilesResult, Fileward, HistoryResult,
+    ReadRequest, ReadResult, Result, StatusResult,
 };
 
+/// What a page leaves free for notices, such as news of others' changes.
+const BESIDE_PAGE: Size = Size { bytes: 2_500, lines: 40 };
 /// The most paths that one entry of the history lists, so that a huge patch hides no other entry.
 const MAX_PATHS: usize = 50;
 
@@ -40,134 +43,186 @@ impl Reply {
     }
 }
 
-impl From<Error> for Reply {
-    fn from(mut error: Error) -> Self {
-        let detail = error.detail_mut();
-        let mut budget = Budget::new();
-        if budget.cut(&mut detail.message) {
-            detail.message.push_str(" [cut short]");
-        }
-        detail.lines.truncate(MAX_LINES);
-        if detail.diff.as_mut().is_some_and(|diff| budget.cut(diff)) {
-            detail.withdraw_versions("The diff is cut short: read the file again.");
-        }
-        if let Some(path) = &mut detail.path {
-            Budget::new().cut(path);
-        }
-        let text = lines([format!("Error ({}): {error:#}", error.code())]);
-        Self { json: json!({ "error": error }), text, is_error: true }
+/// What the replies to one caller depend on.
+#[derive(Clone, Copy)]
+pub(super) struct Writer {
+    room: Size,
+    /// A named session's stamps stand in for versions, so its model is spared them.
+    shows_versions: bool,
+}
+
+impl Writer {
+    pub fn to(ward: &Fileward) -> Self {
+        let room = Size::room(ward.limits().reply_bytes);
+        Self { room, shows_versions: ward.agent_name().is_none() }
     }
-}
 
-pub(super) fn read(mut result: ReadResult, first_line: u64) -> Reply {
-    if let Some(next) = result.next_offset {
-        result.notices.push(format!("More lines follow: read again with offset {next}."));
+    pub fn error(self, error: Error) -> Reply {
+        refusal::reply(error, self.room, false)
     }
-    let total = result.total_lines;
-    let extent = match result.next_offset.map_or(total, |next| next - 1) {
-        _ if result.complete => format!("all {total} lines"),
-        last if last < first_line => format!("none of its {total} lines"),
-        last => format!("lines {first_line}-{last} of {total}"),
-    };
-    // All that is not content comes first, so that the text ends exactly as the file does.
-    let heading = format!("{}: {extent}, version {}", result.path, result.version);
-    let text = lines([&heading].into_iter().chain(&result.notices)) + "\n" + &result.content;
-    Reply::done(&result, text)
-}
 
-/// `edit` and `write` are answered as changes of one file.
-pub(super) fn change(result: FilesResult, is_of_one_file: bool, dry_run: bool) -> Reply {
-    if is_of_one_file { file(single_file(result), dry_run) } else { files(result, dry_run) }
-}
-
-fn file(mut result: WriteResult, dry_run: bool) -> Reply {
-    let outcome = outcome(dry_run, result.change, result.diff.is_empty());
-    fit(Budget::new(), &mut result.notices, [&mut result.diff], dry_run);
-    let heading = format!("{outcome} {}: version {}", result.path, result.version);
-    let text = lines([&heading].into_iter().chain(&result.notices).chain([&result.diff]));
-    Reply::done(&result, text)
-}
-
-fn files(mut result: FilesResult, dry_run: bool) -> Reply {
-    let heading = outcome(dry_run, result.change, result.files.iter().all(|it| it.diff.is_empty()));
-    let mut budget = Budget::new();
-    let unlisted = budget.cut_list(&mut result.files, |file| file_line(file).len() + 1);
-    let diffs = result.files.iter_mut().map(|file| &mut file.diff);
-    fit(budget, &mut result.notices, diffs, dry_run);
-    if unlisted > 0 {
-        result.notices.push(format!(
-            "{unlisted} more files of this change are not listed. Read one to get its version."
-        ));
+    /// Puts the cap into the request, so that only what the model is shown counts as read.
+    pub fn capped(self, request: ReadRequest) -> ReadRequest {
+        let bytes = BESIDE_PAGE.bytes.min(self.room.bytes / 3);
+        let room = self.room.minus(Size { bytes, ..BESIDE_PAGE });
+        let limit = request.limit.unwrap_or(u64::MAX).min(room.lines as u64);
+        request.limit(limit).max_json_bytes(room.bytes)
     }
-    let list = lines(result.files.iter().map(file_line));
-    let diffs = result.files.iter().map(|file| &file.diff);
-    let text = lines([&heading, &list].into_iter().chain(&result.notices).chain(diffs));
-    Reply::done(&result, text)
-}
 
-pub(super) fn status(mut result: StatusResult) -> Reply {
-    let unlisted = Budget::new().cut_list(&mut result.changed, json_size);
-    let text = match result.changed.as_slice() {
-        [] => "No file that this session read has changed.\n".into(),
-        changed => lines(changed.iter().map(|file| match &file.by {
+    /// `first_line` and `column` are where the page starts.
+    pub fn read(self, mut result: ReadResult, first_line: u64, column: u64) -> Reply {
+        let mut room = self.room.minus(Size::of(&result.content)).minus(Size::of(&result.path));
+        fit_notices(&mut result.notices, &mut room);
+        if let (Some(next), None) = (result.next_offset, result.next_column) {
+            result.notices.push(format!("More lines follow: read again with offset {next}."));
+        }
+        let (total, last) = (result.total_lines, result.next_offset.map(|next| next - 1));
+        let mut heading = match result.next_column {
+            _ if result.complete => format!("{}: all {total} lines", result.path),
+            Some(next) => {
+                format!(
+                    "{}: line {first_line} of {total}, columns {column}-{}",
+                    result.path,
+                    next - 1
+                )
+            }
+            None => {
+                let from = if column > 1 { format!(", from column {column}") } else { "".into() };
+                format!(
+                    "{}: lines {first_line}-{} of {total}{from}",
+                    result.path,
+                    last.unwrap_or(total)
+                )
+            }
+        };
+        if self.shows_versions {
+            heading += &format!(", version {}", result.version);
+        }
+        // All that is not content comes first, so that the text ends exactly as the file does.
+        let text = lines([&heading].into_iter().chain(&result.notices)) + "\n" + &result.content;
+        Reply::done(&result, text)
+    }
+
+    /// `edit` and `write` are answered as changes of one file.
+    pub fn change(
+        self,
+        outcome: Result<FilesResult>,
+        is_of_one_file: bool,
+        dry_run: bool,
+    ) -> Reply {
+        let mut result = match outcome {
+            Ok(result) => result,
+            Err(error) => return refusal::reply(error, self.room, !is_of_one_file),
+        };
+        let mut heading = match result.change {
+            _ if dry_run => "Dry run, nothing changed.".into(),
+            Some(id) => format!("Done (change {id})."),
+            None if result.files.iter().all(|it| it.diff.is_empty()) => "Nothing changed.".into(),
+            None => String::from("Done."),
+        };
+        // Notices come first: they tell of what the caller did not write itself.
+        let mut for_notices = self.room.share(2);
+        fit_notices(&mut result.notices, &mut for_notices);
+        let mut room = self.room.minus(self.room.share(2).minus(for_notices));
+
+        let (mut list, shows_diffs) = (Vec::new(), dry_run || result.differs);
+        let mut diffs = Vec::new();
+        for file in &mut result.files {
+            let entry = file_entry(file, self.shows_versions || dry_run);
+            let diff = std::mem::take(&mut file.diff);
+            let size = Size { lines: entry.matches('\n').count(), ..Size::of_item(&entry, file) };
+            if !room.take(size) && !list.is_empty() {
+                break;
+            }
+            list.push(entry);
+            diffs.push(diff);
+        }
+        let unlisted = result.files.drain(list.len()..).len();
+        if unlisted > 0 {
+            result.notices.push(format!("{unlisted} more files of this change are not listed."));
+        }
+        let told = result.notices.len();
+        if diff::fit_all(diffs.iter_mut().collect(), room) {
+            let rest = match dry_run {
+                true => "Try a smaller part of the change to see the rest.",
+                false => "The whole change was made: read the file to see the rest.",
+            };
+            result.notices.push(format!("The diff is cut short. {rest}"));
+        }
+
+        heading = format!("{heading} {}", list.join("; "));
+        let text = match shows_diffs {
+            true => lines([&heading].into_iter().chain(&result.notices).chain(&diffs)),
+            false => lines([&heading].into_iter().chain(&result.notices[..told])),
+        };
+        result.files.iter_mut().zip(diffs).for_each(|(file, diff)| file.diff = diff);
+        match is_of_one_file {
+            true => Reply::done(&single_file(result), text),
+            false => Reply::done(&result, text),
+        }
+    }
+
+    pub fn status(mut self, mut result: StatusResult) -> Reply {
+        let line = |file: &ChangedFile| match &file.by {
             Some(by) => format!("{}: changed by {by}", file.path),
             None => format!("{}: changed", file.path),
-        })),
-    };
-    let notice = (unlisted > 0).then(|| {
-        format!("{unlisted} more files changed. Read the listed ones, then call status again.")
-    });
-    Reply::done(&result, text).with_notices(Vec::from_iter(notice))
-}
-
-pub(super) fn history(mut result: HistoryResult) -> Reply {
-    let mut notices = Vec::new();
-    if result.changes.iter().any(|change| change.paths.len() > MAX_PATHS) {
-        result.changes.iter_mut().for_each(|change| change.paths.truncate(MAX_PATHS));
-        notices.push(format!(
-            "Only the first {MAX_PATHS} paths of a change are listed. Give `path` to check another."
-        ));
-    }
-    if Budget::new().cut_list(&mut result.changes, json_size) > 0 {
-        notices.push("Older changes do not fit. Narrow the list with `path` or `by`.".into());
-    }
-    let text = match result.changes.as_slice() {
-        [] => "No changes.\n".into(),
-        changes => lines(changes.iter().map(Change::to_string)),
-    };
-    Reply::done(&result, text).with_notices(notices)
-}
-
-/// Notices come before diffs: they tell of what the caller did not write itself.
-fn fit<'a>(
-    mut budget: Budget,
-    notices: &mut Vec<String>,
-    diffs: impl IntoIterator<Item = &'a mut String>,
-    dry_run: bool,
-) {
-    if notices.iter_mut().fold(false, |cut, notice| budget.cut(notice) | cut) {
-        notices.retain(|notice| !notice.is_empty());
-        notices.push("The notices are cut short. Read the file to see all of it.".into());
-    }
-    if diffs.into_iter().fold(false, |cut, diff| budget.cut(diff) | cut) {
-        let rest = match dry_run {
-            true => "Try a smaller part of the change to see the rest.",
-            false => "The whole change was made: read the file to see the rest.",
         };
-        notices.push(format!("The diff is cut short. {rest}"));
+        let unlisted = self.room.take_list(&mut result.changed, |it| Size::of_item(&line(it), it));
+        let text = match result.changed.as_slice() {
+            [] if unlisted == 0 => "No file that this session read has changed.\n".into(),
+            changed => lines(changed.iter().map(line)),
+        };
+        let notice = (unlisted > 0).then(|| {
+            format!("{unlisted} more files changed. Read the listed ones, then call status again.")
+        });
+        Reply::done(&result, text).with_notices(Vec::from_iter(notice))
+    }
+
+    pub fn history(mut self, mut result: HistoryResult) -> Reply {
+        let (mut notices, mut has_more_paths) = (Vec::new(), false);
+        for change in &mut result.changes {
+            has_more_paths |= change.paths.len() > MAX_PATHS;
+            change.paths.truncate(MAX_PATHS);
+            let size = |path: &String| Size::of_item(path, path);
+            has_more_paths |= self.room.share(2).take_list(&mut change.paths, size) > 0;
+        }
+        if has_more_paths {
+            notices.push(
+                "Only the first paths of a large change are listed. Give `path` to check another."
+                    .into(),
+            );
+        }
+        if self.room.take_list(&mut result.changes, |it| Size::of_item(&it.to_string(), it)) > 0 {
+            notices.push("Older changes do not fit. Narrow the list with `path` or `by`.".into());
+        }
+        let text = match result.changes.as_slice() {
+            [] if notices.is_empty() => "No changes.\n".into(),
+            changes => lines(changes.iter().map(Change::to_string)),
+        };
+        Reply::done(&result, text).with_notices(notices)
     }
 }
 
-fn outcome(dry_run: bool, change: Option<u64>, is_unchanged: bool) -> String {
-    match change {
-        _ if dry_run => "Dry run, nothing changed.".into(),
-        None if is_unchanged => "Nothing changed.".into(),
-        Some(id) => format!("Done (change {id})."),
-        None => "Done.".into(),
+/// Takes the notices' size from `room`. If they do not fit, they are shortened.
+fn fit_notices(notices: &mut Vec<String>, room: &mut Size) {
+    const CUT: &str = "The notices are cut short: `history` and `read` show more.";
+    let size = |notice: &String| Size::of_item(notice, notice);
+    let mut left = *room;
+    if notices.iter().all(|notice| left.take(size(notice))) {
+        *room = left;
+        return;
     }
+    *room = room.minus(size(&CUT.into()));
+    // One long notice must not push out the short ones after it.
+    let each = room.share(notices.len().min(4));
+    for notice in notices.iter_mut() {
+        each.minus(Size { bytes: 4, lines: 0 }).shorten(notice);
+    }
+    room.take_list(notices, size);
+    notices.push(CUT.into());
 }
 
-fn file_line(file: &FileResult) -> String {
+fn file_entry(file: &FileResult, shows_version: bool) -> String {
     let action = match (file.action, &file.from) {
         (Action::Add, _) => "added".into(),
         (Action::Delete, _) => "deleted".into(),
@@ -175,18 +230,14 @@ fn file_line(file: &FileResult) -> String {
         _ if file.diff.is_empty() => "unchanged".into(),
         _ => "updated".into(),
     };
-    match &file.version {
+    match file.version.as_ref().filter(|_| shows_version) {
         Some(version) => format!("{}: {action}, version {version}", file.path),
         None => format!("{}: {action}", file.path),
     }
 }
 
-fn json_size(item: &impl Serialize) -> usize {
-    serde_json::to_vec(item).map_or(0, |json| json.len() + 1)
-}
-
 /// Joins the parts so that each ends its line.
-fn lines(parts: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+pub(super) fn lines(parts: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     let mut text = String::new();
     for part in parts {
         text += part.as_ref();

@@ -5,10 +5,8 @@ use schemars::transform::RecursiveTransform;
 use schemars::{JsonSchema, Schema};
 use serde_json::{Map, Value, json};
 
+use super::descriptions::ARGUMENTS;
 use crate::Detail;
-
-const SESSION: &str =
-    "A name that only you use. Give it in every call: your reads and changes are tracked under it.";
 
 /// The schemas of a tool's input and output.
 pub(super) fn pair<R: JsonSchema, T: JsonSchema>() -> [Map<String, Value>; 2] {
@@ -18,8 +16,25 @@ pub(super) fn pair<R: JsonSchema, T: JsonSchema>() -> [Map<String, Value>; 2] {
 /// The schema of the request `R`, and of the `session` that every tool takes.
 fn input<R: JsonSchema>() -> Map<String, Value> {
     let mut schema = of::<R>();
-    properties(&mut schema)["session"] = json!({"type": "string", "description": SESSION});
+    properties(&mut schema)["session"] = json!({"type": "string"});
+    describe(properties(&mut schema));
     schema
+}
+
+/// Puts the short words for a model in the place of the fields' docs, which are for programmers.
+fn describe(properties: &mut Value) {
+    for (name, schema) in properties.as_object_mut().into_iter().flatten() {
+        let Some(schema) = schema.as_object_mut() else { continue };
+        schema.remove("minimum");
+        match ARGUMENTS.iter().find(|(argument, _)| argument == name) {
+            Some((_, words)) => schema.insert("description".into(), (*words).into()),
+            None => schema.remove("description"),
+        };
+        if let Some(Value::Object(item)) = schema.get_mut("items") {
+            item.remove("description");
+            item.get_mut("properties").into_iter().for_each(describe);
+        }
+    }
 }
 
 pub(super) fn remove_session(input: &mut Map<String, Value>) {

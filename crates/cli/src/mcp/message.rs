@@ -10,6 +10,7 @@ use rmcp::model::{
     RequestId, ServerJsonRpcMessage,
 };
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use crate::input;
@@ -67,6 +68,23 @@ pub fn parse(line: &[u8]) -> Parsed {
     }
 }
 
+/// The messages of a JSON-RPC batch, each as a line of its own. `None` if the line is no batch.
+pub fn split_batch(line: &[u8], limit: usize) -> Option<Result<Vec<Vec<u8>>, ErrorData>> {
+    let line = line.strip_prefix(BOM).unwrap_or(line).trim_ascii();
+    let items = line.strip_prefix(b"[")?.strip_suffix(b"]")?;
+    let count = serde_json::from_slice::<Vec<IgnoredAny>>(line).ok()?.len();
+    if !(1..=limit).contains(&count) {
+        let message = format!("A batch must have 1 to {limit} messages");
+        return Some(Err(ErrorData::invalid_request(message, None)));
+    }
+    let mut scanner = Envelope::default();
+    let items = items.split(|byte| {
+        scanner.feed(&[*byte]);
+        *byte == b',' && scanner.depth == 0 && !scanner.in_string
+    });
+    Some(Ok(items.map(Vec::from).collect()))
+}
+
 fn has_lone_surrogate(json: &[u8]) -> bool {
     let mut rest = json;
     // Anything but a `\u` escape stands as a 0, since only the surrogates and their order matter.
@@ -106,6 +124,15 @@ fn tool_call(json: &mut Value) -> Option<ClientJsonRpcMessage> {
 /// The answer to a line past the limit.
 pub fn refuse_too_long(envelope: &Envelope, limit: usize) -> ServerJsonRpcMessage {
     refuse(envelope, input::too_large("this request", limit))
+}
+
+/// The answer to a message of a batch whose replies take too much memory already.
+pub fn refuse_overloaded(line: &[u8]) -> Parsed {
+    let (envelope, message) = (Envelope::of(line), "The batch has too many replies. Split it.");
+    match envelope.head().id {
+        Some(_) => Parsed::Refusal(refuse(&envelope, Error::Overloaded(Detail::new(message)))),
+        None => parse(line),
+    }
 }
 
 /// A tool call gets a tool's error, which its model sees.

@@ -1,17 +1,18 @@
 //! `fileward mcp`: the JSON tools on standard input and output.
 //!
 //! rmcp runs the protocol and calls `server`. Below it, `transport` keeps calls in order and sees
-//! that each is answered, and `lines` and `message` turn bytes into requests.
+//! that each is answered, `replies` sends the answers, and `lines` and `message` turn bytes into requests.
 
 mod lines;
 mod message;
+mod replies;
 mod server;
 mod transport;
 
 use std::{env, io};
 
 use clap::error::ErrorKind;
-use fileward::{Fileward, NamedSessions, Result};
+use fileward::{Fileward, NamedSessions, OnStale, Result};
 use rmcp::service::ServerInitializeError;
 
 use crate::args::Options;
@@ -38,13 +39,17 @@ pub fn check_root(options: &Options) -> clap::error::Result<()> {
 }
 
 /// Serves until the input ends or a signal comes. Accepted calls are finished in both cases.
-pub async fn serve(options: &Options) -> Result<()> {
-    let builder = setup::builder(options)?.guard_worktrees(options.roots.is_empty());
+pub async fn serve(options: &Options, structured: bool) -> Result<()> {
+    let mut builder = setup::builder(options)?.on_stale(options.on_stale.unwrap_or(OnStale::Merge));
+    if options.roots.is_empty() {
+        builder =
+            builder.working_dir(setup::current_dir()?).guard_worktrees(true).usable_paths(true);
+    }
     let ward =
         builder.named_sessions(NamedSessions::Exclusive).build()?.with_policy(&options.policy)?;
     let mut signals = Signals::catch()?;
     let outcome = tokio::select! {
-        outcome = converse(&ward, options.session()) => outcome,
+        outcome = converse(&ward, options.session(), structured) => outcome,
         _ = signals.next() => Ok(()),
     };
     tokio::select! {
@@ -53,11 +58,12 @@ pub async fn serve(options: &Options) -> Result<()> {
     }
 }
 
-async fn converse(ward: &Fileward, label: Option<&str>) -> io::Result<()> {
+async fn converse(ward: &Fileward, label: Option<&str>, structured: bool) -> io::Result<()> {
     let (input, output, _modes) = stdio::open()?;
-    let (transport, writing) = transport::new(input, output, ward.limits().request_bytes);
+    let (replies, writing) = replies::new(output, structured);
+    let transport = transport::Transport::new(input, replies, ward.limits());
     let serving = async {
-        match rmcp::serve_server(Server::new(ward.clone(), label), transport).await {
+        match rmcp::serve_server(Server::new(ward.clone(), label, structured), transport).await {
             Ok(running) => running.waiting().await.map(drop).map_err(io::Error::other),
             Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
             Err(cause) => Err(io::Error::other(format!("Cannot start the MCP session: {cause}."))),

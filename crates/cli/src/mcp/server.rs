@@ -2,15 +2,15 @@
 
 use std::sync::{Arc, OnceLock};
 
-use fileward::Fileward;
 use fileward::tools::{self, Definition};
+use fileward::{CancellationToken, Fileward};
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, Implementation, ListToolsResult,
+    CallToolRequestParams, CallToolResponse, Implementation, ListToolsResult, MetaObject,
     PaginatedRequestParams, ServerCapabilities, ServerConfig, Tool, ToolAnnotations,
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::message::tool_result;
 use super::transport::Arrival;
@@ -23,13 +23,14 @@ const INSTRUCTIONS: &str = "Use these tools for every change to the project's fi
 pub struct Server {
     ward: Fileward,
     label: Option<String>,
+    structured: bool,
     connection: OnceLock<Fileward>,
 }
 
 impl Server {
     /// `label` names the connection's own session, in place of the client's name.
-    pub fn new(ward: Fileward, label: Option<&str>) -> Self {
-        Self { ward, label: label.map(Into::into), connection: OnceLock::new() }
+    pub fn new(ward: Fileward, label: Option<&str>, structured: bool) -> Self {
+        Self { ward, label: label.map(Into::into), structured, connection: OnceLock::new() }
     }
 
     /// The handle for calls that name no session.
@@ -40,6 +41,29 @@ impl Server {
         };
         let label = self.label.as_ref().unwrap_or(&client.client_info.name);
         self.connection.get_or_init(|| self.ward.connection(label)).clone()
+    }
+
+    fn tool(&self, definition: &Definition) -> Tool {
+        let hints = ToolAnnotations::new()
+            .read_only(definition.read_only)
+            .destructive(definition.destructive)
+            .open_world(false);
+        // Without these, Claude Code hides a tool behind a search, and shows only the start of a
+        // long reply, all of which would count as read.
+        let longest =
+            self.ward.limits().reply_bytes.saturating_mul(1 + usize::from(self.structured));
+        let meta = [
+            ("anthropic/alwaysLoad", json!(true)),
+            ("anthropic/maxResultSizeChars", json!(longest)),
+        ];
+        let mut tool =
+            Tool::new(definition.name, definition.description, definition.input_schema.clone())
+                .with_annotations(hints)
+                .with_meta(MetaObject(
+                    meta.into_iter().map(|(key, value)| (key.into(), value)).collect(),
+                ));
+        tool.output_schema = self.structured.then(|| Arc::new(definition.output_schema.clone()));
+        tool
     }
 }
 
@@ -55,7 +79,9 @@ impl ServerHandler for Server {
         _page: Option<PaginatedRequestParams>,
         _context: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        Ok(ListToolsResult::with_all_items(tools::definitions().iter().map(tool).collect()))
+        Ok(ListToolsResult::with_all_items(
+            tools::definitions().iter().map(|it| self.tool(it)).collect(),
+        ))
     }
 
     async fn call_tool(
@@ -64,22 +90,29 @@ impl ServerHandler for Server {
         mut context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
         if !tools::NAMES.contains(&&*call.name) {
-            return Err(ErrorData::invalid_params(format!("Unknown tool: {}", call.name), None));
+            return Err(ErrorData::invalid_params(
+                format!("Unknown tool: {:.100}", call.name),
+                None,
+            ));
         }
-        let arguments = call.arguments.map_or(Value::Null, Value::Object);
-        let reply = tools::call(&self.caller(&context), &call.name, arguments);
+        let mut arguments = call.arguments.unwrap_or_default();
+        if arguments.get("session").is_none_or(|name| name.is_null() || name == "")
+            && let Some(thread) = context.meta.get("threadId").and_then(Value::as_str)
+            && !thread.is_empty()
+        {
+            arguments.insert("session".into(), session_of(thread).into());
+        }
+        // rmcp's own token is also cancelled when the server stops, and accepted calls outlast that.
+        let token = context.extensions.remove::<CancellationToken>().unwrap_or_default();
+        let caller = self.caller(&context).with_cancellation(&token);
+        let reply = tools::call(&caller, &call.name, arguments.into());
         // The call has its place in the queue, so the next request may come in.
         context.extensions.remove::<Arrival>();
         Ok(tool_result(reply.await).into())
     }
 }
 
-fn tool(definition: &Definition) -> Tool {
-    let hints = ToolAnnotations::new()
-        .read_only(definition.read_only)
-        .destructive(definition.destructive)
-        .open_world(false);
-    Tool::new(definition.name, definition.description, definition.input_schema.clone())
-        .with_raw_output_schema(Arc::new(definition.output_schema.clone()))
-        .with_annotations(hints)
+/// A thread's id is long, and ids that are made from the time start alike. So the name has its hash.
+fn session_of(thread: &str) -> String {
+    format!("thread-{}", &blake3::hash(thread.as_bytes()).to_hex()[..10])
 }

@@ -5,22 +5,24 @@
 //! unanswered when its line is malformed or too long.
 
 use std::convert::Infallible;
-use std::io;
 use std::sync::Arc;
+use std::{io, vec};
 
+use fileward::Limits;
 use rmcp::RoleServer;
-use rmcp::model::{ClientJsonRpcMessage, GetExtensions, ServerJsonRpcMessage};
-use tokio::io::AsyncWriteExt;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, watch};
+use rmcp::model::{
+    ClientJsonRpcMessage, ClientNotification, ErrorData, GetExtensions, ProtocolVersion,
+    ServerJsonRpcMessage, ServerResult,
+};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
 
 use super::lines::{Line, Lines};
 use super::message::{self, Parsed};
-use crate::sys::stdio::{Input, Output};
+use super::replies::{BatchId, Replies};
+use crate::sys::stdio::Input;
 
 /// Room in a line for what surrounds the request's text.
 const FRAMING_BYTES: usize = 64 << 10;
-/// Past this many bytes of replies that the client has not taken, no more requests are read.
-const BACKLOG_BYTES: usize = 64 << 20;
 
 /// Travels with a request. The next one is not handed to rmcp until this is dropped, so a handler
 /// that queues its call first and drops this second queues it in the order of arrival.
@@ -37,74 +39,109 @@ struct InFlight {
 
 pub struct Transport {
     lines: Lines,
-    request_limit: usize,
+    limits: Limits,
     arrivals: Arc<Semaphore>,
     /// `None` once the input has ended.
     in_flight: Option<InFlight>,
     all_done: mpsc::Receiver<Infallible>,
-    /// Replies that are not written yet.
-    outbox: watch::Sender<Vec<u8>>,
-    outbox_filled: mpsc::Sender<()>,
-}
-
-/// The transport, and the future that writes its replies until it is dropped.
-pub fn new(
-    input: Input,
-    mut output: Output,
-    request_limit: usize,
-) -> (Transport, impl Future<Output = io::Result<()>>) {
-    let (in_flight, all_done) = mpsc::channel(1);
-    let (outbox_filled, mut filled) = mpsc::channel(1);
-    let outbox = watch::Sender::new(Vec::new());
-    let transport = Transport {
-        lines: Lines::new(input, request_limit.saturating_add(FRAMING_BYTES)),
-        request_limit,
-        arrivals: Arc::new(Semaphore::new(1)),
-        in_flight: Some(InFlight { _sender: in_flight }),
-        all_done,
-        outbox: outbox.clone(),
-        outbox_filled,
-    };
-    let writing = async move {
-        while filled.recv().await.is_some() {
-            // The replies of a batch leave in one write.
-            output.write_all(&outbox.send_replace(Vec::new())).await?;
-            output.flush().await?;
-        }
-        Ok(())
-    };
-    (transport, writing)
+    replies: Replies,
+    /// Only one revision has JSON-RPC batches.
+    takes_batches: bool,
+    /// The messages of the latest batch that are yet to be taken in.
+    batch: Option<(BatchId, vec::IntoIter<Vec<u8>>)>,
 }
 
 impl Transport {
-    fn post(&self, message: &ServerJsonRpcMessage) -> io::Result<()> {
-        let mut line = serde_json::to_vec(message)?;
-        line.push(b'\n');
-        self.outbox.send_modify(|outbox| outbox.append(&mut line));
-        // When the channel is full, the writer is about to look anyway.
-        let _ = self.outbox_filled.try_send(());
-        Ok(())
+    pub fn new(input: Input, replies: Replies, limits: &Limits) -> Self {
+        let (in_flight, all_done) = mpsc::channel(1);
+        Self {
+            lines: Lines::new(input, limits.request_bytes.saturating_add(FRAMING_BYTES)),
+            limits: limits.clone(),
+            arrivals: Arc::new(Semaphore::new(1)),
+            in_flight: Some(InFlight { _sender: in_flight }),
+            all_done,
+            replies,
+            takes_batches: false,
+            batch: None,
+        }
     }
 
     /// The next message, or `None` at the end of the input. Bad lines are answered on the way.
     async fn next_message(&mut self) -> io::Result<Option<ClientJsonRpcMessage>> {
         loop {
-            if self.outbox.borrow().len() > BACKLOG_BYTES {
-                let _ = self.outbox.subscribe().wait_for(Vec::is_empty).await;
-            }
-            let refusal = match self.lines.next().await? {
-                None => return Ok(None),
-                Some(Line::TooLong(envelope)) => {
-                    message::refuse_too_long(&envelope, self.request_limit)
+            self.replies.room().await;
+            let batch = self.batch.as_ref().map(|(id, _)| *id);
+            let parsed = match self.batch.as_mut().map(|(id, rest)| (*id, rest.next())) {
+                Some((id, Some(line))) if self.replies.is_full(id) => {
+                    message::refuse_overloaded(&line)
                 }
-                Some(Line::Whole(line)) => match message::parse(&line) {
-                    Parsed::Message(message) => return Ok(Some(message)),
-                    Parsed::Refusal(refusal) => refusal,
-                    Parsed::Nothing => continue,
+                Some((_, Some(line))) => message::parse(&line),
+                Some((_, None)) => {
+                    self.batch = None;
+                    self.replies.settle(batch);
+                    continue;
+                }
+                None => match self.lines.next().await? {
+                    None => return Ok(None),
+                    Some(line) => self.parse(line),
                 },
             };
-            self.post(&refusal)?;
+            let refusal = match parsed {
+                Parsed::Message(mut message) => match self.take_in(&mut message, batch) {
+                    None => return Ok(Some(message)),
+                    Some(refusal) => refusal,
+                },
+                Parsed::Refusal(refusal) => refusal,
+                Parsed::Nothing => continue,
+            };
+            self.replies.post(refusal, batch)?;
         }
+    }
+
+    /// A batch is only opened here. Its messages then come one by one, as lines do.
+    fn parse(&mut self, line: Line) -> Parsed {
+        let line = match line {
+            Line::Whole(line) => line,
+            Line::TooLong(envelope) => {
+                return Parsed::Refusal(message::refuse_too_long(
+                    &envelope,
+                    self.limits.request_bytes,
+                ));
+            }
+        };
+        match self.takes_batches.then(|| message::split_batch(&line, self.limits.pending_calls)) {
+            Some(Some(Ok(messages))) => {
+                self.batch = Some((self.replies.open_batch(), messages.into_iter()));
+                Parsed::Nothing
+            }
+            Some(Some(Err(error))) => Parsed::Refusal(ServerJsonRpcMessage::error(error, None)),
+            _ => message::parse(&line),
+        }
+    }
+
+    /// Notes a request or a cancellation. Gives the refusal if rmcp is not to see the message.
+    fn take_in(
+        &mut self,
+        message: &mut ClientJsonRpcMessage,
+        batch: Option<BatchId>,
+    ) -> Option<ServerJsonRpcMessage> {
+        match message {
+            ClientJsonRpcMessage::Request(request) => {
+                let Some(token) = self.replies.expect(&request.id, batch) else {
+                    let error = ErrorData::invalid_request("Another request has this id", None);
+                    return Some(ServerJsonRpcMessage::error(error, Some(request.id.clone())));
+                };
+                request.request.extensions_mut().insert(token);
+            }
+            ClientJsonRpcMessage::Notification(message) => {
+                if let ClientNotification::CancelledNotification(cancelled) = &message.notification
+                {
+                    cancelled.params.request_id.iter().for_each(|id| self.replies.cancel(id));
+                }
+            }
+            _ => {}
+        }
+        None
     }
 }
 
@@ -115,7 +152,12 @@ impl rmcp::transport::Transport<RoleServer> for Transport {
         &mut self,
         message: ServerJsonRpcMessage,
     ) -> impl Future<Output = io::Result<()>> + Send + 'static {
-        std::future::ready(self.post(&message))
+        if let ServerJsonRpcMessage::Response(response) = &message
+            && let ServerResult::InitializeResult(hello) = &response.result
+        {
+            self.takes_batches = hello.protocol_version == ProtocolVersion::V_2025_03_26;
+        }
+        std::future::ready(self.replies.answer(message))
     }
 
     /// rmcp drops this future whenever a reply is ready, so nothing is awaited after a line is taken.

@@ -109,7 +109,7 @@ impl Operation for Read {
         }
 
         let complete = !page.cut && (offset, column) == (1, 1) && page.seen.end > page.total_lines;
-        let mut notices = page.notices;
+        let mut notices = std::mem::take(&mut page.notices);
         if let Some(seen) =
             (!complete).then(|| context.stamp(file)).flatten().filter(|it| it.hash != hash)
         {
