@@ -2,7 +2,7 @@
 
 use clap::{Parser, Subcommand};
 use fileward_bench::programs::Programs;
-use fileward_bench::{agents, compare, memory, names, rest, window};
+use fileward_bench::{agents, compare, memory, names, replies, rest, window};
 
 /// Measures fileward, alone and beside its peers. Run it with `cargo run --release`
 #[derive(Parser)]
@@ -26,6 +26,8 @@ enum Command {
     Rest(rest::Options),
     /// Count what refusals cost agents that share one file
     Agents(agents::Options),
+    /// Count the calls and the bytes of reply that an edit takes over MCP, beside the peers
+    Replies(replies::Options),
     /// Count the notices about names on the histories of git repositories
     Names(names::Options),
     /// Measure how long before a rename a write that takes no lock is lost
@@ -43,6 +45,7 @@ async fn main() -> anyhow::Result<()> {
         Command::Memory(options) => memory::run(options, programs).await,
         Command::Rest(options) => rest::run(options, programs).await,
         Command::Agents(options) => agents::run(options).await,
+        Command::Replies(options) => replies::run(options, programs).await,
         Command::Names(options) => names::run(options).await,
         Command::Window(options) => window::run(options).await,
     }

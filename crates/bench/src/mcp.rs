@@ -46,8 +46,8 @@ impl Connection {
     }
 
     /// Asks for the tools, as every real client does first.
-    pub async fn list_tools(&self) -> Result<()> {
-        self.request::<Value>("tools/list", json!({})).await.map(drop)
+    pub async fn list_tools(&self) -> Result<Value> {
+        self.request("tools/list", json!({})).await
     }
 
     /// Calls a tool. Only what `T` names is kept of the result, which keeps the driver light.

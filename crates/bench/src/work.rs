@@ -104,7 +104,8 @@ impl Lane {
         format!("    {}\";", self.text(count))
     }
 
-    fn count_in(&self, bytes: &[u8]) -> Option<u64> {
+    /// The number that the lane's line has in these bytes of its file.
+    pub(crate) fn count_in(&self, bytes: &[u8]) -> Option<u64> {
         let start = memchr::memmem::find(bytes, self.prefix.as_bytes())? + self.prefix.len();
         str::from_utf8(bytes.get(start..start + DIGITS)?).ok()?.parse().ok()
     }

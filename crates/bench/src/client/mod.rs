@@ -68,7 +68,7 @@ impl Settings {
         let mut command = command(binary);
         command.arg("--root").arg(root);
         command.args((!self.sync).then_some("--no-sync"));
-        command.args(self.merge.then_some("--on-stale=merge"));
+        command.args([if self.merge { "--on-stale=merge" } else { "--on-stale=reject" }]);
         command
     }
 }
@@ -123,7 +123,9 @@ impl Client {
             Face::Library => Self::library(root, settings)?,
             Face::Cli => Self(Route::Cli { binary: binary.into(), root: root.into(), settings }),
             Face::Mcp => {
-                Self(Route::Mcp(Connection::open(settings.command(binary, root).arg("mcp")).await?))
+                // Notices and refusals are checked, which takes the structured copy.
+                let mut server = settings.command(binary, root);
+                Self(Route::Mcp(Connection::open(server.args(["mcp", "--structured"])).await?))
             }
         })
     }
