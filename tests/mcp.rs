@@ -144,7 +144,9 @@ fn without_a_root_paths_start_where_the_server_does() {
     }
     client.call("edit", replace("below", "changed"));
     assert_eq!(body(&client.call("history", json!({})))["changes"][0]["paths"], json!(["f"]));
-    root.write("f", "other\n");
+    root.run(&["edit", "f", "--old=top", "--new=other"]).exits(0);
+    let news = client.call("read", json!({"path": "f"}));
+    assert!(body(&news)["notices"][0].as_str().unwrap().starts_with("../f was changed"), "{news}");
     assert_eq!(body(&client.call("status", json!({})))["changed"], json!([{"path": "../f"}]));
 
     let identity = "-c user.name=t -c user.email=t@example.com";

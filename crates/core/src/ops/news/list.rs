@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
+use crate::fs::Roots;
 use crate::store::{ChangeRecord, FileRecord};
 use crate::text::{Extent, extent};
 
@@ -14,8 +15,8 @@ const MAX_NOTES: usize = 2;
 const MAX_NOTE_BYTES: usize = 120;
 const OUTSIDE: &str = "something outside fileward";
 
-#[derive(Default)]
-pub(super) struct List {
+pub(super) struct List<'a> {
+    pub roots: &'a Roots,
     files: Vec<Listed>,
     by_path: HashMap<Vec<u8>, usize>,
 }
@@ -38,12 +39,15 @@ struct Author {
     notes: Vec<String>,
 }
 
-impl List {
+impl<'a> List<'a> {
+    pub fn new(roots: &'a Roots) -> Self {
+        Self { roots, files: Vec::new(), by_path: HashMap::new() }
+    }
+
     fn file(&mut self, path: &[u8]) -> &mut Listed {
         let index = *self.by_path.entry(path.into()).or_insert(self.files.len());
         if index == self.files.len() {
-            self.files
-                .push(Listed { shown: String::from_utf8_lossy(path).into(), ..Listed::default() });
+            self.files.push(Listed { shown: self.roots.shown_stored(path), ..Listed::default() });
         }
         &mut self.files[index]
     }
@@ -65,9 +69,9 @@ impl List {
         file: &FileRecord,
         moved_to: Option<Option<&[u8]>>,
     ) {
-        let listed = self.file(path);
+        let (roots, listed) = (self.roots, self.file(path));
         listed.fate = match moved_to {
-            Some(Some(to)) => Some(format!("moved to {}", String::from_utf8_lossy(to))),
+            Some(Some(to)) => Some(format!("moved to {}", roots.shown_stored(to))),
             Some(None) => Some("moved away".into()),
             None => file.after.is_none().then(|| "deleted".into()),
         };

@@ -136,7 +136,7 @@ impl Merge {
         if !unshown.is_empty() {
             diff += &format!("Read {} to see the rest.\n", places(&unshown));
         }
-        let shown = String::from_utf8_lossy(&self.path);
+        let shown = list.roots.shown_stored(&self.path);
         let diff = (!diff.is_empty()).then(|| {
             format!("Near your change in {shown}, someone else has changed this:\n{diff}")
         });

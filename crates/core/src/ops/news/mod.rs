@@ -32,7 +32,7 @@ pub(crate) fn tell(reply: &Telling, findings: Findings) -> Vec<String> {
     // Callers with no session are many agents, so nothing counts as told to them.
     let (mut own, mut nobodys) = (caller.name().map(|_| caller.told(engine)), Told::default());
     let told = own.as_deref_mut().unwrap_or(&mut nobodys);
-    let mut list = List::default();
+    let mut list = List::new(&engine.disk.roots);
     let mut notices = Vec::from_iter(reply.catch_up(told, &findings, &mut list));
     let nearby: Vec<_> = findings.merges.iter().filter_map(|it| it.tell(told, &mut list)).collect();
     notices.extend(list.words());

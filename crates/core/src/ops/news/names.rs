@@ -85,7 +85,7 @@ fn uses_of_removed(reply: &Telling, told: &mut Told, texts: &[ChangedText]) -> V
         });
         let Some((path, line)) = found else { return true };
         if on_disk(reply, &removal.path).is_none_or(|text| !names::defines(&text, name)) {
-            let [here, there] = [path, &removal.path].map(|path| String::from_utf8_lossy(path));
+            let [here, there] = [path, &removal.path].map(|path| reply.engine.disk.roots.shown_stored(path));
             notices.push(format!("The name `{name}`, which you use at {here}:{line}, was removed from {there} by {}.", removal.by));
         }
         false
@@ -116,7 +116,7 @@ fn removals_of_used(reply: &Telling, texts: &[ChangedText]) -> Vec<String> {
             let text = file.get_or_insert_with(|| on_disk(reply, &path));
             let line = text.as_ref().and_then(|text| names::first_use(text, name));
             let by = by.as_deref().unwrap_or("a call with no session");
-            let (name, shown) = (&name.text, String::from_utf8_lossy(&path));
+            let (name, shown) = (&name.text, reply.engine.disk.roots.shown_stored(&path));
             notices.extend(line.map(|line| {
                 format!(
                     "The name `{name}`, which you removed, is used at {shown}:{line}, where {by} \

@@ -33,7 +33,7 @@ pub(in crate::ops) fn changes_outside(
             ..Filter::default()
         };
         let changes = context.engine.history().and_then(|store| store.changes(&filter).ok());
-        let mut list = List::default();
+        let mut list = List::new(&context.engine.disk.roots);
         for change in changes.iter().flatten().rev() {
             for file in
                 change.files.iter().filter(|file| file.path == entry.path && file.after.is_some())
