@@ -3,7 +3,7 @@
 use fileward::{Detail, Error};
 
 /// Whole phrases, because a message may also quote a file that has such a word.
-const PHRASES: [(&str, &str); 13] = [
+const PHRASES: &[(&str, &str)] = &[
     ("Set `verbatim`", "Pass --verbatim"),
     ("set `verbatim`", "pass --verbatim"),
     ("a `verbatim` write", "`write --verbatim`"),
@@ -22,6 +22,12 @@ const PHRASES: [(&str, &str); 13] = [
         "needs the `version` from a read",
         "needs --if-version, with the version from a `read --json`",
     ),
+    ("The argument `encoding` is", "--encoding is"),
+    ("a BOM, pass `encoding`", "a BOM, pass --encoding"),
+    ("The argument `note` has", "--note has"),
+    ("The argument `session` must", "--session must"),
+    ("needs a `session`:", "needs --session:"),
+    ("that you mean as `change`.", "that you mean, as in `fileward undo ID`."),
     (", or force the write", ", or pass --force"),
 ];
 
@@ -29,10 +35,12 @@ pub fn reworded(message: &str) -> String {
     PHRASES.iter().fold(message.into(), |message, (tools, own)| message.replace(tools, own))
 }
 
-/// The error of a patch, which takes even a single version by its path.
-pub fn by_path(mut error: Error) -> Error {
+/// The error of a patch, which takes even a single version by its path, and takes no encoding.
+pub fn for_patch(mut error: Error) -> Error {
     let detail = error.detail_mut();
     detail.versions.extend(detail.path.clone().zip(detail.version.clone()));
+    detail.message =
+        detail.message.replace("a BOM, pass `encoding`", "a BOM, use `edit --encoding`");
     error
 }
 

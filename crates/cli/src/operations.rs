@@ -49,7 +49,7 @@ pub async fn run(operation: Operation, ward: &Fileward, output: Output) -> Resul
             request.versions.extend(if_version);
             let outcome =
                 whole(ward, output, dry.dry_run, || ward.apply_patch(request), show_files);
-            outcome.await.map_err(advice::by_path)
+            outcome.await.map_err(advice::for_patch)
         }
         Operation::Undo { change, dry } => {
             let mut request = UndoRequest::new().dry_run(dry.dry_run);

@@ -7,11 +7,12 @@ use super::diff;
 use super::reply::{Reply, lines};
 use crate::{Error, Limits};
 
-/// The core's advice, and the same for `apply_patch`, which takes its versions by path.
-const FOR_PATCHES: [(&str, &str); 3] = [
+/// The core's advice, and the same for `apply_patch`, which takes versions by path and no encoding.
+const FOR_PATCHES: [(&str, &str); 4] = [
     ("retry with the version given here", "retry with the `versions` given here"),
     ("pass its version,", "pass its version in `versions`,"),
     ("The argument `version` is not one", "A value in `versions` is not one"),
+    ("without a BOM, pass `encoding`", "without a BOM, use `edit` with its `encoding`"),
 ];
 
 /// The reply is cut to the default cap.
