@@ -291,7 +291,7 @@ fn every_change_takes_a_note() {
     root.pipe("g\n", &["write", "g", "--note", "two\n lines"]).exits(0);
     root.pipe("--- a/g\n+++ b/g\n@@ -1 +1 @@\n-g\n+G\n", &["patch", "--note", "three"]).exits(0);
     root.run(&["lock", "g", "--note", "four", "--", "rm", "g"]).exits(0);
-    root.pipe("", &["write", "h", "--note", &"x".repeat(501)]).exits(1).says("`note`");
+    root.pipe("", &["write", "h", "--note", &"x".repeat(501)]).exits(1).says("--note");
     let history = root.run(&["history", "--json"]).json();
     let notes: Vec<_> =
         history["changes"].as_array().unwrap().iter().map(|it| &it["note"]).collect();
