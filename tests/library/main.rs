@@ -3,6 +3,7 @@
 mod approval;
 mod bytes;
 mod cancellation;
+mod commits;
 mod dry_runs;
 mod events;
 mod events_outside;

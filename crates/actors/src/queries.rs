@@ -20,7 +20,7 @@ const CHECKS_IN_FLIGHT: usize = 32;
 /// Earlier calls may use up the whole wait limit, and then still have to run.
 const GRACE: Duration = Duration::from_secs(5);
 
-async fn after_earlier(call: &Accepted) -> Result<()> {
+pub(crate) async fn after_earlier(call: &Accepted) -> Result<()> {
     let Some(ticket) = &call.ticket else { return Ok(()) };
     let waited =
         tokio::time::timeout_at(call.instance.executor.deadline() + GRACE, ticket.after_earlier());

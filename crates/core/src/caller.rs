@@ -158,6 +158,14 @@ impl Caller {
         self.lasting_name().into_iter().for_each(|name| Unrecorded::keep(&engine.disk, name));
     }
 
+    /// The latest time at which it may have made such a change. That is at least `floor`.
+    pub(crate) fn last_unrecorded(&self, engine: &Engine, floor: u64) -> Result<u64> {
+        let own = self.unrecorded.load(Relaxed);
+        let Some(name) = self.lasting_name() else { return Ok(own) };
+        Unrecorded::after_dead_server(&engine.disk, name)?;
+        Ok(own.max(Unrecorded::latest(&engine.disk, name, floor)?))
+    }
+
     /// On a session's first call, takes over from a dead server, and for a server claims the name.
     pub(crate) fn claim(&self, engine: &Engine) -> Result<()> {
         if let Some(name) = self.lasting_name().filter(|_| !self.has_called.swap(true, Relaxed)) {

@@ -9,6 +9,7 @@
 //! | [`ops`] | one file for each operation |
 //! | `engine`, `caller`, `told`, `terms`, `cache`, `feed` | the state of one instance, one session and one handle |
 //! | `rules` | freshness, applying a change, undo and authorship, as pure functions |
+//! | `git` | running git, for commits and for what HEAD has |
 //! | `store` | the history and lasting stamps, in SQLite |
 //! | `commit` | locks between processes, commits, the journal and recovery |
 //! | `fs` | resolving paths and reading files |
@@ -24,6 +25,7 @@ mod commit;
 mod engine;
 mod feed;
 mod fs;
+mod git;
 mod hash;
 mod mode;
 pub mod ops;

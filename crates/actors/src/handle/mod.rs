@@ -1,5 +1,6 @@
 //! The handle, and its operations.
 
+mod authorship;
 mod with;
 
 use std::fmt;

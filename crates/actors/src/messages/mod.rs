@@ -108,6 +108,10 @@ messages! {
     Status => status -> StatusResult;
     History(request: HistoryRequest) => history -> HistoryResult;
     Undo(request: UndoRequest) => undo -> FilesResult;
+    Diff(request: crate::DiffRequest) => diff -> crate::DiffResult;
+    GitCommit(request: crate::CommitRequest) => commit -> crate::CommitResult;
+    Blame(path: PathBuf) => blame -> crate::BlameResult;
+    Overview => overview -> crate::Overview;
     Fork(name: String) => fork -> Fileward;
     Watch(request: WatchRequest) => watch -> Events;
 }

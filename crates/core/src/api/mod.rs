@@ -1,6 +1,7 @@
 //! The one definition of each request, result and error, shared by the library, the JSON tools,
 //! MCP and the command line.
 
+mod authorship;
 mod error;
 mod limits;
 mod policy;
@@ -11,6 +12,10 @@ mod step;
 mod transaction;
 mod watch;
 
+pub use authorship::{
+    BlameResult, BlamedLine, CommitRequest, CommitResult, DiffRequest, DiffResult, FileWork,
+    Overview, SessionWork,
+};
 pub use error::{Detail, Effect, Error, Result};
 pub use limits::Limits;
 pub use policy::Policy;

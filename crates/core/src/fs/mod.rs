@@ -29,3 +29,4 @@ pub(crate) use names::{Sibling, is_private, is_state_name};
 pub(crate) use open_path::{MadeFolders, OpenPath};
 pub(crate) use permissions::Permissions;
 pub(crate) use roots::{Intent, Roots, join_relative};
+pub(crate) use work_tree::WorkTree;

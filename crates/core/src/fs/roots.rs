@@ -186,6 +186,17 @@ impl Roots {
         Ok((key, direct))
     }
 
+    /// The absolute form of a path that selects files, and that may be a folder or a root.
+    pub fn resolve_file_or_folder(&self, path: &Path) -> Result<PathBuf> {
+        let real = self.working_dir.join(path).canonicalize().ok();
+        match real.filter(|it| it.is_dir() && self.split(it).is_some()) {
+            Some(folder) => Ok(folder),
+            None => {
+                Ok(self.resolve(path.components().as_path(), Intent::ChangeEntry)?.0.path().into())
+            }
+        }
+    }
+
     /// The absolute paths that `path` stands for on the way to its key, one before each link.
     pub fn aliases(&self, path: &Path, intent: Intent) -> Vec<PathBuf> {
         let mut aliases = Vec::new();

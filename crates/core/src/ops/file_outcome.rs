@@ -171,6 +171,7 @@ impl FileOutcome {
                 .filter(|text| has_delta && !is_ignored && text.bytes.len() <= SNAPSHOT_BYTES),
             delta,
             summary: self.summary.clone(),
+            credit: self.change.credit,
         }
     }
 

@@ -166,6 +166,7 @@ mod tests {
             let [before, after] = [old, new].map(|it| Some(Side { hash: it.hash, mode: 0o100644 }));
             let file = FileRecord {
                 summary: Default::default(),
+                credit: Default::default(),
                 path: name.into(),
                 source: None,
                 before,

@@ -5,6 +5,7 @@
 //! [`Mutation`]: `outcome` enters what it did, `staged` holds that for hooks and proposals, and
 //! `explain` words a refusal, and `news` what else a session is told. [`history()`], [`fork()`] and [`watch`] need no batch.
 
+pub mod authorship;
 mod call_path;
 mod change;
 mod context;

@@ -1,7 +1,5 @@
 //! `undo`: takes back one change, and keeps what was done to other lines since.
 
-use std::sync::atomic::Ordering::Relaxed;
-
 use super::call_path::{Access, CallPath};
 use super::context::Context;
 use super::explain::Explain;
@@ -11,7 +9,6 @@ use super::outcome::Outcome;
 use super::visible::Visible;
 use crate::api::{Detail, Error, Result, UndoRequest};
 use crate::caller::{Caller, NamedSessions};
-use crate::commit::Unrecorded;
 use crate::engine::Engine;
 use crate::fs::Intent;
 use crate::hash::Hash;
@@ -143,12 +140,8 @@ fn newest(engine: &Engine, store: &dyn Records, caller: &Caller) -> Result<Chang
         )));
     };
     caller.claim(engine)?;
-    let mut unrecorded = caller.unrecorded.load(Relaxed);
-    if caller.lasting_name().is_some() {
-        Unrecorded::after_dead_server(&engine.disk, name)?;
-        let expiry = crate::stamp::ago(engine.limits().store_age);
-        unrecorded = unrecorded.max(Unrecorded::latest(&engine.disk, name, expiry)?);
-    }
+    let unrecorded =
+        caller.last_unrecorded(engine, crate::stamp::ago(engine.limits().store_age))?;
     // A session in memory has nothing to do with others that use its name.
     let run = (caller.storage == NamedSessions::InMemory).then_some(caller.run.id);
     let filter = Filter {

@@ -7,7 +7,7 @@ use crate::api::{Detail, Error, Result};
 use crate::commit::{Identity, Rewrite, Wanted};
 use crate::hash::{Content, Hash};
 use crate::mode;
-use crate::store::Side;
+use crate::store::{Credit, Side};
 use crate::text::{Encoding, Extent, Span};
 
 /// One path of a working set. Ids follow the order of the batch's keys.
@@ -60,6 +60,7 @@ pub(crate) struct FileChange {
     pub copied: Option<Hash>,
     /// Its text is the caller's, and need not be stored exactly so.
     pub is_formattable: bool,
+    pub credit: Credit,
 }
 
 impl<T> PerFile<T> {

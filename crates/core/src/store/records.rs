@@ -37,6 +37,60 @@ pub(crate) struct FileRecord {
     /// The bytes before, where they are few enough to keep as the start of a chain of deltas.
     pub snapshot: Option<Content>,
     pub summary: Summary,
+    pub credit: Credit,
+}
+
+/// Whose work a file's change is. The numbers are stored.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Credit {
+    /// That of the change's session.
+    #[default]
+    Own = 0,
+    /// A command of that session ran while the file changed, but nothing else ties the two.
+    Unclaimed = 1,
+    /// git brought it in or wiped it out, so it is nobody's.
+    Git = 2,
+}
+
+impl Credit {
+    pub fn from_stored(number: u8) -> Self {
+        [Self::Own, Self::Unclaimed].get(usize::from(number)).copied().unwrap_or(Self::Git)
+    }
+}
+
+/// One path's part in a change, with no text.
+#[derive(Clone)]
+pub(crate) struct PathRow {
+    pub id: u64,
+    pub change: u64,
+    pub time: u64,
+    pub by: Option<Arc<str>>,
+    pub is_undo: bool,
+    pub credit: Credit,
+    pub path: Vec<u8>,
+    pub source: Option<Vec<u8>>,
+    pub before: Option<Side>,
+    pub after: Option<Side>,
+    /// The file was moved away, and has another row under its new path.
+    pub is_vacated: bool,
+    /// Its session has committed its work at this path since.
+    pub is_committed: bool,
+}
+
+/// A path that a session has changed.
+pub(crate) struct Touched {
+    pub path: Vec<u8>,
+    /// The session has committed its changes there up to this id.
+    pub committed: u64,
+    /// The id of its newest change there that has been pruned, or 0.
+    pub lost: u64,
+}
+
+/// That a session has committed its changes to some paths, up to the id `newest`.
+pub(crate) struct CommitRecord {
+    pub session: String,
+    pub paths: Vec<Vec<u8>>,
+    pub newest: u64,
 }
 
 /// What other sessions are told of one file's change.
@@ -124,6 +178,7 @@ pub(crate) struct Entries {
     pub texts: Vec<Text>,
     pub stamps: Vec<StampRecord>,
     pub told: Vec<ToldRecord>,
+    pub commits: Vec<CommitRecord>,
 }
 
 /// A session's new stamp of a path, or the lack of one.
@@ -174,6 +229,18 @@ pub(crate) trait Records: Send + Sync {
 
     /// The changes that touch a path inside the roots, each with all its files.
     fn changes(&self, filter: &Filter<'_>) -> Result<Vec<ChangeRecord>>;
+
+    /// The paths inside the roots that `session` has changed, or that any session has.
+    fn touched(&self, session: Option<&str>) -> Result<Vec<Touched>>;
+
+    /// A path's latest rows, the newest first.
+    fn rows(&self, path: &[u8], limit: usize) -> Result<Vec<PathRow>>;
+
+    /// The paths to which files were moved from this one.
+    fn destinations(&self, path: &[u8]) -> Result<Vec<Vec<u8>>>;
+
+    /// The delta of a row, if it is held.
+    fn delta(&self, row: u64) -> Result<Option<Vec<u8>>>;
 
     /// The changes after this id. If the caller `has_saved` just now, what that found is enough.
     fn changes_after(&self, id: u64, has_saved: bool) -> Result<Recent>;

@@ -60,6 +60,11 @@ pub(super) fn with_ending(text: &[u8], ending: &[u8]) -> Vec<u8> {
     adapted
 }
 
+/// The text with CRLF, or else LF, in the place of either.
+pub fn with_line_ends(text: &[u8], crlf: bool) -> Vec<u8> {
+    with_ending(&to_lf(text), if crlf { b"\r\n" } else { b"\n" })
+}
+
 /// Chooses the endings of new lines for replacements in one text, taken in order.
 pub(super) struct Endings<'a> {
     text: &'a [u8],

@@ -15,6 +15,7 @@
 //! | `edit`, `write`, [`patch`] | the ways to change a file |
 //! | [`merge`] | making a change in a file that has changed since |
 //! | `compare`, `diff`, `summary`, [`delta`] | finding, showing and storing differences |
+//! | [`weave`] | who added and who removed each line that a file has had |
 //! | `page` | reading part of a file as a stream |
 //! | [`names`] | the names that a text defines and uses |
 
@@ -44,6 +45,7 @@ mod span;
 mod splice;
 mod summary;
 mod unicode;
+pub mod weave;
 mod write;
 
 pub use compare::spans;
@@ -52,6 +54,7 @@ pub use document::changed_lines;
 pub use document::{Edited, Options, decode};
 pub use edit::{Against, Edit, edit};
 pub use encoding::{Encoding, encode};
+pub use endings::with_line_ends;
 pub use extent::Extent;
 pub use fold::loosely;
 pub use page::{Page, PageRequest, Pager, json_len, json_prefix};

@@ -17,7 +17,7 @@ const MIGRATIONS: [&str; 3] =
 const FORMAT: u32 = MIGRATIONS.len() as u32;
 /// Stands in for the table of an earlier format, in this connection only.
 const CHANGES_AS_IN_THIS_FORMAT: &str = "PRAGMA temp_store = MEMORY;
-    CREATE TEMP VIEW changes AS SELECT *, NULL AS note, NULL AS summary FROM main.changes";
+    CREATE TEMP VIEW changes AS SELECT *, NULL AS note, NULL AS summary, 0 AS credit FROM main.changes";
 /// A process that opens the database alone reads its whole log first, so it is left short.
 const LOG_BYTES_AT_CLOSE: u64 = 128 * 1024;
 

@@ -16,3 +16,20 @@ CREATE TABLE told (
     state TEXT NOT NULL,
     PRIMARY KEY (session, is_server)
 ) WITHOUT ROWID;
+
+-- Whose work the row is. 0: its session's. 1: a command of that session ran while the file changed,
+-- but nothing else ties the two. 2: git brought it in or wiped it out, so it is nobody's.
+ALTER TABLE changes ADD COLUMN credit INTEGER NOT NULL DEFAULT 0;
+CREATE INDEX changes_by_source ON changes (source) WHERE source IS NOT NULL;
+
+-- The paths that each session has changed. An index of `changes` would cost every commit a page.
+CREATE TABLE touched (
+    session TEXT NOT NULL,
+    path BLOB NOT NULL,
+    -- The session has committed its changes there up to this id.
+    committed INTEGER NOT NULL DEFAULT 0,
+    -- The id of its newest change there that has been pruned.
+    lost INTEGER NOT NULL DEFAULT 0,
+    PRIMARY KEY (session, path)
+) WITHOUT ROWID;
+INSERT INTO touched (session, path) SELECT DISTINCT session, path FROM changes WHERE session IS NOT NULL;

@@ -36,7 +36,7 @@ pub(super) fn import(
 
 fn copy(db: &Connection, view: &View) -> Result<()> {
     db.execute_batch("CREATE TEMP TABLE paths (was BLOB PRIMARY KEY, now BLOB)")?;
-    let mut paths = db.prepare("SELECT path FROM old.changes UNION SELECT path FROM old.stamps")?;
+    let mut paths = db.prepare("SELECT path FROM old.changes UNION SELECT path FROM old.stamps UNION SELECT path FROM old.touched")?;
     let mut insert = db.prepare("INSERT INTO paths VALUES (?, ?)")?;
     for path in paths.query_map([], |row| row.get::<_, Vec<u8>>(0))? {
         let path = path?;
@@ -61,7 +61,7 @@ fn copy(db: &Connection, view: &View) -> Result<()> {
         "INSERT INTO main.changes SELECT id + ?2, change + ?2, row_count, time, session, run,
             undoes + ?2, undone, (SELECT now FROM paths WHERE was = path),
             (SELECT now FROM paths WHERE was = source), vacated, before, before_mode, after,
-            after_mode, chain, chain_time, delta, note, summary
+            after_mode, chain, chain_time, delta, note, summary, credit
          FROM old.changes WHERE id > ?1",
         [copied, shift],
     )?;
@@ -79,6 +79,8 @@ fn copy(db: &Connection, view: &View) -> Result<()> {
             SELECT session, now, time, hash, whole, pages, origin, fresh_time, run
             FROM old.stamps AS o JOIN paths ON was = path WHERE NOT EXISTS (SELECT 1 FROM main.stamps
                 AS m WHERE m.session = o.session AND m.path = now AND m.time >= o.time);
+         INSERT OR IGNORE INTO main.touched
+            SELECT session, now, committed, lost FROM old.touched JOIN paths ON was = path;
          UPDATE main.upkeep SET
             reads_since = max(reads_since, (SELECT reads_since FROM old.upkeep)),
             whole_since = max(whole_since, (SELECT whole_since FROM old.upkeep));

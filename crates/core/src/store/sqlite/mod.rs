@@ -1,5 +1,6 @@
 //! The store as one SQLite database, which all processes on a work tree or a root share.
 
+mod authorship;
 mod connection;
 mod files;
 mod import;
@@ -26,7 +27,10 @@ use self::open::{Opened, Opener};
 use self::open_stores::{Listing, Slot};
 use self::recent::Newest;
 use self::view::View;
-use super::{Authored, ChangeRecord, Entries, Filter, Recent, Records, StoredStamp, Transition};
+use super::{
+    Authored, ChangeRecord, Entries, Filter, PathRow, Recent, Records, StoredStamp, Touched,
+    Transition,
+};
 use crate::api::{Detail, Error, Limits, Result};
 use crate::fs::Disk;
 use crate::hash::{Content, Hash};
@@ -160,6 +164,22 @@ impl Records for Store {
 
     fn changes(&self, filter: &Filter<'_>) -> Result<Vec<ChangeRecord>> {
         self.read(|db, view| query::changes(db, view, filter))
+    }
+
+    fn touched(&self, session: Option<&str>) -> Result<Vec<Touched>> {
+        self.read(|db, view| authorship::touched(db, view, session))
+    }
+
+    fn rows(&self, path: &[u8], limit: usize) -> Result<Vec<PathRow>> {
+        self.read(|db, view| authorship::rows(db, view, path, limit))
+    }
+
+    fn destinations(&self, path: &[u8]) -> Result<Vec<Vec<u8>>> {
+        self.read(|db, view| authorship::destinations(db, view, path))
+    }
+
+    fn delta(&self, row: u64) -> Result<Option<Vec<u8>>> {
+        self.read(|db, _| authorship::delta(db, row))
     }
 
     fn changes_after(&self, id: u64, has_saved: bool) -> Result<Recent> {

@@ -5,6 +5,8 @@ use rusqlite::{Connection, Result};
 use crate::api::Limits;
 use crate::stamp::now;
 
+const WEEK: u64 = 7 * 24 * 60 * 60 * 1_000_000;
+
 /// The order in which entries give way when the store is full. The numbers are stored.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 pub(super) enum Rank {
@@ -42,6 +44,10 @@ pub(super) fn by_age(db: &Connection, limits: &Limits) -> Result<bool> {
         for rank in [Rank::Read, Rank::Change, Rank::Removal] {
             remove_before(db, rank, now.saturating_sub(age(limits)))?;
         }
+        // That a change was lost is remembered for another week.
+        let forget = "DELETE FROM touched WHERE lost BETWEEN 1 AND ? AND NOT EXISTS
+            (SELECT 1 FROM changes WHERE changes.path = touched.path AND changes.session = touched.session)";
+        db.execute(forget, [now.saturating_sub(age(limits).saturating_add(WEEK))])?;
         db.execute("UPDATE upkeep SET pruned = ?", [now])?;
     }
     Ok(is_due)
@@ -110,10 +116,16 @@ fn remove_before(db: &Connection, rank: Rank, time: u64) -> Result<()> {
         }
     };
     // A change goes with all its files, also those whose ids are past the time.
-    let changes = format!(
-        "DELETE FROM changes WHERE id <
+    let pruned = format!(
+        "FROM changes WHERE id <
             (SELECT change + row_count FROM changes WHERE id < ?1 ORDER BY id DESC LIMIT 1)
          AND change IN (SELECT id FROM changes WHERE id < ?1 AND {chosen})"
     );
-    db.execute(&changes, [time]).map(drop)
+    let note = format!(
+        "UPDATE touched SET lost = max(lost, gone.newest) FROM
+            (SELECT session, path, max(change) AS newest {pruned} GROUP BY session, path) AS gone
+         WHERE touched.session = gone.session AND touched.path = gone.path"
+    );
+    db.execute(&note, [time])?;
+    db.execute(&format!("DELETE {pruned}"), [time]).map(drop)
 }

@@ -4,7 +4,9 @@ use rusqlite::{Connection, OptionalExtension, Result, Row, params};
 
 use super::view::View;
 use crate::stamp::{Stamp, swap_form};
-use crate::store::{Authored, ChangeRecord, FileRecord, Filter, Side, StoredStamp, Transition};
+use crate::store::{
+    Authored, ChangeRecord, Credit, FileRecord, Filter, Side, StoredStamp, Transition,
+};
 
 pub(super) fn stamp(db: &Connection, session: &str, path: &[u8]) -> Result<Option<StoredStamp>> {
     db.prepare_cached(
@@ -139,14 +141,15 @@ pub(super) fn has_gap_after(db: &Connection, id: u64) -> Result<bool> {
     .query_one([id], |row| row.get(0))
 }
 
+/// The hash in this column, with the mode in the next.
+pub(super) fn side(row: &Row<'_>, column: usize) -> Result<Option<Side>> {
+    Ok(Option::zip(row.get(column)?, row.get(column + 1)?).map(|(hash, mode)| Side { hash, mode }))
+}
+
 fn files(db: &Connection, change: u64, count: u64, with_deltas: bool) -> Result<Vec<FileRecord>> {
-    let side = |row: &Row<'_>, column: usize| -> Result<_> {
-        Ok(Option::zip(row.get(column)?, row.get(column + 1)?)
-            .map(|(hash, mode)| Side { hash, mode }))
-    };
     db.prepare_cached(
         "SELECT path, source, before, before_mode, after, after_mode, CASE WHEN ?3 THEN delta END,
-         summary FROM changes WHERE id >= ?1 AND id < ?1 + ?2 AND NOT vacated",
+         summary, credit FROM changes WHERE id >= ?1 AND id < ?1 + ?2 AND NOT vacated",
     )?
     .query_map(params![change, count, with_deltas], |row| {
         let (before, after) = (side(row, 2)?, side(row, 4)?);
@@ -158,6 +161,7 @@ fn files(db: &Connection, change: u64, count: u64, with_deltas: bool) -> Result<
             after,
             delta: row.get(6)?,
             snapshot: None,
+            credit: Credit::from_stored(row.get(8)?),
             summary: summary.and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default(),
         })
     })?

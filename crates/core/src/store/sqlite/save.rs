@@ -9,7 +9,9 @@ use super::view::View;
 use crate::api::Limits;
 use crate::hash::{Content, Hash};
 use crate::stamp::now;
-use crate::store::{ChangeRecord, Entries, FileRecord, StampRecord, Text, ToldRecord};
+use crate::store::{
+    ChangeRecord, CommitRecord, Entries, FileRecord, StampRecord, Text, ToldRecord,
+};
 
 /// The most deltas between a kept text and a text that is rebuilt from it.
 const MAX_CHAIN: u32 = 1024;
@@ -124,6 +126,14 @@ impl Saving<'_> {
         for stamp in &entries.stamps {
             self.stamp(stamp)?;
         }
+        for CommitRecord { session, paths, newest } in &entries.commits {
+            let mut update = self.db.prepare_cached(
+                "UPDATE touched SET committed = ? WHERE session = ? AND path = ?",
+            )?;
+            for path in paths {
+                update.execute(params![newest, session, &*self.view.to_stored(path)])?;
+            }
+        }
         for ToldRecord { session, is_server, state } in &entries.told {
             let mut upsert =
                 self.db.prepare_cached("INSERT OR REPLACE INTO told VALUES (?, ?, ?, ?)")?;
@@ -152,7 +162,7 @@ impl Saving<'_> {
             let (path, source) =
                 (self.view.to_stored(path), source.map(|it| self.view.to_stored(it)));
             let chain = delta.map(|_| self.chain_through(file)).transpose()?.flatten();
-            let insert = "INSERT INTO changes VALUES (?, ?, ?, ?, ?, ?, ?, 0, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
+            let insert = "INSERT INTO changes VALUES (?, ?, ?, ?, ?, ?, ?, 0, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
             self.db.prepare_cached(insert)?.execute(params![
                 self.next_id,
                 id,
@@ -173,7 +183,12 @@ impl Saving<'_> {
                 delta,
                 change.note.as_ref().filter(|_| self.next_id == id),
                 (!vacated).then(|| serde_json::to_string(&file.summary).unwrap_or_default()),
+                file.credit as u8,
             ])?;
+            if let Some(session) = &change.by {
+                let insert = "INSERT OR IGNORE INTO touched (session, path) VALUES (?, ?)";
+                self.db.prepare_cached(insert)?.execute(params![session, &*path])?;
+            }
             let after = after.map(|side| side.hash);
             *self.last = Some(LastRow { id: self.next_id, path: path.into(), after, chain });
             self.next_id += 1;

@@ -1,0 +1,21 @@
+//! Whose work is in the tree. These read the history and git, and wait in no file's queue.
+//!
+//! | module | job |
+//! | --- | --- |
+//! | `lineage` | a file's recorded changes, followed through its moves |
+//! | `trace` | those changes as a [weave](crate::text::weave), back from the file as it is |
+//! | `survey` | the weaves of some files, each beside what HEAD has of it |
+//! | `diff`, `commit`, `blame`, `overview` | the operations |
+
+mod blame;
+mod commit;
+mod diff;
+mod lineage;
+mod overview;
+mod survey;
+mod trace;
+
+pub use blame::blame;
+pub use commit::commit;
+pub use diff::diff;
+pub use overview::overview;

@@ -1,0 +1,221 @@
+//! The uncommitted work in some files: each one's weave, beside what HEAD has of it.
+
+use std::collections::{HashMap, HashSet};
+
+use memchr::memmem;
+
+use super::lineage::{self, FIRST_DEPTH, Lineage};
+use super::trace::{State, Trace};
+use crate::api::{Error, Result};
+use crate::engine::Engine;
+use crate::git::{Entry, Git, Head};
+use crate::hash::Content;
+use crate::ops::visible::Visible;
+use crate::store::Records;
+use crate::sys::Status;
+use crate::terms::Terms;
+use crate::text::weave::Uncommitted;
+
+/// How far back a file is searched for the first authors of lines that git or an undo brought back.
+const RESTORED_DEPTH: usize = 2048;
+
+/// What is looked at, and for whom.
+pub(super) struct Survey<'a> {
+    pub engine: &'a Engine,
+    pub terms: &'a Terms,
+    pub store: &'a dyn Records,
+    /// Outside git there is none, and a file's work counts from the start of its history.
+    pub git: Option<(&'a Git, Option<&'a Head>)>,
+    /// The one session that matters, if it is only one.
+    pub session: Option<&'a str>,
+    /// Whether what that session's commands changed counts as its work.
+    pub claims: bool,
+}
+
+/// A file that differs from HEAD.
+pub(super) struct Surveyed {
+    pub lineage: Lineage,
+    pub trace: Trace,
+    pub now: Option<(State, Status)>,
+    pub head: Option<(State, Option<Entry>)>,
+    pub work: Uncommitted,
+}
+
+/// The store, for an operation that cannot do without it.
+pub(super) fn history(engine: &Engine) -> Result<&dyn Records> {
+    engine.history().ok_or_else(|| {
+        Error::invalid("The history is turned off, so nothing says who changed what.")
+    })
+}
+
+impl Survey<'_> {
+    /// The files that are or were at `paths`, as far as the handle may read them.
+    pub fn lineages(&self, paths: impl IntoIterator<Item = Vec<u8>>) -> Result<Vec<Lineage>> {
+        let mut lineages = lineage::around(
+            self.store,
+            paths,
+            if self.git.is_some() { FIRST_DEPTH } else { usize::MAX },
+        )?;
+        let mut visible = Visible::new(self.engine, self.terms);
+        lineages.retain(|it| it.paths().into_iter().all(|path| visible.shows(path)));
+        Ok(lineages)
+    }
+
+    /// git's name for a stored path.
+    pub fn name_of(&self, path: &[u8]) -> Option<Vec<u8>> {
+        self.git?.0.name_of(&self.engine.absolute_path(path))
+    }
+
+    /// The states that these entries have when they are checked out at these stored paths.
+    pub fn checked_out(&self, entries: &[(&[u8], &Entry)]) -> Result<Vec<State>> {
+        let Some((git, _)) = self.git else { return Ok(Vec::new()) };
+        let names: Vec<_> =
+            entries.iter().map(|(path, _)| self.name_of(path).unwrap_or_default()).collect();
+        let named: Vec<_> =
+            names.iter().zip(entries).map(|(name, (_, entry))| (&name[..], *entry)).collect();
+        let texts = git.checked_out(&named)?.into_iter().zip(entries);
+        Ok(texts
+            .map(|(text, (path, entry))| State {
+                path: path.to_vec(),
+                content: Content::new(text),
+                mode: entry.mode,
+            })
+            .collect())
+    }
+
+    /// `state` with the line endings of `like`, if git takes both for the same. With `autocrlf`, a
+    /// file keeps the endings that it was written with until it is checked out again.
+    pub fn with_endings_of(
+        &self,
+        state: State,
+        entry: &Entry,
+        like: Option<&State>,
+    ) -> Result<State> {
+        let has_crlf = |it: &State| memmem::find(&it.content.bytes, b"\r\n").is_some();
+        let (Some((git, _)), Some(name)) = (self.git, self.name_of(&state.path)) else {
+            return Ok(state);
+        };
+        let Some(crlf) = like.map(has_crlf).filter(|crlf| *crlf != has_crlf(&state)) else {
+            return Ok(state);
+        };
+        let converted = crate::text::with_line_ends(&state.content.bytes, crlf);
+        let is_same = git.entry_for(&name, &converted, entry.mode, false)? == *entry;
+        Ok(if is_same { State { content: Content::new(converted), ..state } } else { state })
+    }
+
+    /// Those of `lineages` that differ from HEAD.
+    pub fn differing(&self, lineages: Vec<Lineage>) -> Result<Vec<Surveyed>> {
+        let mut heads = self.heads(&lineages)?;
+        let mut files = Vec::new();
+        for (lineage, path) in self.origins(lineages, &heads)? {
+            let now = State::on_disk(self.engine, &lineage)?;
+            let like = now.as_ref().map(|it| &it.0);
+            let head = path.and_then(|path| heads.remove(&path));
+            let head = head
+                .map(|(state, entry)| {
+                    self.with_endings_of(state, &entry, like).map(|it| (it, Some(entry)))
+                })
+                .transpose()?;
+            if self.git.is_none()
+                || State::identity(like) != State::identity(head.as_ref().map(|it| &it.0))
+            {
+                files.push(self.trace(lineage, now, head)?);
+            }
+        }
+        Ok(files)
+    }
+
+    /// What HEAD has at each of their paths.
+    fn heads(&self, lineages: &[Lineage]) -> Result<HashMap<Vec<u8>, (State, Entry)>> {
+        let Some((git, Some(head))) = self.git else { return Ok(HashMap::new()) };
+        let paths: HashSet<_> = lineages.iter().flat_map(Lineage::paths).collect();
+        let named: Vec<_> =
+            paths.into_iter().filter_map(|path| Some((path, self.name_of(path)?))).collect();
+        let entries =
+            git.entries(&head.id, &named.iter().map(|it| &it.1[..]).collect::<Vec<_>>())?;
+        let found: Vec<_> =
+            named.iter().filter_map(|(path, name)| Some((*path, entries.get(name)?))).collect();
+        let states = self.checked_out(&found)?.into_iter().zip(&found);
+        Ok(states
+            .map(|(state, (path, entry))| (path.to_vec(), (state, (*entry).clone())))
+            .collect())
+    }
+
+    /// Each file with its path in HEAD. After moves, several may fit: the closest text decides.
+    fn origins(
+        &self,
+        lineages: Vec<Lineage>,
+        heads: &HashMap<Vec<u8>, (State, Entry)>,
+    ) -> Result<Vec<(Lineage, Option<Vec<u8>>)>> {
+        let mut claims = HashMap::<_, usize>::new();
+        lineages
+            .iter()
+            .flat_map(Lineage::paths)
+            .for_each(|path| *claims.entry(path).or_default() += 1);
+        let mut fits = Vec::new();
+        for (index, lineage) in lineages.iter().enumerate() {
+            let found: Vec<_> =
+                lineage.paths().into_iter().filter_map(|path| heads.get(path)).collect();
+            let mut weave = None;
+            if found.len() > 1 || found.iter().any(|it| claims[&it.0.path[..]] > 1) {
+                let mut trace = Trace::new(State::on_disk(self.engine, lineage)?.map(|it| it.0));
+                trace.extend(self.engine, lineage, RESTORED_DEPTH, None)?;
+                weave = Some(trace.weave((trace.start(), 0), None));
+            }
+            for (age, (state, _)) in found.into_iter().enumerate() {
+                let distance = weave.as_ref().map_or(0, |it| it.distance(&state.revision()));
+                fits.push((distance, lineage.is_displaced, age, index, &state.path));
+            }
+        }
+        fits.sort();
+        let (mut origins, mut taken) = (vec![None; lineages.len()], HashSet::new());
+        for (.., index, path) in fits {
+            if origins[index].is_none() && taken.insert(path) {
+                origins[index] = Some(path.clone());
+            }
+        }
+        Ok(lineages.into_iter().zip(origins).collect())
+    }
+
+    /// Goes back until the file's changes explain all that differs from HEAD.
+    fn trace(
+        &self,
+        mut lineage: Lineage,
+        now: Option<(State, Status)>,
+        mut head: Option<(State, Option<Entry>)>,
+    ) -> Result<Surveyed> {
+        let (mut trace, mut depth) = (Trace::new(now.as_ref().map(|it| it.0.clone())), FIRST_DEPTH);
+        if self.git.is_none() {
+            let first = lineage
+                .rows
+                .iter()
+                .position(|row| self.session.is_none_or(|it| row.by.as_deref() == Some(it)));
+            trace.extend(
+                self.engine,
+                &lineage,
+                lineage.rows.len() - first.unwrap_or(lineage.rows.len()),
+                None,
+            )?;
+            head = trace.start().map(|start| (start.clone(), None));
+        }
+        let (state, time) =
+            (head.as_ref().map(|it| &it.0), self.git.and_then(|it| it.1).map_or(0, |it| it.time));
+        loop {
+            if self.git.is_some() {
+                lineage.deepen(self.store, depth)?;
+                trace.extend(self.engine, &lineage, depth, state.map(|it| &it.content))?;
+            }
+            let work =
+                Uncommitted::new(trace.weave((state, time), self.session.filter(|_| self.claims)));
+            let has_more = self.git.is_some()
+                && !trace.is_cut
+                && (lineage.has_more || trace.depth < lineage.rows.len());
+            if !(has_more
+                && (work.starts_too_late() || work.may_be_restored() && depth < RESTORED_DEPTH))
+            {
+                return Ok(Surveyed { lineage, trace, now, head, work });
+            }
+            depth *= 8;
+        }
+    }
+}

@@ -1,0 +1,137 @@
+//! The weave's lines, and who they belong to.
+
+use std::sync::Arc;
+
+use super::align::{self, Choice};
+use super::tokens::{self, Kind, Revision, Token};
+
+/// One change of the file.
+#[derive(Clone, Debug, Default)]
+pub struct Step {
+    /// The session whose work it is.
+    pub owner: Option<Arc<str>>,
+    /// It takes another change back.
+    pub is_undo: bool,
+    /// It is known to have been committed.
+    pub is_committed: bool,
+}
+
+/// The history of one file. Its steps are numbered from 1, and step 0 is what it began with.
+#[derive(Clone)]
+pub struct Weave {
+    pub(super) items: Vec<Item>,
+    pub(super) steps: Vec<Step>,
+    /// For each run of changed lines, its step. They are in the order of time.
+    pub(super) hunks: Vec<usize>,
+}
+
+/// A token that the file has had. Its numbers are those of hunks.
+#[derive(Clone)]
+pub(super) struct Item {
+    pub token: Token<'static>,
+    /// Where it first came.
+    pub written: usize,
+    /// What put it there, as far as a commit goes.
+    pub added: usize,
+    pub removed: Option<usize>,
+    /// The removal that git or another program has set aside, as `git stash` does.
+    pub suspended: Option<usize>,
+    pub in_head: bool,
+}
+
+impl Item {
+    pub fn new(token: Token<'static>, hunk: usize) -> Self {
+        Self { token, written: hunk, added: hunk, removed: None, suspended: None, in_head: false }
+    }
+}
+
+impl Weave {
+    /// The weave of a file that begins as `start`.
+    pub fn new(start: Option<&Revision>) -> Self {
+        let items = tokens::split(start).iter().map(|token| Item::new(token.owned(), 0)).collect();
+        Self { items, steps: vec![Step::default()], hunks: vec![0] }
+    }
+
+    pub(super) fn step(&self, hunk: usize) -> &Step {
+        &self.steps[self.hunks[hunk]]
+    }
+
+    pub(super) fn owner(&self, hunk: usize) -> Option<&str> {
+        self.step(hunk).owner.as_deref()
+    }
+
+    pub(super) fn present(&self) -> impl Iterator<Item = &Item> {
+        self.items.iter().filter(|item| item.removed.is_none())
+    }
+
+    /// For each line of the file as it is now, the step that first wrote it.
+    pub fn blame(&self) -> Vec<usize> {
+        let lines = self.present().filter(|item| item.token.kind == Kind::Line);
+        lines.map(|item| self.hunks[item.written]).collect()
+    }
+
+    /// Notes that HEAD has the file as it is at this point.
+    pub fn mark_as_head(&mut self) {
+        self.items.iter_mut().for_each(|item| item.in_head = item.removed.is_none());
+    }
+
+    /// Finds the lines that HEAD has. Those that the weave lacks count as removed before its start.
+    pub fn find_head(&mut self, head: Option<&Revision>) {
+        let chosen = self.adopt(head);
+        self.items.iter_mut().zip(chosen).for_each(|(item, is_chosen)| item.in_head = is_chosen);
+    }
+
+    /// How unlike anything that the file has been `revision` is, from 0 to 1,000.
+    pub fn distance(&self, revision: &Revision) -> usize {
+        let (mut weave, before) = (self.clone(), self.items.len());
+        let chosen = weave.adopt(Some(revision));
+        let left_out = weave
+            .items
+            .iter()
+            .zip(chosen)
+            .filter(|(item, is_chosen)| item.added == 0 && !is_chosen);
+        1000 * (weave.items.len() - before + left_out.count()) / weave.items.len().max(1)
+    }
+
+    /// For each item, whether `revision` has it, after adding those that were missing.
+    pub(super) fn adopt(&mut self, revision: Option<&Revision>) -> Vec<bool> {
+        let wanted = tokens::split(revision);
+        let found = self.align(&wanted, |item| {
+            let is_expected = item.added == 0 || self.step(item.added).is_committed;
+            match item.removed {
+                None => [if is_expected { 4 } else { 0 }, 0],
+                Some(hunk) => [0, if self.step(hunk).is_committed { 4 } else { 1 }],
+            }
+        });
+        let (mut old, mut chosen) =
+            (std::mem::take(&mut self.items).into_iter().enumerate().peekable(), Vec::new());
+        for (token, index) in wanted.iter().zip(found) {
+            while let Some((at, item)) = old.next_if(|(at, _)| Some(*at) <= index) {
+                self.items.push(item);
+                chosen.push(Some(at) == index);
+            }
+            if index.is_none() {
+                self.items.push(Item { removed: Some(0), ..Item::new(token.owned(), 0) });
+                chosen.push(true);
+            }
+        }
+        self.items.extend(old.map(|(_, item)| item));
+        chosen.resize(self.items.len(), false);
+        chosen
+    }
+
+    /// For each of `wanted`, its item. `costs` are those of leaving an item out and of taking it.
+    pub(super) fn align(
+        &self,
+        wanted: &[Token],
+        costs: impl Fn(&Item) -> [u32; 2],
+    ) -> Vec<Option<usize>> {
+        let fate = |item: &Item| Some((item.added, item.removed)).filter(|it| *it != (0, None));
+        let choices = self.items.iter().enumerate().map(|(index, item)| {
+            let is_tied =
+                fate(item).is_some() && index > 0 && fate(&self.items[index - 1]) == fate(item);
+            Choice { token: &item.token, costs: costs(item), is_tied }
+        });
+        align::align(&choices.collect::<Vec<_>>(), wanted)
+    }
+}

@@ -1,0 +1,21 @@
+//! A weave: every line that a file has had, in one list, each with who added it and who removed it.
+//!
+//! Any mix of changes is then a choice of lines. That is how one session's changes are made on HEAD
+//! without those of the others, also where they are on neighbouring lines.
+//!
+//! | module | job |
+//! | --- | --- |
+//! | `tokens` | a file as lines, with its path and mode as lines of their own |
+//! | `align` | finding a revision, such as HEAD's, in the weave |
+//! | `replay` | entering a change |
+//! | `uncommitted` | which lines are not in HEAD, whose they are, and what a session would commit |
+
+mod align;
+mod lines;
+mod replay;
+mod tokens;
+mod uncommitted;
+
+pub use lines::{Step, Weave};
+pub use tokens::{Difference, Revision};
+pub use uncommitted::{Share, Uncommitted};

@@ -1,0 +1,192 @@
+//! Which lines of a weave are uncommitted work, whose they are, and what a session would commit.
+
+use std::collections::BTreeMap;
+
+use super::lines::{Item, Weave};
+use super::tokens::{self, Kind, Revision};
+
+/// A weave whose HEAD is known.
+pub struct Uncommitted {
+    weave: Weave,
+    /// For each item, whether it is not in HEAD and is to be committed by whoever added it.
+    is_pending: Vec<bool>,
+}
+
+/// One author's part in what is uncommitted.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Share {
+    /// How many lines it adds.
+    pub added: usize,
+    /// How many lines it removes.
+    pub removed: usize,
+    /// The number of its latest step.
+    pub last_step: usize,
+}
+
+impl Uncommitted {
+    /// Works out the uncommitted lines.
+    ///
+    /// A line that someone else has changed again still belongs in its author's commit: without it,
+    /// that would have a hole. A line that was only wiped out does not.
+    pub fn new(weave: Weave) -> Self {
+        let (items, count) = (&weave.items, weave.hunks.len());
+        let (mut added, mut removed) = (vec![Vec::new(); count], vec![Vec::new(); count]);
+        for (index, item) in items.iter().enumerate() {
+            added[item.added].push(index);
+            item.removed.into_iter().for_each(|hunk| removed[hunk].push(index));
+        }
+        // Whether lines that are still there stand in the place of what a hunk removed.
+        let mut replaces = vec![false; count];
+        for hunk in (1..count).rev() {
+            let lasts = |it: &Item| !it.in_head && it.removed.is_none_or(|by| replaces[by]);
+            replaces[hunk] = added[hunk].iter().any(|index| lasts(&items[*index]));
+            // A line of HEAD that the weave never had shows that git made this hunk.
+            let ends = removed[hunk].first().zip(added[hunk].last());
+            let around = ends.and_then(|(first, last)| {
+                items.get(first.saturating_sub(1)..items.len().min(last + 2))
+            });
+            replaces[hunk] &= weave.owner(hunk).is_some()
+                || around.is_none_or(|it| it.iter().all(|it| it.removed != Some(0)));
+        }
+        // Whether what a hunk added stands for lines that HEAD still has.
+        let mut displaces = vec![false; count];
+        for hunk in 1..count {
+            displaces[hunk] =
+                removed[hunk].iter().any(|it| items[*it].in_head || displaces[items[*it].added]);
+        }
+        let is_pending = |item: &Item| match item.removed {
+            _ if item.in_head => false,
+            None => true,
+            Some(by) => {
+                matches!(item.token.kind, Kind::Line | Kind::Path)
+                    && weave.owner(by) != weave.owner(item.added)
+                    && !weave.step(item.added).is_committed
+                    && (replaces[by] || displaces[item.added])
+            }
+        };
+        Self { is_pending: items.iter().map(is_pending).collect(), weave }
+    }
+
+    fn items(&self) -> impl Iterator<Item = (&Item, bool)> + Clone {
+        self.weave.items.iter().zip(self.is_pending.iter().copied())
+    }
+
+    fn is_removed_by(&self, item: &Item, session: &str) -> bool {
+        item.removed.is_some_and(|hunk| self.weave.owner(hunk) == Some(session))
+    }
+
+    /// Whether the item is in a revision with the session's work, given whether it is without.
+    fn with_work(&self, (item, is_pending): (&Item, bool), was_there: bool, session: &str) -> bool {
+        match self.weave.owner(item.added) == Some(session) {
+            true if !item.in_head => is_pending,
+            _ => was_there && !self.is_removed_by(item, session),
+        }
+    }
+
+    /// The hunk that each difference from HEAD is put down to, and whether that adds a line.
+    fn differences(&self) -> impl Iterator<Item = (&Item, usize, bool)> {
+        self.items().flat_map(|(item, is_pending)| {
+            let removal = item.removed.filter(|_| item.in_head || is_pending);
+            is_pending
+                .then_some((item, item.added, true))
+                .into_iter()
+                .chain(removal.map(|hunk| (item, hunk, false)))
+        })
+    }
+
+    /// Everyone's part, by session. `None` is all that no session did.
+    pub fn shares(&self) -> BTreeMap<Option<&str>, Share> {
+        let mut shares = BTreeMap::<_, Share>::new();
+        for (item, hunk, adds) in self.differences() {
+            let share = shares.entry(self.weave.owner(hunk)).or_default();
+            *(if adds { &mut share.added } else { &mut share.removed }) +=
+                usize::from(item.token.kind == Kind::Line);
+            share.last_step = share.last_step.max(self.weave.hunks[hunk]);
+        }
+        shares
+    }
+
+    /// Whether the file differed from HEAD already when the weave began.
+    pub fn starts_too_late(&self) -> bool {
+        self.differences().any(|(_, hunk, _)| hunk == 0)
+    }
+
+    /// Whether some of it may be older work that an undo or git has brought back.
+    pub fn may_be_restored(&self) -> bool {
+        self.differences()
+            .any(|(_, hunk, _)| self.weave.step(hunk).is_undo || self.weave.owner(hunk).is_none())
+    }
+
+    /// The uncommitted steps of others that the session's lines build on, each with a line of the
+    /// file as it is now.
+    pub fn foundations(&self, session: &str) -> BTreeMap<usize, usize> {
+        let is_own = |item: &Item| self.weave.owner(item.added) == Some(session);
+        let (mut found, mut line) = (BTreeMap::new(), 1);
+        let mut note = |hunk: usize, line: usize| {
+            found.entry(self.weave.hunks[hunk]).or_insert(line);
+        };
+        // The other's hunk that the lines so far are in, and whether the session has lines there.
+        let (mut inside, mut has_lines) = (None, false);
+        for (item, is_pending) in self.items() {
+            match is_pending {
+                true if is_own(item) => has_lines = true,
+                true => {
+                    if self.is_removed_by(item, session)
+                        || has_lines && inside == Some(item.added) && item.token.kind == Kind::Line
+                    {
+                        note(item.added, line - usize::from(has_lines && line > 1));
+                    }
+                    (inside, has_lines) =
+                        (Some(item.added).filter(|_| item.token.kind == Kind::Line), false);
+                }
+                false if item.in_head => (inside, has_lines) = (None, false),
+                false => {}
+            }
+            line += usize::from(item.removed.is_none() && item.token.kind == Kind::Line);
+        }
+        // The session's lines need a file, and that needs just one path.
+        let paths = self.items().filter(|(item, _)| item.token.kind == Kind::Path);
+        let kept = paths.clone().filter(|it| self.with_work(*it, it.0.in_head, session));
+        let adds = self.items().any(|(item, is_pending)| is_pending && is_own(item));
+        match kept.clone().count() {
+            0 if adds => paths.filter(|it| it.1).for_each(|(item, _)| note(item.added, 1)),
+            2.. => kept
+                .filter(|it| it.0.in_head)
+                .flat_map(|it| it.0.removed)
+                .for_each(|hunk| note(hunk, 1)),
+            _ => {}
+        }
+        found
+    }
+
+    /// HEAD's revision with the session's work, and with nobody else's.
+    pub fn on_head(&self, session: &str) -> Option<Revision<'static>> {
+        tokens::join(
+            self.items()
+                .filter(|it| self.with_work(*it, it.0.in_head, session))
+                .map(|it| &it.0.token),
+        )
+    }
+
+    /// The same for a revision that someone has staged.
+    pub fn on_staged(&self, staged: &Revision, session: &str) -> Option<Revision<'static>> {
+        let mut weave = self.weave.clone();
+        let is_staged = weave.adopt(Some(staged));
+        let both = Self::new(weave);
+        // A line that HEAD lacks and that the session has removed is someone else's to keep.
+        let is_kept = |(it, is_staged): &((&Item, bool), bool)| {
+            *is_staged && !it.0.in_head && both.weave.owner(it.0.added) != Some(session)
+                || both.with_work(*it, *is_staged, session)
+        };
+        tokens::join(both.items().zip(is_staged).filter(is_kept).map(|(it, _)| &it.0.token))
+    }
+
+    /// The file as it is now, but without the session's work.
+    pub fn without(&self, session: &str) -> Option<Revision<'static>> {
+        let is_there = |item: &&Item| {
+            self.weave.owner(item.added) != Some(session)
+                && (item.removed.is_none() || self.is_removed_by(item, session))
+        };
+        tokens::join(self.weave.items.iter().filter(is_there).map(|item| &item.token))
+    }
+}
