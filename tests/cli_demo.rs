@@ -23,6 +23,12 @@ fn the_built_in_race_loses_nothing_and_the_story_is_told() {
     assert!(state_after("refused as stale: bob").ends_with("port=81 debug=off"));
     assert!(state_after("it is merged").ends_with("port=82 debug=on"));
     assert!(state_after("undoes").ends_with("port=82 debug=off"));
+    let last: Vec<_> =
+        shown.lines().rev().take(6).map(|line| line.rsplit("  ").next().unwrap()).collect();
+    assert_eq!(
+        last.join(" "),
+        "+port=81 -port=80 bob: Move to port 81 +debug=on -debug=off ann: Turn on debugging"
+    );
 }
 
 #[test]

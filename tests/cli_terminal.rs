@@ -62,3 +62,33 @@ fn diffs_have_colour_only_on_a_terminal_that_wants_it() {
     assert!(on_terminal(&root, &["history", "--diff"], "").contains(&format!("{GREEN}+b")));
     assert!(on_terminal(&root, &["history", "--diff"], "1").ends_with("\n-a\n+b\n"));
 }
+
+#[test]
+fn a_supervisor_sees_colour_and_relative_times() {
+    let root = Root::with(&[("f", "a\nb\n")]);
+    for (name, old) in [("ann\x1b[2J", "a"), ("bob", "b")] {
+        root.run(&[
+            "edit",
+            "f",
+            "--no-read-check",
+            "--session",
+            name,
+            "--old",
+            old,
+            "--new=x\x07",
+            "--note=tidy",
+        ])
+        .exits(0);
+    }
+    for arguments in [&["blame", "f"][..], &["status"], &["history"]] {
+        let shown = on_terminal(&root, arguments, "1");
+        assert!(
+            shown.contains("ann\\u001b")
+                && shown.contains("bob")
+                && !shown.contains(['\x1b', '\x07']),
+            "{shown}"
+        );
+        assert!(shown.contains("just now") || shown.contains(" ago"), "{shown}");
+        assert!(on_terminal(&root, arguments, "").contains("\x1b[2m"));
+    }
+}

@@ -27,6 +27,7 @@ const PHRASES: &[(&str, &str)] = &[
     ("The argument `note` has", "--note has"),
     ("The argument `session` must", "--session must"),
     ("needs a `session`:", "needs --session:"),
+    ("needs a `session`,", "needs --session,"),
     ("that you mean as `change`.", "that you mean, as in `fileward undo ID`."),
     (", or force the write", ", or pass --force"),
 ];

@@ -23,6 +23,7 @@ Examples:
   fileward --session ann read src/app.ts
   fileward --session ann edit src/app.ts --old 'debug: false' --new 'debug: true'
   fileward --session ann undo
+  fileward --session ann commit -m 'Turn on debugging'
   fileward lock src/app.ts -- prettier --write src/app.ts
   fileward --root ~/project mcp
 
@@ -158,6 +159,8 @@ pub enum Command {
     Demo(Demo),
     #[command(flatten)]
     Operation(Operation),
+    #[command(flatten)]
+    Authorship(Authorship),
     /// Run a formatter or a script while the files are locked
     #[command(after_help = "Example:\n  fileward lock src/main.rs -- rustfmt src/main.rs")]
     Lock(Lock),
@@ -177,6 +180,30 @@ pub enum Command {
     },
     /// Print the man page
     Man,
+}
+
+#[derive(Subcommand)]
+#[command(defer = true)]
+pub enum Authorship {
+    /// Print the session's uncommitted work alone, as a patch against HEAD
+    Diff {
+        /// Only these files and folders
+        paths: Vec<PathBuf>,
+    },
+    /// Commit exactly that patch, and leave everyone else's work as it is
+    #[command(after_help = "Example:\n  fileward --session ann commit -m 'Sort the imports' src/")]
+    Commit {
+        /// The message; each further one is a paragraph of its own
+        #[arg(short, long, required = true, value_name = "TEXT", allow_hyphen_values = true)]
+        message: Vec<String>,
+        /// Only these files and folders
+        paths: Vec<PathBuf>,
+    },
+    /// Print who wrote each line of a file
+    Blame {
+        /// The file
+        path: PathBuf,
+    },
 }
 
 #[derive(Args)]
@@ -248,7 +275,7 @@ pub enum Operation {
         #[command(flatten)]
         dry: DryRun,
     },
-    /// List the files that changed since the session read them
+    /// List who has uncommitted work; with a session, the files that changed since it read them
     Status,
     /// List changes, newest first
     History {

@@ -2,7 +2,8 @@
 //!
 //! - `args`: the one definition of the command line, behind the help, completions and man page
 //! - `setup`: from the options to a running instance
-//! - `operations`, `lock`, `watch`: the commands on files, with `input` and `output` on either side
+//! - `operations`, `authorship`, `lock`, `watch`: the commands on files, with `input` and `output`
+//!   on either side, and `styles` for a terminal
 //! - `advice`: errors and notices, reworded to name flags
 //! - `mcp`: the server
 //! - `demo`: the race and the story
@@ -10,6 +11,7 @@
 
 mod advice;
 mod args;
+mod authorship;
 mod demo;
 mod input;
 mod lock;
@@ -17,6 +19,7 @@ mod mcp;
 mod operations;
 mod output;
 mod setup;
+mod styles;
 mod sys;
 mod watch;
 
@@ -54,6 +57,11 @@ fn run(Cli { options, command }: Cli, output: Output) -> Result<u8> {
         Command::Operation(operation) => {
             block_on(setup::with_ward(&options, async |ward| {
                 operations::run(operation, ward, output).await
+            }))?;
+        }
+        Command::Authorship(command) => {
+            block_on(setup::with_ward(&options, async |ward| {
+                authorship::run(command, ward, output).await
             }))?;
         }
         Command::Lock(lock) => {

@@ -1,16 +1,18 @@
 //! The seven operations as commands: from arguments to a request, and from its result to output.
 
-use anstyle::{AnsiColor, Style};
+use anstyle::Style;
 use fileward::{
-    Edit, EditRequest, Effect, Error, FilesResult, Fileward, HistoryRequest, HistoryResult,
+    Change, Edit, EditRequest, Effect, Error, FilesResult, Fileward, HistoryRequest, HistoryResult,
     PatchRequest, Pending, ReadRequest, Result, StatusResult, UndoRequest, WriteRequest,
     WriteResult, tools,
 };
 
 use crate::advice;
 use crate::args::{self, Operation};
+use crate::authorship::show_overview;
 use crate::input;
 use crate::output::Output;
+use crate::styles::{self, DIM, ago};
 use crate::sys::signals::Signals;
 
 pub async fn run(operation: Operation, ward: &Fileward, output: Output) -> Result<()> {
@@ -56,6 +58,9 @@ pub async fn run(operation: Operation, ward: &Fileward, output: Output) -> Resul
             request.change = change;
             whole(ward, output, dry.dry_run, || ward.undo(request), show_files).await
         }
+        Operation::Status if ward.session_name().is_none() => {
+            output.result(&ward.overview().await?, |it| show_overview(it, output))
+        }
         Operation::Status => show_status(&ward.status().await?, output),
         Operation::History { path, by, limit, diff } => {
             let mut request = HistoryRequest::new().diffs(diff);
@@ -72,7 +77,7 @@ pub async fn run(operation: Operation, ward: &Fileward, output: Output) -> Resul
 
 /// Makes a change and shows it. A signal meanwhile ends the process only once the change is whole
 /// or has been given up.
-async fn whole<T>(
+pub async fn whole<T>(
     ward: &Fileward,
     output: Output,
     dry_run: bool,
@@ -172,10 +177,33 @@ fn show_history(result: &HistoryResult, output: Output) -> Result<()> {
             output.hint("No changes.");
         }
         result.changes.iter().try_for_each(|change| {
-            let line = change.to_string();
-            let Some(diff) = &change.diff else { return output.line(&line, Style::new()) };
-            output.line(&line, AnsiColor::Yellow.on_default())?;
-            output.diff(diff)
+            match output.is_terminal() {
+                true => show_change(change, output)?,
+                false => output.line(&change.to_string(), Style::new())?,
+            }
+            change.diff.iter().try_for_each(|diff| output.diff(diff))
         })
     })
+}
+
+fn show_change(change: &Change, output: Output) -> Result<()> {
+    const MAX_PATHS: usize = 5;
+    let mut paths = change.paths[..change.paths.len().min(MAX_PATHS)].join(", ");
+    if let more @ 1.. = change.paths.len().saturating_sub(MAX_PATHS) {
+        paths += &format!(" and {more} more");
+    }
+    let undoes = change.undoes.map(|id| format!("(undoes {id})"));
+    let state: Vec<_> =
+        undoes.into_iter().chain(change.undone.then(|| "(undone)".into())).collect();
+    output.columns(&[
+        (&change.id.to_string(), styles::ID),
+        (&format!("{:>10}", ago(&change.time)), DIM),
+        (change.by.as_deref().unwrap_or("-"), styles::of_session(change.by.as_deref())),
+        (&paths, Style::new()),
+        (
+            &change.note.as_ref().map_or(String::new(), |note| format!("\"{note}\"")),
+            Style::new().italic(),
+        ),
+        (&state.join(" "), DIM),
+    ])
 }

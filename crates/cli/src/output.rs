@@ -52,12 +52,23 @@ impl Output {
 
     /// One entry of a list. On a terminal, a name in it cannot start another line.
     pub fn line(self, line: &str, style: Style) -> Result<()> {
-        let mut line = visible(line, self.terminal);
-        if self.terminal {
-            line = line.replace('\n', "\\n").into();
-        }
-        let style = if self.colour() { style } else { Style::new() };
-        print(&format!("{style}{line}{style:#}\n"))
+        self.columns(&[(line, style)])
+    }
+
+    /// The same in several styles, with two spaces between the parts that are not empty.
+    pub fn columns(self, parts: &[(&str, Style)]) -> Result<()> {
+        let colour = self.colour();
+        let parts = parts.iter().filter(|(text, _)| !text.is_empty()).map(|(text, style)| {
+            let (text, style) =
+                (visible(text, self.terminal), if colour { *style } else { Style::new() });
+            let text = if self.terminal { text.replace('\n', "\\n").into() } else { text };
+            format!("{style}{text}{style:#}")
+        });
+        print(&(parts.collect::<Vec<_>>().join("  ") + "\n"))
+    }
+
+    pub fn is_terminal(self) -> bool {
+        self.terminal
     }
 
     pub fn diff(self, diff: &str) -> Result<()> {

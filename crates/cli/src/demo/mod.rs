@@ -1,5 +1,6 @@
-//! `fileward demo`: the same edits with plain writes and through fileward, then a short story.
+//! `fileward demo`: the same edits with plain writes and through fileward, then two short stories.
 
+mod commits;
 mod race;
 mod story;
 mod tree;
@@ -26,6 +27,7 @@ struct Report {
     plain: Tally,
     fileward: Guarded,
     story: Vec<String>,
+    commits: Vec<String>,
 }
 
 /// Returns the exit status: a failure if fileward lost or damaged anything.
@@ -59,11 +61,12 @@ async fn perform(demo: Demo, options: &Options, scratch: &Path) -> Result<Report
         plain: race.plain(&scratch.join("plain")).await?,
         fileward: race.guarded(&scratch.join("guarded"), options).await?,
         story: story::play(&scratch.join("story")).await?,
+        commits: commits::play(&scratch.join("commits")).await?,
     })
 }
 
 fn render(report: &Report) -> String {
-    let Report { agents, files, edits, plain, fileward, story } = report;
+    let Report { agents, files, edits, plain, fileward, story, commits } = report;
     let mut text = format!("{agents} agents make {edits} edits to {files} files, all at once.\n\n");
     text += "               reported done     kept     lost   files damaged   edits/s\n";
     for (name, tally) in [("plain writes", plain), ("fileward", &fileward.tally)] {
@@ -85,6 +88,10 @@ fn render(report: &Report) -> String {
          {actors_reaped} reaped.\n{syncs}\n\nOne file, two agents:"
     );
     for line in story {
+        let _ = writeln!(text, "  {line}");
+    }
+    text += "\nBoth edit the file, and then each commits only its own line:\n";
+    for line in commits {
         let _ = writeln!(text, "  {line}");
     }
     text
