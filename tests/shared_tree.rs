@@ -133,6 +133,7 @@ impl Team {
             1 if who != PERSON => {
                 let to = format!("m{}", self.made);
                 self.sessions[who].rename(&path, &to).await.unwrap();
+                println!("{who} moves {path} to {to}");
                 self.tree.remove(&path);
                 self.tree.insert(to, old);
                 self.builders.extend(builds.then_some(who));
@@ -148,6 +149,7 @@ impl Team {
         };
         // A function whose body is another's work is that work's place too.
         builds |= !removed.is_empty() && old[at].iter().any(is_foreign);
+        println!("{who} changes {path}: {:?} to {:?}", old[at], new.get(at));
         self.builders.extend(builds.then_some(who));
         self.removers.extend(removed.into_iter().map(|word| (word, who)));
         if who == PERSON {
@@ -169,7 +171,8 @@ impl Team {
         let (index, head) = (words(&self.in_git("")), words(&self.in_git("HEAD")));
         let commits =
             committers.iter().map(|who| self.sessions[*who].commit(CommitRequest::new("work")));
-        let (mut expected, mut made) = (index, 0);
+        println!("{committers:?} commit");
+        let (mut expected, mut removed, mut made) = (index, BTreeSet::new(), 0);
         for (who, outcome) in committers.iter().zip(join_all(commits).await) {
             let commit = match outcome {
                 Ok(done) => done.commit,
@@ -192,7 +195,7 @@ impl Team {
             }
             for word in before.difference(&words(&after)) {
                 assert_eq!(self.removers.get(word), Some(who), "{word} was removed");
-                expected.remove(word);
+                removed.insert(word.clone());
             }
             self.check_all_in(*who, &after);
             assert_eq!(self.sessions[*who].diff(DiffRequest::new()).await.unwrap().files, []);
@@ -201,17 +204,18 @@ impl Team {
                 usize::from(changed.lines().any(|path| after.get(path) != self.tree.get(path)));
             made += 1;
         }
-        // The index has gained the commits. Of what was staged, it has lost only the committers' own drafts.
-        let index = words(&self.in_git(""));
+        // The index has gained the commits. Of what was staged, it has lost only the committers' own drafts,
+        // and it lacks a committed line only if a later change of that is staged.
+        let (index, expected) = (words(&self.in_git("")), &expected - &removed);
         let is_draft = |word: &String| {
             !head.contains(word)
-                && self.removers.get(word) == Some(&author(word))
+                && self.removers.contains_key(word)
                 && committers.contains(&author(word))
         };
         assert!(
             index.is_subset(&expected) && expected.difference(&index).all(is_draft),
             "{:?}",
-            index.symmetric_difference(&expected)
+            Vec::from_iter(index.symmetric_difference(&expected))
         );
         (counts.commits, counts.at_once) =
             (counts.commits + made, counts.at_once + usize::from(made > 1));
@@ -249,12 +253,14 @@ async fn every_commit_holds_one_sessions_lines_and_nothing_is_lost() {
             let who = team.rng.usize(..=PERSON);
             match team.rng.usize(..20) {
                 ..13 => team.change(who).await,
-                13 => drop(sh(
-                    &team.root,
-                    &format!("git add {}", team.rng.choice(team.tree.keys()).unwrap()),
-                )),
+                13 => {
+                    let path = team.rng.choice(team.tree.keys()).unwrap();
+                    println!("the person stages {path}");
+                    sh(&team.root, &format!("git add {path}"));
+                }
                 14 if team.rng.bool() => {
                     sh(&team.root, "git add -A && git commit -q --allow-empty -m all");
+                    println!("the person commits all");
                     team.builders.clear();
                     counts.by_person += 1;
                 }

@@ -89,44 +89,44 @@ fn plan(git: &Git, work: &Work, staged: &Differences) -> Result<Plan> {
         plan.committed.extend(old.map(|path| (name(path), None)));
         committed.extend(arrival.clone());
 
-        let paths = part.file.lineage.paths();
-        let has_staged = |path: &&[u8]| staged.contains_key(&name(path));
-        if !paths.iter().any(has_staged) {
+        // After a move, the index may have the file under several of its paths.
+        let mut paths = part.file.lineage.paths();
+        paths.retain(|path| Some(*path) != old && staged.contains_key(&name(path)));
+        if old.is_some_and(|path| !staged.contains_key(&name(path)))
+            || old.is_none() && paths.is_empty()
+        {
             plan.indexed.extend(old.map(|path| (name(path), None)));
             indexed.extend(arrival);
-            continue;
         }
-        // Someone has staged a revision of this file. It gets the work too, and keeps all else.
-        let in_index = |path: &[u8]| match staged.get(&name(path)) {
-            Some([_, entry]) => entry.clone(),
-            None => {
-                part.file.head.as_ref().filter(|it| it.0.path == path).and_then(|it| it.1.clone())
+        for path in old.into_iter().chain(paths.into_iter().rev()) {
+            let Some([_, Some(entry)]) = staged.get(&name(path)) else { continue };
+            if let Some(merged) = on_staged(work, part, (path, entry))? {
+                plan.indexed.insert(name(path), None);
+                indexed.extend(merged.as_ref().map(store).transpose()?);
             }
-        };
-        let Some((path, entry)) = paths.iter().find_map(|path| Some((*path, in_index(path)?)))
-        else {
-            continue;
-        };
-        for state in work.survey.checked_out(&[(path, &entry)])? {
-            let state = work.survey.with_endings_of(
-                state,
-                &entry,
-                part.file.now.as_ref().map(|it| &it.0),
-            )?;
-            plan.indexed.insert(name(path), None);
-            indexed.extend(
-                part.file
-                    .work
-                    .on_staged(&state.revision(), work.session)
-                    .as_ref()
-                    .map(store)
-                    .transpose()?,
-            );
         }
     }
     plan.committed.extend(committed);
     plan.indexed.extend(indexed);
     Ok(plan)
+}
+
+/// What someone has staged of the file, with the session's work too. `None` if it is another file.
+fn on_staged(
+    work: &Work,
+    part: &Part,
+    (path, entry): (&[u8], &Entry),
+) -> Result<Option<Option<Revision<'static>>>> {
+    let is_file = crate::mode::for_git(entry.mode) == entry.mode;
+    let Some(state) = work.survey.checked_out(&[(path, entry)][..usize::from(is_file)])?.pop()
+    else {
+        return Ok(None);
+    };
+    let state =
+        work.survey.with_endings_of(state, entry, part.file.now.as_ref().map(|it| &it.0))?;
+    let may_be_reused = part.file.lineage.paths().len() > 1 || part.file.lineage.is_displaced;
+    let is_same = !may_be_reused || part.file.work.resembles(&state.revision());
+    Ok(is_same.then(|| part.file.work.on_staged(&state.revision(), work.session)))
 }
 
 /// By stored path, the entries of the files that are committed just as they are on disk. git takes

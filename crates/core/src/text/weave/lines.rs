@@ -106,7 +106,9 @@ impl Weave {
         let (mut old, mut chosen) =
             (std::mem::take(&mut self.items).into_iter().enumerate().peekable(), Vec::new());
         for (token, index) in wanted.iter().zip(found) {
-            while let Some((at, item)) = old.next_if(|(at, _)| Some(*at) <= index) {
+            let comes_first =
+                |(at, item): &(usize, Item)| Some(*at) <= index || item.token.kind < token.kind;
+            while let Some((at, item)) = old.next_if(comes_first) {
                 self.items.push(item);
                 chosen.push(Some(at) == index);
             }

@@ -43,6 +43,8 @@ impl Weave {
         }
         self.steps.push(step);
         self.rearrange(sources);
+        // A new path has gone after the removed lines at the top, but a revision has it first.
+        self.items.sort_by_key(|item| item.token.kind);
     }
 
     /// The same tokens, taken from removed lines wherever those fit.

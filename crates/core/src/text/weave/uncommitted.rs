@@ -48,23 +48,30 @@ impl Uncommitted {
             replaces[hunk] &= weave.owner(hunk).is_some()
                 || around.is_none_or(|it| it.iter().all(|it| it.removed != Some(0)));
         }
-        // Whether what a hunk added stands for lines that HEAD still has.
-        let mut displaces = vec![false; count];
-        for hunk in 1..count {
-            displaces[hunk] =
-                removed[hunk].iter().any(|it| items[*it].in_head || displaces[items[*it].added]);
+        // Whether an item stands for lines that HEAD still has. Of the weave's first lines, those do
+        // that are beside lines of HEAD which it never had.
+        let mut displaces = Vec::with_capacity(items.len());
+        for run in
+            items.chunk_by(|a, b| [a, b].iter().all(|it| !it.in_head || it.removed == Some(0)))
+        {
+            let has_missing = run.iter().any(|it| it.removed == Some(0));
+            displaces.extend(run.iter().map(|it| has_missing && it.added == 0));
         }
-        let is_pending = |item: &Item| match item.removed {
+        for hunk in 1..count {
+            let does = removed[hunk].iter().any(|it| items[*it].in_head || displaces[*it]);
+            added[hunk].iter().for_each(|it| displaces[*it] = does);
+        }
+        let is_pending = |(item, displaces): (&Item, bool)| match item.removed {
             _ if item.in_head => false,
             None => true,
             Some(by) => {
                 matches!(item.token.kind, Kind::Line | Kind::Path)
                     && weave.owner(by) != weave.owner(item.added)
                     && !weave.step(item.added).is_committed
-                    && (replaces[by] || displaces[item.added])
+                    && (replaces[by] || displaces)
             }
         };
-        Self { is_pending: items.iter().map(is_pending).collect(), weave }
+        Self { is_pending: items.iter().zip(displaces).map(is_pending).collect(), weave }
     }
 
     fn items(&self) -> impl Iterator<Item = (&Item, bool)> + Clone {
@@ -168,15 +175,29 @@ impl Uncommitted {
         )
     }
 
-    /// The same for a revision that someone has staged.
+    /// Whether `revision` looks like one of this file.
+    pub fn resembles(&self, revision: &Revision) -> bool {
+        self.weave.distance(revision) < 500
+    }
+
+    /// As [`Self::on_head`], for a revision that someone has staged.
     pub fn on_staged(&self, staged: &Revision, session: &str) -> Option<Revision<'static>> {
         let mut weave = self.weave.clone();
         let is_staged = weave.adopt(Some(staged));
         let both = Self::new(weave);
-        // A line that HEAD lacks and that the session has removed is someone else's to keep.
-        let is_kept = |(it, is_staged): &((&Item, bool), bool)| {
-            *is_staged && !it.0.in_head && both.weave.owner(it.0.added) != Some(session)
-                || both.with_work(*it, *is_staged, session)
+        // Whether the lines that took the place of what a hunk removed are staged.
+        let (items, mut is_replaced) = (&both.weave.items, vec![false; both.weave.hunks.len()]);
+        let mut latest_first = Vec::from_iter(items.iter().zip(&is_staged));
+        latest_first.sort_by_key(|(item, _)| usize::MAX - item.added);
+        for (item, is_staged) in latest_first {
+            is_replaced[item.added] |=
+                *is_staged || item.removed.is_some_and(|hunk| is_replaced[hunk]);
+        }
+        let is_kept = |(it, is_staged): &((&Item, bool), bool)| match (is_staged, it.0.removed) {
+            (false, Some(hunk)) if is_replaced[hunk] => false,
+            // A line that HEAD lacks stays staged, unless it is the session's own draft.
+            (true, _) if !it.0.in_head && both.weave.owner(it.0.added) != Some(session) => true,
+            _ => both.with_work(*it, *is_staged, session),
         };
         tokens::join(both.items().zip(is_staged).filter(is_kept).map(|(it, _)| &it.0.token))
     }
