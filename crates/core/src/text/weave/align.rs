@@ -6,14 +6,16 @@
 use foldhash::HashMap;
 use similar::{Algorithm, DiffOp};
 
-use super::tokens::Token;
+use super::tokens::{Token, edge_cost};
 
 /// The cost of a token that is not found at all.
-pub(super) const MISSING: u32 = 8;
+const MISSING: u32 = 8;
 /// The cost of taking only one of two neighbours that came and went together.
 const SPLIT: u32 = 3;
 /// The largest table for one stretch. Past it, a plain diff chooses.
-const MAX_CELLS: usize = 2 << 20;
+const MAX_CELLS: usize = 1 << 20;
+/// What those costs weigh beside that of an edge, which only breaks ties.
+const WEIGHT: u32 = 256;
 
 /// One of the tokens to choose from.
 pub(super) struct Choice<'a> {
@@ -42,13 +44,26 @@ pub(super) fn align(choices: &[Choice], wanted: &[Token]) -> Vec<Option<usize>> 
         [0, 1].map(|side| Vec::from_iter(unique[side].iter().map(|at| sides[side][*at])));
     let anchors = equal_pairs(&left, &right).map(|(a, b)| (unique[0][a], unique[1][b]));
 
+    let edge = |above, below| edge_cost(above, below) as u32;
+    let weights = Vec::from_iter((0..=choices.len()).map(|at| {
+        let (above, choice) = (choices.get(at.wrapping_sub(1)), choices.get(at));
+        Weights {
+            costs: choice.map_or([0; 2], |it| it.costs.map(|cost| cost * WEIGHT)),
+            switch: edge(above.map(|it| it.token), choice.map(|it| it.token))
+                + SPLIT * WEIGHT * u32::from(choice.is_some_and(|it| it.is_tied)),
+        }
+    }));
+    let edges = Vec::from_iter(
+        (0..=wanted.len()).map(|at| edge(wanted.get(at.wrapping_sub(1)), wanted.get(at))),
+    );
+
     let (mut found, mut from) = (vec![None; wanted.len()], (0, 0));
     for (choice, token) in anchors.chain([(choices.len(), wanted.len())]) {
         let (among, tokens) = (&sides[0][from.0..choice], &sides[1][from.1..token]);
         let pairs = match (among.len() + 1) * (tokens.len() + 1) {
             _ if tokens.is_empty() => Vec::new(),
             cells if cells > MAX_CELLS || among == tokens => equal_pairs(among, tokens).collect(),
-            _ => cheapest(&choices[from.0..choices.len().min(choice + 1)], among, tokens),
+            _ => cheapest(&weights[from.0..=choice], &edges[from.1..=token], among, tokens),
         };
         pairs.into_iter().for_each(|(a, b)| found[from.1 + b] = Some(from.0 + a));
         found.get_mut(token).into_iter().for_each(|it| *it = Some(choice));
@@ -63,33 +78,47 @@ fn equal_pairs(a: &[usize], b: &[usize]) -> impl Iterator<Item = (usize, usize)>
         .flat_map(|op| op.old_range().zip(op.new_range()))
 }
 
-/// The cheapest pairs between two anchors. `choices` ends with the second anchor, if there is one.
-fn cheapest(choices: &[Choice], among: &[usize], tokens: &[usize]) -> Vec<(usize, usize)> {
-    // The cost of the rest from each pair of places, by whether the choice before was taken.
+/// The weighted costs of one choice.
+struct Weights {
+    /// Of leaving it out, and of taking it.
+    costs: [u32; 2],
+    /// Of doing otherwise than with the choice before.
+    switch: u32,
+}
+
+/// The cheapest pairs between two anchors. `weights` and `edges` end with the second anchor's.
+fn cheapest(
+    weights: &[Weights],
+    edges: &[u32],
+    among: &[usize],
+    tokens: &[usize],
+) -> Vec<(usize, usize)> {
+    /// In a state: the choice before was left out, and the token before was not found.
+    const LEFT: usize = 1;
+    const MISSED: usize = 2;
+    // The cost of the rest from each pair of places, by state.
     let width = tokens.len() + 1;
-    let mut rest = vec![[0u32; 2]; (among.len() + 1) * width];
-    let split = |a: usize, before: usize, taken: usize| {
-        SPLIT * u32::from(before != taken && choices.get(a).is_some_and(|it| it.is_tied))
+    let mut rest = vec![[0u32; 4]; (among.len() + 1) * width];
+    let switch = |a: usize, b: usize, changed: usize| {
+        weights[a].switch * u32::from(changed & LEFT != 0)
+            + edges[b] * u32::from(changed & MISSED != 0)
     };
-    let moves = |rest: &[[u32; 2]], a: usize, b: usize, before: usize| {
-        let pass = |taken: usize| {
-            choices[a].costs[taken]
-                + split(a, before, taken)
-                + rest[(a + 1) * width + b + taken][taken]
+    let moves = |rest: &[[u32; 4]], (a, b, state): (usize, usize, usize)| {
+        let go = |cost: u32, to: (usize, usize, usize)| {
+            (cost + switch(a, b, state ^ to.2) + rest[to.0 * width + to.1][to.2], to)
         };
         let take = (a < among.len() && among.get(a) == tokens.get(b))
-            .then(|| (pass(1), (a + 1, b + 1, 1)));
-        let leave = (a < among.len()).then(|| (pass(0), (a + 1, b, 0)));
-        let miss = (b < tokens.len())
-            .then(|| (MISSING + rest[a * width + b + 1][before], (a, b + 1, before)));
+            .then(|| go(weights[a].costs[1], (a + 1, b + 1, 0)));
+        let leave = (a < among.len()).then(|| go(weights[a].costs[0], (a + 1, b, state | LEFT)));
+        let miss = (b < tokens.len()).then(|| go(MISSING * WEIGHT, (a, b + 1, state | MISSED)));
         [take, leave, miss].into_iter().flatten().min_by_key(|(cost, _)| *cost)
     };
     for (a, b) in (0..=among.len()).rev().flat_map(|a| (0..width).rev().map(move |b| (a, b))) {
-        rest[a * width + b] =
-            [0, 1].map(|before| moves(&rest, a, b, before).map_or(split(a, before, 1), |it| it.0));
+        rest[a * width + b] = [0, 1, 2, 3]
+            .map(|state| moves(&rest, (a, b, state)).map_or(switch(a, b, state), |it| it.0));
     }
-    let (mut pairs, mut at) = (Vec::new(), (0, 0, 1));
-    while let Some((_, next)) = moves(&rest, at.0, at.1, at.2) {
+    let (mut pairs, mut at) = (Vec::new(), (0, 0, 0));
+    while let Some((_, next)) = moves(&rest, at) {
         pairs.extend((next.0 > at.0 && next.1 > at.1).then_some((at.0, at.1)));
         at = next;
     }
