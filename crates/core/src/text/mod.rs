@@ -61,5 +61,5 @@ pub use page::{Page, PageRequest, Pager, json_len, json_prefix};
 pub use placeholder::refuse as refuse_placeholder;
 pub use refusal::Refusal;
 pub use span::Span;
-pub use summary::{changed_sides, hunks, reversed, touched_lines};
+pub use summary::{changed_sides, hunks, touched_lines};
 pub use write::write;

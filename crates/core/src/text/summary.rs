@@ -37,11 +37,6 @@ pub fn changed_sides(old: &[u8], new: &[u8], spans: &[Span], max_len: usize) -> 
     sides
 }
 
-/// The spans of the opposite change.
-pub fn reversed(spans: &[Span]) -> Vec<Span> {
-    spans.iter().map(Span::reversed).collect()
-}
-
 /// The `wanted` runs of lines that differ, each with its `-` and `+` lines. Long lines are cut.
 pub fn hunks(
     old: &[u8],
