@@ -128,3 +128,20 @@ fn removals_of_used(reply: &Telling, texts: &[ChangedText]) -> Vec<String> {
     }
     notices
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_do_not_reach_into_or_out_of_prose_and_data() {
+        let name = Name { text: "thing".into(), is_local: false };
+        for path in ["CHANGELOG.md", "docs/NOTES.TXT", "Cargo.lock", "a.test.json"] {
+            assert!(!reaches(&name, b"a.py", path.as_bytes()), "{path}");
+            assert!(!reaches(&name, path.as_bytes(), b"a.py"), "{path}");
+        }
+        for path in ["b.py", "Makefile", "json.rs", "notes.md/run", "a.json.py"] {
+            assert!(reaches(&name, b"a.py", path.as_bytes()), "{path}");
+        }
+    }
+}
