@@ -8,7 +8,7 @@ use std::process::Command;
 use anyhow::Result;
 
 use super::git::{Change, Commit, MAX_FILES, Repository, output};
-use super::source::{language, words};
+use super::source::{is_identifier, language, words};
 
 /// Kinds of tags that are not renamed. They still make a name ambiguous.
 const NOT_RENAMED: [&str; 13] = [
@@ -77,8 +77,8 @@ impl Planter {
                 _ => None,
             })
             .filter(|(home, tag)| {
-                is_renamed(tag, home, || self.line(&before[*home], tag))
-                    && language(home) == language(used[&*tag.name])
+                language(home) == language(used[&*tag.name])
+                    && is_renamed(tag, home, &self.line(&before[*home], tag))
             })
             .collect();
         let seed = u64::from_str_radix(&commit.id[..16], 16)?;
@@ -160,16 +160,38 @@ impl Planter {
     }
 }
 
-fn is_renamed(tag: &Tag, home: &str, line: impl Fn() -> String) -> bool {
+fn is_renamed(tag: &Tag, home: &str, line: &str) -> bool {
     // In these two languages, ctags gives the same kinds to locals and to the keys of any object.
     let is_local = match (language(home), &*tag.kind) {
         (Some("JavaScript"), "property") => true,
         (Some("JavaScript" | "TypeScript"), "constant" | "variable") => {
-            line().starts_with([' ', '\t'])
+            line.starts_with([' ', '\t'])
         }
         _ => false,
     };
-    !is_local && !NOT_RENAMED.contains(&&*tag.kind)
+    !is_local
+        && !NOT_RENAMED.contains(&&*tag.kind)
+        && language(home)
+            .is_some_and(|it| is_identifier(&tag.name, it) && !is_mistagged(tag, it, line))
+}
+
+/// Whether ctags has tagged a line that, by the grammar of its language, does not define the name.
+fn is_mistagged(tag: &Tag, language: &str, line: &str) -> bool {
+    let mut words = words(line.as_bytes(), language).into_iter();
+    let Some(word) = words.find(|it| line[it.clone()] == tag.name) else { return true };
+    let after = line[word.end..].trim_start();
+    match language {
+        // A comparison, or a longer name such as `key?`.
+        "Ruby" => after.starts_with("==") || line[word.end..].starts_with(['?', '!']),
+        "JavaScript" | "TypeScript" => {
+            let is_import = line.starts_with("import ") || after.starts_with("= require(");
+            let is_key = tag.kind == "class" && after.starts_with(':');
+            // `Array.prototype.push.apply(a, b)` is tagged as a class and a method.
+            let is_path = after.starts_with('.');
+            is_import || is_key || is_path
+        }
+        _ => false,
+    }
 }
 
 /// The words that some file's code has more often after the change, each with such a file.
@@ -200,4 +222,30 @@ fn renamed(text: &[u8], path: &str, name: &str) -> Option<Vec<u8>> {
         }
     }
     (renamed.len() > text.len()).then_some(renamed)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_real_definitions_of_identifiers_are_renamed() {
+        for (home, kind, name, line, expected) in [
+            ("a.js", "class", "404", "404: {", false),
+            ("a.java", "method", "try", "try (A a = b()) {", false),
+            ("a.ts", "constant", "g", "const stars = /a/", false),
+            ("a.rb", "constant", "String", "if String === a", false),
+            ("a.rb", "alias", "key", "alias key? has_key?", false),
+            ("a.js", "variable", "etag", "var etag = require('etag');", false),
+            ("a.ts", "alias", "Context", "import {type Context} from 'a';", false),
+            ("a.js", "class", "body", "body: {", false),
+            ("a.js", "method", "push", "Array.prototype.push.apply(a, b)", false),
+            ("a.js", "method", "push", "List.prototype.push = function () {", true),
+            ("a.rb", "constant", "LIMIT", "LIMIT = 1", true),
+            ("a.go", "type", "H", "type H map[string]any", true),
+        ] {
+            let tag = Tag { name: name.into(), kind: kind.into(), line: 1 };
+            assert_eq!(is_renamed(&tag, home, line), expected, "{line}");
+        }
+    }
 }

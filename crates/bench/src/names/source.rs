@@ -19,6 +19,18 @@ pub fn language(path: &str) -> Option<&'static str> {
     })
 }
 
+/// Whether a word can be a name. Only the reserved words that ctags is known to tag are listed.
+pub fn is_identifier(word: &str, language: &str) -> bool {
+    let is_reserved = match language {
+        "Java" | "JavaScript" | "TypeScript" => {
+            matches!(word, "try" | "catch" | "finally" | "const" | "var" | "if" | "for" | "this")
+        }
+        "Ruby" => word == "self",
+        _ => false,
+    };
+    !is_reserved && !word.starts_with(|first: char| first.is_ascii_digit())
+}
+
 fn word_length(text: &[u8]) -> usize {
     text.iter().take_while(|&&byte| byte.is_ascii_alphanumeric() || byte == b'_').count()
 }
