@@ -125,8 +125,84 @@ fn a_local_does_not_stand_in_for_a_field() {
 }
 
 #[test]
-fn short_names_count_only_at_the_top() {
+fn short_names_count_unless_they_are_locals_or_small_letters_for_variables() {
     assert_eq!(lost("def ld():\n    id = 1\nx = 2\n", ""), [name("ld", false)]);
+    let go = "type H struct {\n\tT int\n\tmu Mutex\n\tx int\n}\nfunc f() {}\n";
+    assert_eq!(lost(go, ""), ["H", "T", "mu", "f"].map(|it| name(it, false)));
+}
+
+#[test]
+fn a_type_may_follow_the_name() {
+    let texts = [
+        "const thing int8 = 1",
+        "const thing time.Duration = 1",
+        "const int thing = 1;",
+        "var thing io.Writer = os.Stdout",
+        "thing: Var[A] = Var(\"a\")",
+        "static thing: Lock<A> = Lock::new();",
+    ];
+    check_renames(&texts, &[name("thing", false)]);
+    check_renames(&["thing: a == b", "thing: a => f(a)", "const thing a = 1;"], &[]);
+}
+
+#[test]
+fn each_name_of_a_list_is_defined() {
+    let texts = [
+        "thing, a = f()",
+        "a, thing = f()",
+        "var a, thing int",
+        "int a, *thing;",
+        "int a = f(1, 2), thing;",
+        "let a = 1, thing = 2",
+        "class A\n  attr_accessor :a, :b, :thing",
+        "type A struct {\n\ta, thing int",
+        "enum A {\n  B, thing,",
+    ];
+    check_renames(&texts, &[name("thing", false)]);
+    check_renames(&["func f() {\n\ta, thing := g()"], &[name("thing", true)]);
+    let uses = [
+        "a = b, thing",
+        "a = f(b, thing=1)",
+        "let a: Map<K, thing, V> = b;",
+        "int a[] = { b, thing, c };",
+        "class A\n  alias_method :a, :thing",
+        "void f(int a,\n    int thing, int b);",
+    ];
+    check_renames(&uses, &[]);
+}
+
+#[test]
+fn an_assignment_is_a_use_where_variables_are_declared() {
+    for text in ["func f() {\n\tthing = 1\n", "if (a)\n\tthing = 1;\n"] {
+        assert_eq!(first_use(text.as_bytes(), &name("thing", false)), Some(2), "{text}");
+    }
+    assert_eq!(first_use(b"def f():\n    thing = 1\n", &name("thing", false)), None);
+}
+
+#[test]
+fn a_call_without_brackets_and_a_loop_macro_define_nothing() {
+    check_renames(&["puts thing(1)", "get thing(1) do"], &[]);
+    check_renames(&["int thing(void)\n{", "void thing()\n  throws E {"], &[name("thing", false)]);
+    assert_eq!(lost("LIST_FOREACH(a, b) {\n}\n", ""), []);
+}
+
+#[test]
+fn functions_that_javascript_hands_out_are_not_local() {
+    let texts = ["a.b.thing = function () {", "function f() {\n  function thing() {"];
+    check_renames(&texts, &[name("thing", false)]);
+}
+
+#[test]
+fn a_member_may_be_named_like_a_keyword() {
+    let old = "class A {\n  type?: string\n  delete(key) {\n  }\n}\n";
+    assert_eq!(lost(old, "class A {\n}\n"), [name("type", false), name("delete", false)]);
+}
+
+#[test]
+fn a_module_outlives_one_of_its_files() {
+    let old = "module Rack\n  class Logger\n  end\nend\n";
+    assert_eq!(lost(old, ""), [name("Logger", false)]);
+    assert_eq!(lost(old, &old.replace("Rack", "Shelf")), [name("Rack", false)]);
 }
 
 #[test]

@@ -31,7 +31,7 @@ pub(super) enum Block {
 /// Remembers its last answer, so that asking about each line in order takes linear time.
 pub(super) struct Blocks<'a> {
     text: &'a [u8],
-    last: Option<(Range<usize>, Block)>,
+    last: Option<(Range<usize>, (Block, bool))>,
 }
 
 impl<'a> Blocks<'a> {
@@ -39,15 +39,15 @@ impl<'a> Blocks<'a> {
         Self { text, last: None }
     }
 
-    /// The block around the line that starts at `start`.
-    pub(super) fn around(&mut self, start: usize) -> Block {
+    /// The block around the line that starts at `start`, and whether a brace opens it.
+    pub(super) fn around(&mut self, start: usize) -> (Block, bool) {
         let margin = start..start + indentation(&self.text[start..]);
-        let block = if margin.is_empty() { Block::Top } else { self.search(&margin) };
+        let block = if margin.is_empty() { (Block::Top, false) } else { self.search(&margin) };
         self.last = Some((margin, block));
         block
     }
 
-    fn search(&self, margin: &Range<usize>) -> Block {
+    fn search(&self, margin: &Range<usize>) -> (Block, bool) {
         let floor = margin.start.saturating_sub(MAX_BLOCK);
         let (mut start, mut has_brace) = (margin.start, false);
         while start > floor {
@@ -59,7 +59,11 @@ impl<'a> Blocks<'a> {
                     [] | [b'#' | b'/' | b'*' | b')', ..] => {}
                     b"{" => has_brace = true,
                     b"public:" | b"protected:" | b"private:" => {}
-                    _ => return opened_by(&split(line), has_brace),
+                    _ => {
+                        let header = split(line);
+                        has_brace |= header.ends_with(&[b"{"]);
+                        return (opened_by(&header, has_brace), has_brace);
+                    }
                 }
             } else if let Some((last, block)) = &self.last
                 && *last == (start..start + margin.len())
@@ -67,7 +71,7 @@ impl<'a> Blocks<'a> {
                 return *block;
             }
         }
-        Block::Other
+        (Block::Other, false)
     }
 }
 
@@ -76,7 +80,6 @@ fn indentation(line: &[u8]) -> usize {
 }
 
 fn opened_by(header: &[&[u8]], has_brace: bool) -> Block {
-    let has_brace = has_brace || header.ends_with(&[b"{"]);
     let tokens = without_modifiers(header);
     match (tokens.first().and_then(|first| keyword(first)), tokens) {
         (_, [b"const" | b"var" | b"type", b"("]) => Block::Enum,

@@ -1,4 +1,4 @@
-//! Finds the name that a line defines.
+//! Finds the names that a line defines.
 
 use std::ops::Range;
 
@@ -12,11 +12,14 @@ const MAX_PARAMETERS: usize = 600;
 pub(super) struct Definition<'a> {
     pub name: &'a [u8],
     pub is_local: bool,
-    /// Names such as `i` and `id` are reused too often to mean the same thing twice.
+    /// A variable `i` or a local `id` is reused too often to mean the same thing twice.
     pub is_short: bool,
+    /// Many files may open it, like Ruby's outermost `module`.
+    pub is_namespace: bool,
 }
 
 /// What the shape of a definition says that it is.
+#[derive(Clone, Copy, PartialEq, Eq)]
 enum Kind {
     /// A function or a type.
     Item,
@@ -33,37 +36,84 @@ pub(super) fn on(
     lines: impl Iterator<Item = Range<usize>>,
 ) -> impl Iterator<Item = Definition<'_>> {
     let mut blocks = Blocks::new(text);
-    lines.filter_map(move |line| {
-        let all = split(&text[line.clone()]);
-        let tokens = without_modifiers(&all);
-        if !tokens
-            .first()
-            .is_some_and(|&first| is_word(first) || matches!(first, b"}" | b"*" | b"<"))
-        {
-            return None;
+    lines.filter_map(move |line| on_line(text, line, &mut blocks)).flatten()
+}
+
+fn on_line<'a>(
+    text: &'a [u8],
+    line: Range<usize>,
+    blocks: &mut Blocks,
+) -> Option<impl Iterator<Item = Definition<'a>> + use<'a>> {
+    let all = split(&text[line.clone()]);
+    let tokens = without_modifiers(&all);
+    if !tokens.first().is_some_and(|&first| is_word(first) || matches!(first, b"}" | b"*" | b"<")) {
+        return None;
+    }
+    let ((block, has_brace), has_modifier) = (blocks.around(line.start), tokens.len() < all.len());
+    // Languages with braces or semicolons declare their variables, so there `name = 1` is a use.
+    let must_declare = !has_modifier
+        && matches!(block, Block::Function | Block::Other)
+        && (has_brace || tokens.ends_with(&[b";"]));
+    let is_name =
+        |found: &(&[u8], Kind)| is_word(found.0) && !matches!(found.0, b"func" | b"function");
+    let (name, kind) = after_keyword(tokens)
+        .or_else(|| member(tokens, block).filter(|_| block == Block::Enum))
+        .or_else(|| method(tokens, &text[line.start..]))
+        .or_else(|| assignment(tokens, must_declare).filter(|_| block != Block::Arguments))
+        .or_else(|| declaration(tokens, &text[line.end..]).filter(is_name))
+        .or_else(|| member(tokens, block))
+        .filter(is_name)?;
+    let is_local = match (kind, block) {
+        (Kind::Field, _) => false,
+        // JavaScript often wraps a module in a function, which returns the functions inside it.
+        (Kind::Item, Block::Function) => tokens[0] != b"function",
+        (_, Block::Function) => true,
+        (Kind::Variable, Block::Top) => tokens.contains(&&b"require"[..]),
+        (Kind::Variable, Block::Other | Block::Arguments) => {
+            !has_modifier && !name[0].is_ascii_uppercase()
         }
-        let (block, has_modifier) = (blocks.around(line.start), tokens.len() < all.len());
-        let is_name =
-            |found: &(&[u8], Kind)| is_word(found.0) && !matches!(found.0, b"func" | b"function");
-        let (name, kind) = after_keyword(tokens)
-            .or_else(|| member(tokens, block).filter(|_| block == Block::Enum))
-            .or_else(|| method(tokens, &text[line.start..]))
-            .or_else(|| assignment(tokens).filter(|_| block != Block::Arguments))
-            .or_else(|| declaration(tokens).filter(is_name))
-            .or_else(|| member(tokens, block))
-            .filter(is_name)?;
-        let is_local = match (kind, block) {
-            (Kind::Field, _) => false,
-            (_, Block::Function) => true,
-            (Kind::Variable, Block::Top) => tokens.contains(&&b"require"[..]),
-            (Kind::Variable, Block::Other | Block::Arguments) => {
-                !has_modifier && !name[0].is_ascii_uppercase()
-            }
+        _ => false,
+    };
+    let is_namespace = block == Block::Top && tokens[0] == b"module";
+    let others = if kind == Kind::Item { Vec::new() } else { listed_after(name, tokens) };
+    Some(std::iter::once(name).chain(others).map(move |name| {
+        let is_short = match name {
+            [_] | [_, _] if is_local => true,
+            [letter] => kind != Kind::Item && !letter.is_ascii_uppercase(),
             _ => false,
         };
-        let shortest = if block == Block::Top { 2 } else { 3 };
-        Some(Definition { name, is_local, is_short: name.len() < shortest })
-    })
+        Definition { name, is_local, is_short, is_namespace }
+    }))
+}
+
+/// The other names of a list: `a, b = f()`, `int a = 1, *b;`, `attr_reader :a, :b`.
+fn listed_after<'a>(first: &[u8], tokens: &[&'a [u8]]) -> Vec<&'a [u8]> {
+    let start = tokens.iter().position(|&it| std::ptr::eq(it, first)).unwrap_or(tokens.len());
+    let (mut names, mut rest, mut in_value) = (Vec::new(), &tokens[start..], false);
+    // The second name of an alias is the old one.
+    while !rest.is_empty() && !tokens[0].starts_with(b"alias") {
+        rest = match rest {
+            [b"(" | b"[" | b"{", ..] => after_brackets(rest).unwrap_or_default(),
+            [b"<", more @ ..] => after_brackets(rest).unwrap_or(more),
+            [b")" | b";" | b"|", ..] => break,
+            [b"=", more @ ..] => {
+                in_value = true;
+                more
+            }
+            [b",", b"*" | b":", name, more @ ..] | [b",", name, more @ ..] if is_word(name) => {
+                // After a value, a comma may start another value, as in `a = b, c`.
+                let is_declared = !in_value
+                    || tokens.ends_with(&[b";"]) && matches!(more, [b"," | b";", ..])
+                    || matches!(more, [b"=", next, ..] if !matches!(*next, b"=" | b">"));
+                if is_declared && keyword(name).is_none() {
+                    names.push(*name);
+                }
+                more
+            }
+            _ => &rest[1..],
+        }
+    }
+    names
 }
 
 /// `fn name`, `class Name`, `let name`, `func (r T) name`.
@@ -99,6 +149,13 @@ fn after_keyword<'a>(tokens: &[&'a [u8]]) -> Found<'a> {
         }
         Keyword::Variable if after.starts_with(&[b"("]) || after.starts_with(&[b":", b":"]) => None,
         Keyword::Variable if !goes_on || *first == b"var" => Some((name, Kind::Variable)),
+        // Go has `const name Type = 1`. C has the type first, and a semicolon or more lines.
+        Keyword::Variable
+            if matches!(after, [_, b"=", ..] | [_, b".", _, b"=", ..])
+                && !matches!(after, [.., b";" | b"{" | b"=" | b","]) =>
+        {
+            Some((name, Kind::Variable))
+        }
         _ => None,
     }
 }
@@ -106,7 +163,9 @@ fn after_keyword<'a>(tokens: &[&'a [u8]]) -> Found<'a> {
 /// `name(parameters) {`, which only its body tells from a call.
 fn method<'a>(tokens: &[&'a [u8]], onwards: &[u8]) -> Found<'a> {
     let ([b"get" | b"set" | b"*", name, b"(", ..] | [name, b"(", ..]) = tokens else { return None };
-    if keyword(name).is_some() {
+    // C has loops that are macros, such as `LIST_FOREACH(item, list) {`.
+    let is_macro = name.contains(&b'_') && !name.iter().any(u8::is_ascii_lowercase);
+    if is_macro || keyword(name).is_some() {
         return None;
     }
     let onwards = &onwards[..onwards.len().min(MAX_PARAMETERS)];
@@ -124,21 +183,33 @@ fn method<'a>(tokens: &[&'a [u8]], onwards: &[u8]) -> Found<'a> {
 }
 
 /// `name = value`, `NAME: Type = value`, `self.name = value`, `name: function`.
-fn assignment<'a>(tokens: &[&'a [u8]]) -> Found<'a> {
+fn assignment<'a>(tokens: &[&'a [u8]], must_declare: bool) -> Found<'a> {
     match tokens {
         [_, b"=", b"=" | b">" | b"~", ..] | [_, b".", _, b"=", b"=", ..] | [_, b":", b":", ..] => {
             None
         }
         [name, b":" | b"=", b"function", ..] => Some((name, Kind::Item)),
-        [_, b".", name, b"=", b"function", ..]
-        | [_, b".", b"prototype" | b"exports", b".", name, b"=", ..]
+        [_, b".", b"prototype" | b"exports", b".", name, b"=", ..]
         | [b"exports" | b"self" | b"this", b".", name, b"=" | b":", ..]
         | [b"attr_reader" | b"attr_writer" | b"attr_accessor" | b"alias_method", b":", name, ..]
         | [b"alias", b":", name, ..]
         | [b"alias", name, ..] => Some((name, Kind::Field)),
-        [name, b"=", ..] | [name, b":", b"=", ..] => Some((name, Kind::Variable)),
-        [name, b":", rest @ ..] if rest.contains(&&b"="[..]) && !rest.contains(&&b"("[..]) => {
-            Some((name, Kind::Variable))
+        [_, b"." | b"," | b":" | b"=", ..] => {
+            let (target, value) = tokens.split_at(tokens.iter().position(|&it| it == b"=")?);
+            let is_list = |tokens: &[&[u8]]| {
+                tokens.chunks(2).all(|it| matches!(it, [word] | [word, b","] if is_word(word)))
+            };
+            let is_variable = match (target, &value[1..]) {
+                (_, [b"=" | b">" | b"~", ..]) | ([.., b"!" | b"<"], _) => false,
+                ([.., b".", name], [b"function" | b"class" | b"async", ..]) => {
+                    return Some((name, Kind::Field));
+                }
+                ([list @ .., b":"], _) => is_list(list),
+                ([b"else" | b"try" | b"finally", ..], _) => false,
+                ([_, b":", annotation @ ..], _) => !annotation.contains(&&b"("[..]),
+                _ => !must_declare && is_list(target),
+            };
+            is_variable.then(|| (tokens[0], Kind::Variable))
         }
         _ => None,
     }
@@ -148,6 +219,12 @@ fn assignment<'a>(tokens: &[&'a [u8]]) -> Found<'a> {
 fn member<'a>(tokens: &[&'a [u8]], block: Block) -> Found<'a> {
     let is_member = match (block, tokens) {
         (_, [_, b"." | b"!", ..] | [_, b":", b":", ..]) => false,
+        // One language's keyword is another's field or method, like `type` and `delete`.
+        (Block::Members, [name, b":" | b"?" | b"(", _, ..])
+            if !matches!(*name, b"super" | b"this") =>
+        {
+            return Some((name, Kind::Variable));
+        }
         (Block::Members, [_] | [_, b","]) => false,
         (Block::Enum | Block::Members, _) => true,
         (Block::Class, [name, b":", _, ..]) => !name[0].is_ascii_uppercase(),
@@ -156,10 +233,15 @@ fn member<'a>(tokens: &[&'a [u8]], block: Block) -> Found<'a> {
     (is_member && keyword(tokens[0]).is_none()).then(|| (tokens[0], Kind::Variable))
 }
 
-/// Whether brackets are followed by more of a sentence, and not by what follows parameters.
-fn is_aside(tokens: &[&[u8]]) -> bool {
+/// Whether brackets hold no parameters, but an aside in a sentence or the arguments of a call, as
+/// in Ruby's `puts name(1)`. `below` is the text after their line.
+fn is_aside(tokens: &[&[u8]], below: &[u8]) -> bool {
     match after_brackets(tokens) {
-        Some([b"," | b".", ..]) => true,
+        Some([b"," | b"." | b"do" | b"if" | b"unless", ..]) => true,
+        Some([]) => {
+            let next = below.trim_ascii_start();
+            !next.starts_with(b"{") && !next.starts_with(b"throws")
+        }
         Some([b"noexcept", ..]) | None => false,
         Some(after) => after
             .first()
@@ -168,7 +250,7 @@ fn is_aside(tokens: &[&[u8]]) -> bool {
 }
 
 /// A type and then a name, as in C and Java: `char *name(`, `List<T> name =`.
-fn declaration<'a>(mut tokens: &[&'a [u8]]) -> Found<'a> {
+fn declaration<'a>(mut tokens: &[&'a [u8]], below: &[u8]) -> Found<'a> {
     if let [b"}", name, b";"] = tokens {
         return Some((name, Kind::Item));
     }
@@ -182,12 +264,16 @@ fn declaration<'a>(mut tokens: &[&'a [u8]]) -> Found<'a> {
                 return Some((name, Kind::Item));
             }
             [name, b"(", ..] if words > 0 && !tokens[1..].starts_with(&[b"(", b"*"]) => {
-                if is_aside(&tokens[1..]) {
+                if is_aside(&tokens[1..], below) {
                     return None;
                 }
                 return Some((name, Kind::Item));
             }
             [name, b"=" | b";", ..] | [name, b"[", .., b";" | b"{"] if words > 0 => {
+                return Some((name, Kind::Variable));
+            }
+            // With a closing bracket, this is the end of a list of parameters.
+            [name, b",", .., b";"] if words > 0 && !tokens.contains(&&b")"[..]) => {
                 return Some((name, Kind::Variable));
             }
             [word, b".", rest @ ..] if is_word(word) && words == 0 => rest,

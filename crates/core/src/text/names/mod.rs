@@ -50,7 +50,9 @@ pub fn removed(old: &[u8], new: &[u8], spans: &[Span]) -> Vec<Name> {
     let is_kept =
         |name, is_local| kept.contains(&(name, false)) || kept.contains(&(name, is_local));
     let mut names: Vec<Name> = Vec::new();
-    for found in lost.filter(|found| !found.is_short && !is_kept(found.name, found.is_local)) {
+    // A namespace outlives one of its files.
+    let counts = |found: &Definition| !(found.is_short || found.is_namespace && new.is_empty());
+    for found in lost.filter(|found| counts(found) && !is_kept(found.name, found.is_local)) {
         let Ok(text) = str::from_utf8(found.name) else { continue };
         match names.iter_mut().find(|name| name.text == text) {
             Some(name) => name.is_local &= found.is_local,

@@ -60,6 +60,7 @@ pub(super) fn after_brackets<'a, 'b>(tokens: &'a [&'b [u8]]) -> Option<&'a [&'b 
     let close: &[u8] = match open {
         b"(" => b")",
         b"[" => b"]",
+        b"{" => b"}",
         b"<" => b">",
         _ => return None,
     };
