@@ -199,6 +199,26 @@ fn a_member_may_be_named_like_a_keyword() {
 }
 
 #[test]
+fn a_private_member_is_not_a_comment() {
+    check_renames(&["class A {\n  #thing = false"], &[name("thing", false)]);
+    check_renames(&["#thing = 1", "class A:\n    #thing = 1"], &[]);
+}
+
+#[test]
+fn a_local_hides_a_name_only_in_its_scope() {
+    for (text, line) in [
+        ("def f(thing):\n    thing()\ndef g():\n    thing()\n", Some(4)),
+        ("fn f() {\n    let thing = 1;\n    thing;\n}\nconst A: u8 = thing();\n", Some(5)),
+        ("it 'a' do\n  thing = 1\nend\nthing(2)\n", Some(4)),
+        ("def f():\n    if a:\n        thing = 1\n    return thing\n", None),
+        ("function f(thing, {\n  a\n}) {\n  thing()\n}\n", None),
+        ("const thing = require('a')\nfunction f() {\n}\nthing()\n", None),
+    ] {
+        assert_eq!(first_use(text.as_bytes(), &name("thing", false)), line, "{text}");
+    }
+}
+
+#[test]
 fn a_module_outlives_one_of_its_files() {
     let old = "module Rack\n  class Logger\n  end\nend\n";
     assert_eq!(lost(old, ""), [name("Logger", false)]);

@@ -75,6 +75,28 @@ impl<'a> Blocks<'a> {
     }
 }
 
+/// Where the scope of a variable that a line binds ends. A header binds for the lines under it.
+///
+/// A lesser indentation alone does not end it, as Python's variables outlive an `if`.
+pub(super) fn end_of_scope(text: &[u8], line: &Range<usize>, is_header: bool) -> usize {
+    let depth = indentation(&text[line.clone()]) + usize::from(is_header);
+    let ends = |line: &[u8]| match without_modifiers(&split(line)) {
+        // The end of parameters that take several lines.
+        [b"}", b")" | b":", .., b"{"] => false,
+        [b"}" | b"end" | b"class", ..] => true,
+        [first, ..] => keyword(first) == Some(Keyword::Function),
+        [] => false,
+    };
+    let mut at = line.end;
+    for line in text[line.end..].split_inclusive(|&byte| byte == b'\n') {
+        if indentation(line) < depth && ends(line) {
+            break;
+        }
+        at += line.len();
+    }
+    at
+}
+
 fn indentation(line: &[u8]) -> usize {
     line.iter().take_while(|&&byte| byte == b' ' || byte == b'\t').count()
 }

@@ -46,10 +46,19 @@ fn on_line<'a>(
 ) -> Option<impl Iterator<Item = Definition<'a>> + use<'a>> {
     let all = split(&text[line.clone()]);
     let tokens = without_modifiers(&all);
-    if !tokens.first().is_some_and(|&first| is_word(first) || matches!(first, b"}" | b"*" | b"<")) {
+    if !tokens
+        .first()
+        .is_some_and(|&first| is_word(first) || matches!(first, b"}" | b"*" | b"<" | b"#"))
+    {
         return None;
     }
     let ((block, has_brace), has_modifier) = (blocks.around(line.start), tokens.len() < all.len());
+    let tokens = match tokens {
+        // JavaScript marks private members so. Anywhere else it is a comment or a directive.
+        [b"#", rest @ ..] if block == Block::Members && rest.len() > 1 => rest,
+        [b"#", ..] => return None,
+        _ => tokens,
+    };
     // Languages with braces or semicolons declare their variables, so there `name = 1` is a use.
     let must_declare = !has_modifier
         && matches!(block, Block::Function | Block::Other)

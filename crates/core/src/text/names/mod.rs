@@ -92,10 +92,17 @@ pub fn first_use(text: &[u8], name: &Name) -> Option<usize> {
     if defines(text, name) {
         return None;
     }
-    // A local or a parameter accounts for each bare `name`, but not for `value.name`.
-    let is_bound = definitions(text, name).next().is_some()
-        || lines_with(text, name).any(|line| usage::binds(&text[line], name.as_bytes()));
+    // In its scope, a local or a parameter accounts for each bare `name`, but not for `value.name`.
+    let mut bound_until = 0;
     let line = lines_with(text, name).find(|line| {
+        if line.start >= bound_until {
+            let is_header = usage::binds(&text[line.clone()], name.as_bytes());
+            let mut defined = definition::on(text, std::iter::once(line.clone()));
+            if is_header || defined.any(|it| it.name == name.as_bytes()) {
+                bound_until = blocks::end_of_scope(text, line, is_header);
+            }
+        }
+        let is_bound = line.start < bound_until;
         let uses = usage::uses(&text[line.clone()], name.as_bytes());
         uses.iter().any(|&it| match it {
             Use::Bare => !is_bound,
