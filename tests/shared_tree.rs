@@ -168,7 +168,11 @@ impl Team {
 
     /// Has these sessions commit at the same moment, and checks each commit.
     async fn commit(&mut self, committers: BTreeSet<usize>, counts: &mut Counts) {
-        let (index, head) = (words(&self.in_git("")), words(&self.in_git("HEAD")));
+        let (mut staged, head) = (self.in_git(""), words(&self.in_git("HEAD")));
+        let index = words(&staged);
+        // After a move, the index may have an older copy under the old path.
+        staged.retain(|path, _| !self.tree.contains_key(path));
+        let moved = words(&staged);
         let commits =
             committers.iter().map(|who| self.sessions[*who].commit(CommitRequest::new("work")));
         println!("{committers:?} commit");
@@ -208,9 +212,8 @@ impl Team {
         // and it lacks a committed line only if a later change of that is staged.
         let (index, expected) = (words(&self.in_git("")), &expected - &removed);
         let is_draft = |word: &String| {
-            !head.contains(word)
-                && self.removers.contains_key(word)
-                && committers.contains(&author(word))
+            let is_own = !head.contains(word) && committers.contains(&author(word));
+            self.removers.contains_key(word) && (is_own || moved.contains(word))
         };
         assert!(
             index.is_subset(&expected) && expected.difference(&index).all(is_draft),

@@ -6,7 +6,7 @@
 use foldhash::HashMap;
 use similar::{Algorithm, DiffOp};
 
-use super::tokens::{Token, edge_cost};
+use super::tokens::{Kind, Token, edge_cost};
 
 /// The cost of a token that is not found at all.
 const MISSING: u32 = 8;
@@ -22,8 +22,8 @@ pub(super) struct Choice<'a> {
     pub token: &'a Token<'a>,
     /// The cost of leaving it out, and of taking it.
     pub costs: [u32; 2],
-    /// Whether it came and went together with the one before.
-    pub is_tied: bool,
+    /// The same for all that came and went together.
+    pub group: Option<(usize, Option<usize>)>,
 }
 
 /// For each of `wanted`, the index of its choice. The indexes grow.
@@ -44,13 +44,26 @@ pub(super) fn align(choices: &[Choice], wanted: &[Token]) -> Vec<Option<usize>> 
         [0, 1].map(|side| Vec::from_iter(unique[side].iter().map(|at| sides[side][*at])));
     let anchors = equal_pairs(&left, &right).map(|(a, b)| (unique[0][a], unique[1][b]));
 
+    // A group whose telling lines are all absent is absent, however well its `}` would fit.
+    let mut signs = HashMap::<_, [bool; 2]>::default();
+    for (choice, id) in choices.iter().zip(&sides[0]) {
+        if let Some(group) = choice.group.filter(|_| choice.token.kind == Kind::Line) {
+            let [against, in_favour] = signs.entry(group).or_default();
+            *against |= counts[*id][1] == 0;
+            *in_favour |= counts[*id] == [1, 1];
+        }
+    }
     let edge = |above, below| edge_cost(above, below) as u32;
     let weights = Vec::from_iter((0..=choices.len()).map(|at| {
         let (above, choice) = (choices.get(at.wrapping_sub(1)), choices.get(at));
+        let group = choice.and_then(|it| it.group);
+        let [leave, take] = choice.map_or([0; 2], |it| it.costs);
+        let is_absent = group.is_some_and(|it| signs.get(&it) == Some(&[true, false]));
+        let is_tied = group.is_some() && above.is_some_and(|it| it.group == group);
         Weights {
-            costs: choice.map_or([0; 2], |it| it.costs.map(|cost| cost * WEIGHT)),
+            costs: [leave, take + 2 * MISSING * u32::from(is_absent)].map(|cost| cost * WEIGHT),
             switch: edge(above.map(|it| it.token), choice.map(|it| it.token))
-                + SPLIT * WEIGHT * u32::from(choice.is_some_and(|it| it.is_tied)),
+                + SPLIT * WEIGHT * u32::from(is_tied),
         }
     }));
     let edges = Vec::from_iter(

@@ -128,11 +128,10 @@ impl Weave {
         wanted: &[Token],
         costs: impl Fn(&Item) -> [u32; 2],
     ) -> Vec<Option<usize>> {
-        let fate = |item: &Item| Some((item.added, item.removed)).filter(|it| *it != (0, None));
-        let choices = self.items.iter().enumerate().map(|(index, item)| {
-            let is_tied =
-                fate(item).is_some() && index > 0 && fate(&self.items[index - 1]) == fate(item);
-            Choice { token: &item.token, costs: costs(item), is_tied }
+        let choices = self.items.iter().map(|item| Choice {
+            token: &item.token,
+            costs: costs(item),
+            group: Some((item.added, item.removed)).filter(|it| *it != (0, None)),
         });
         align::align(&choices.collect::<Vec<_>>(), wanted)
     }

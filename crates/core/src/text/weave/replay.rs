@@ -1,9 +1,9 @@
 //! Enters a change into a weave.
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashSet;
 
 use super::lines::{Item, Step, Weave};
-use super::tokens::{Difference, Kind, Run, Token, edge_cost};
+use super::tokens::{Difference, Run, Token, edge_cost};
 
 /// How far a run of lines is moved to a better place that gives the same text.
 const MAX_SLIDE: usize = 64;
@@ -54,21 +54,8 @@ impl Weave {
             Source::New(token) => token,
         };
         let wanted: Vec<_> = sources.into_iter().map(token).collect();
-        let mut found =
+        let found =
             self.align(&wanted, |item| if item.removed.is_some() { [0, 1] } else { [1, 0] });
-        // Among new lines, a `}` that happens to equal a removed one is new too.
-        let mut counts = HashMap::<_, usize>::default();
-        self.items.iter().for_each(|item| *counts.entry(&item.token).or_default() += 1);
-        let is_changed = |it: &Option<usize>| it.is_none_or(|it| self.items[it].removed.is_some());
-        let runs = found.chunk_by_mut(|a, b| is_changed(a) && is_changed(b));
-        for run in runs.filter(|run| run.contains(&None)) {
-            for old in run.chunk_by_mut(|a, b| a.is_some() && b.is_some()) {
-                let tokens = old.iter().flatten().map(|it| &self.items[*it].token);
-                if tokens.into_iter().all(|it| it.kind == Kind::Line && counts[it] > 1) {
-                    old.fill(None);
-                }
-            }
-        }
         wanted
             .into_iter()
             .zip(found)

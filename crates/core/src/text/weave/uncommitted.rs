@@ -193,8 +193,15 @@ impl Uncommitted {
             is_replaced[item.added] |=
                 *is_staged || item.removed.is_some_and(|hunk| is_replaced[hunk]);
         }
+        // Whether a hunk's removal of HEAD's lines is staged.
+        let mut is_applied = vec![false; is_replaced.len()];
+        for (item, _) in items.iter().zip(&is_staged).filter(|(it, staged)| it.in_head && !**staged)
+        {
+            item.removed.into_iter().for_each(|hunk| is_applied[hunk] = true);
+        }
         let is_kept = |(it, is_staged): &((&Item, bool), bool)| match (is_staged, it.0.removed) {
-            (false, Some(hunk)) if is_replaced[hunk] => false,
+            // What is staged is from after this line's time.
+            (false, Some(hunk)) if is_replaced[hunk] || is_applied[it.0.added] => false,
             // A line that HEAD lacks stays staged, unless it is the session's own draft.
             (true, _) if !it.0.in_head && both.weave.owner(it.0.added) != Some(session) => true,
             _ => both.with_work(*it, *is_staged, session),
