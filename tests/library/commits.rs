@@ -8,12 +8,12 @@ use fileward::{
 
 use super::*;
 
-fn team(root: &Root) -> [Fileward; 2] {
+pub fn team(root: &Root) -> [Fileward; 2] {
     let ward = builder(root).read_check(false).build().unwrap();
     ["ann", "bob"].map(|name| ward.session(name).unwrap())
 }
 
-async fn change(ward: &Fileward, path: &str, old: &str, new: &str) -> u64 {
+pub async fn change(ward: &Fileward, path: &str, old: &str, new: &str) -> u64 {
     // A read makes the stamp fresh again.
     let _ = ward.read(path).await;
     ward.edit(edit(path, old, new)).await.unwrap().change.unwrap()
@@ -31,12 +31,12 @@ async fn patch_of(ward: &Fileward) -> String {
     ward.diff(DiffRequest::new()).await.unwrap().files.iter().map(|it| &*it.diff).collect()
 }
 
-async fn work(ward: &Fileward) -> String {
+pub async fn work(ward: &Fileward) -> String {
     lines_of(&patch_of(ward).await)
 }
 
 /// Commits, checks that this is what `diff` showed, and gives the changed lines.
-async fn commit(root: &Root, ward: &Fileward) -> String {
+pub async fn commit(root: &Root, ward: &Fileward) -> String {
     std::fs::write(root.path().join("../patch"), patch_of(ward).await).unwrap();
     let expected = sh(
         root,

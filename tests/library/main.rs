@@ -3,6 +3,8 @@
 mod approval;
 mod bytes;
 mod cancellation;
+mod commands;
+mod commands_overlap;
 mod commits;
 mod dry_runs;
 mod events;

@@ -114,6 +114,7 @@ impl Instance {
     fn release(&self) -> impl FnOnce() + Send + use<> {
         let (executor, sessions) = (self.executor.clone(), self.sessions.clone());
         move || {
+            executor.engine.abandon_commands();
             executor.engine.close();
             sessions.close_all();
         }

@@ -1,11 +1,15 @@
 //! The state of one instance: its options, its files, its store and the texts held in memory.
 
+use std::collections::HashMap;
+use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use parking_lot::Mutex;
+
 use crate::api::{HardLinks, Limits, OnStale, Result};
 use crate::cache::TextCache;
-use crate::commit::Claims;
+use crate::commit::{Claims, Unrecorded};
 use crate::feed::Feed;
 use crate::fs::{Disk, Key, Links, Roots, join_relative};
 use crate::hash::{Content, Hash};
@@ -60,6 +64,8 @@ pub struct Engine {
     pub(crate) texts: TextCache,
     pub(crate) claims: Claims,
     pub(crate) feed: Feed,
+    /// The shell commands that expire with this instance, by the names of their files.
+    pub(crate) commands: Mutex<HashMap<String, (File, Option<Unrecorded>)>>,
 }
 
 impl Engine {
@@ -78,7 +84,8 @@ impl Engine {
         let disk = Arc::new(Disk::new(roots, io, links, options.limits.file_bytes));
         let store = store::open(&disk, &options.limits).filter(|_| options.store != Store::None);
         let texts = TextCache::new(options.limits.cache_bytes);
-        Ok(Self { options, disk, store, texts, claims: Claims::default(), feed: Feed::default() })
+        let (claims, feed, commands) = Default::default();
+        Ok(Self { options, disk, store, texts, claims, feed, commands })
     }
 
     /// The limits in force.
@@ -89,6 +96,12 @@ impl Engine {
     /// Whether stamps can outlive their session's memory.
     pub fn has_store(&self) -> bool {
         self.store.is_some()
+    }
+
+    /// Lets the shell commands expire that last as long as this instance.
+    pub fn abandon_commands(&self) {
+        // A process that is just being started has a copy of the descriptor, so closing is not enough.
+        self.commands.lock().drain().for_each(|(_, (life, _))| drop(life.unlock()));
     }
 
     /// Closes the database.
@@ -146,7 +159,8 @@ impl Engine {
     ) -> Option<Content> {
         let at_hand = known.filter(|known| known.hash == hash).cloned();
         at_hand.or_else(|| self.texts.get(hash)).or_else(|| {
-            let content = self.history()?.text(path, hash, known, 0..u64::MAX).ok()??;
+            let stored = self.history()?.text(path, hash, known, 0..u64::MAX).ok()?;
+            let content = stored.or_else(|| self.recall_from_git(path, hash))?;
             self.texts.put(&content, false);
             Some(content)
         })

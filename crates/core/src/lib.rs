@@ -7,7 +7,7 @@
 //! | --- | --- |
 //! | [`batch`] | runs the calls that waited for the same files: acquire, evaluate, commit, record |
 //! | [`ops`] | one file for each operation |
-//! | `engine`, `caller`, `told`, `terms`, `cache`, `feed` | the state of one instance, one session and one handle |
+//! | `engine`, `caller`, `told`, `terms`, `cache`, `blobs`, `feed` | the state of one instance, one session and one handle |
 //! | `rules` | freshness, applying a change, undo and authorship, as pure functions |
 //! | `git` | running git, for commits and for what HEAD has |
 //! | `store` | the history and lasting stamps, in SQLite |
@@ -19,6 +19,7 @@
 
 pub mod api;
 pub mod batch;
+mod blobs;
 mod cache;
 mod caller;
 mod commit;

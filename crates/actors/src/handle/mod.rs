@@ -1,6 +1,7 @@
 //! The handle, and its operations.
 
 mod authorship;
+mod commands;
 mod with;
 
 use std::fmt;

@@ -112,6 +112,8 @@ messages! {
     GitCommit(request: crate::CommitRequest) => commit -> crate::CommitResult;
     Blame(path: PathBuf) => blame -> crate::BlameResult;
     Overview => overview -> crate::Overview;
+    BeginCommand(request: crate::CommandRequest) => begin_command -> crate::BegunCommand;
+    EndCommand(id: String) => end_command -> crate::CommandResult;
     Fork(name: String) => fork -> Fileward;
     Watch(request: WatchRequest) => watch -> Events;
 }

@@ -2,6 +2,7 @@
 //! MCP and the command line.
 
 mod authorship;
+mod command;
 mod error;
 mod limits;
 mod policy;
@@ -16,6 +17,7 @@ pub use authorship::{
     BlameResult, BlamedLine, CommitRequest, CommitResult, DiffRequest, DiffResult, FileWork,
     Overview, SessionWork,
 };
+pub use command::{Attribution, BegunCommand, CommandFile, CommandRequest, CommandResult, HitWork};
 pub use error::{Detail, Effect, Error, Result};
 pub use limits::Limits;
 pub use policy::Policy;

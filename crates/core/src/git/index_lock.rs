@@ -5,7 +5,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::command::Git;
 use super::objects::differences;
@@ -78,14 +78,7 @@ impl IndexLock {
     /// A second name for the index. git never writes into one, but replaces it.
     pub(super) fn copy_of_index(&self, name: &str) -> Result<PathBuf> {
         let copy = self.folder.join(name);
-        unless(ErrorKind::NotFound, fs::remove_file(&copy))?;
-        let copied = fs::hard_link(&self.index, &copy).or_else(|_| {
-            // git trusts an entry's status only if that is older than the index.
-            let modified = self.index.metadata()?.modified()?;
-            fs::copy(&self.index, &copy)?;
-            File::options().write(true).open(&copy)?.set_modified(modified)
-        });
-        unless(ErrorKind::NotFound, copied)?;
+        link_index(&self.index, &copy)?;
         Ok(copy)
     }
 
@@ -95,6 +88,18 @@ impl IndexLock {
             .filter(|it| it.file_name() != "lock")
             .for_each(|it| drop(fs::remove_file(it.path())));
     }
+}
+
+/// Makes `copy` what the index is now, or removes it if there is no index.
+pub(crate) fn link_index(index: &Path, copy: &Path) -> io::Result<()> {
+    unless(ErrorKind::NotFound, fs::remove_file(copy))?;
+    let copied = fs::hard_link(index, copy).or_else(|_| {
+        // git trusts an entry's status only if that is older than the index.
+        let modified = index.metadata()?.modified()?;
+        fs::copy(index, copy)?;
+        File::options().write(true).open(copy)?.set_modified(modified)
+    });
+    unless(ErrorKind::NotFound, copied).map(drop)
 }
 
 impl Drop for IndexLock {

@@ -7,8 +7,10 @@ mod command;
 mod commit;
 mod index_lock;
 mod objects;
+mod status;
 
 pub(crate) use command::Git;
 pub(crate) use commit::{Made, Plan};
-pub(crate) use index_lock::IndexLock;
+pub(crate) use index_lock::{IndexLock, link_index};
 pub(crate) use objects::{Differences, Entry, Head};
+pub(crate) use status::{Movement, Position};

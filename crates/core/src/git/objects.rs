@@ -10,7 +10,7 @@ use crate::hash::unique;
 use crate::sys::path_from;
 
 /// Keeps a command line well below every system's limit.
-const PATHS_PER_COMMAND: usize = 500;
+pub(super) const PATHS_PER_COMMAND: usize = 500;
 
 /// A commit.
 #[derive(Clone, PartialEq)]
@@ -119,6 +119,23 @@ impl Git {
                 .run(b""),
         };
         files.iter().map(text).collect()
+    }
+
+    /// The `text` of an entry with the line endings of `like`, if those differ and git takes both for
+    /// the same. With `autocrlf`, a file keeps the endings that it was written with until it is
+    /// checked out again.
+    pub fn with_endings_of(
+        &self,
+        (path, entry): (&[u8], &Entry),
+        text: &[u8],
+        like: &[u8],
+    ) -> Result<Option<Vec<u8>>> {
+        let [had_crlf, crlf] = [text, like].map(|it| memmem::find(it, b"\r\n").is_some());
+        if had_crlf == crlf {
+            return Ok(None);
+        }
+        let converted = crate::text::with_line_ends(text, crlf);
+        Ok((self.entry_for(path, &converted, entry.mode, false)? == *entry).then_some(converted))
     }
 
     /// The bytes as git stores them.

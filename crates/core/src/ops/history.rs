@@ -128,7 +128,8 @@ impl Walk<'_> {
             let at_hand = known.filter(|known| known.hash == hash).cloned();
             at_hand.or_else(|| self.engine.texts.get(hash)).or_else(|| {
                 let store = self.engine.history().filter(|_| self.missing != Some(hash))?;
-                store.text(&file.path, hash, known, ids).ok()?
+                let stored = store.text(&file.path, hash, known, ids).ok()?;
+                stored.or_else(|| self.engine.recall_from_git(&file.path, hash))
             })
         };
         let empty = || Content::new(Vec::new());

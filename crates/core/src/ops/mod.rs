@@ -8,6 +8,7 @@
 pub mod authorship;
 mod call_path;
 mod change;
+pub mod command;
 mod context;
 mod explain;
 mod file_outcome;

@@ -14,9 +14,6 @@ use crate::rules::working_set::{FileChange, WorkingSet};
 use crate::store::{ChangeRecord, FileRecord, Summary};
 use crate::text::{self};
 
-/// How many runs of changed lines the history has for others' news.
-const SUMMARY_RUNS: usize = 16;
-
 /// What a call does.
 #[derive(Clone, Default)]
 pub(crate) struct Outcome {
@@ -153,8 +150,7 @@ impl Outcome {
             if has_history { news::removed_names(&texts) } else { Vec::new() }.into_iter();
         for file in &mut self.files {
             let (sides, path) = ([bytes(&file.before), bytes(&file.after)], file.paths().0);
-            let mut lines =
-                text::touched_lines(sides[0], sides[1], &file.spans, file.change.encoding);
+            let lines = text::touched_lines(sides[0], sides[1], &file.spans, file.change.encoding);
             let left = if dry_run { &file.before } else { &file.after };
             let merge = file.merge(context).zip(left.as_ref()).and_then(
                 |((explain, seen, base), (_, left))| {
@@ -177,12 +173,7 @@ impl Outcome {
                 context.work.size += text.size();
                 context.findings.texts.push(text);
             }
-            if let Some(last) = lines.split_off(SUMMARY_RUNS.min(lines.len())).pop() {
-                (lines[SUMMARY_RUNS - 1].old.end, lines[SUMMARY_RUNS - 1].new.end) =
-                    (last.old.end, last.new.end);
-            }
-            lines.shrink_to_fit();
-            file.summary = Summary { lines, removed };
+            file.summary = Summary::new(lines, removed);
         }
     }
 

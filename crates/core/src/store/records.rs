@@ -104,6 +104,17 @@ pub(crate) struct Summary {
     pub removed: Vec<Name>,
 }
 
+impl Summary {
+    pub fn new(mut lines: Vec<Extent>, removed: Vec<Name>) -> Self {
+        const RUNS: usize = 16;
+        if let Some(last) = lines.split_off(RUNS.min(lines.len())).pop() {
+            (lines[RUNS - 1].old.end, lines[RUNS - 1].new.end) = (last.old.end, last.new.end);
+        }
+        lines.shrink_to_fit();
+        Self { lines, removed }
+    }
+}
+
 /// A change, with its files when they were asked for.
 #[derive(Clone, Default)]
 pub(crate) struct ChangeRecord {
@@ -169,6 +180,21 @@ pub(crate) enum Text {
     Removed(Content),
     /// What a session believes after a merge: a delta on the text that it saw.
     Believed { hash: Hash, base: Hash, delta: Vec<u8> },
+    /// What a file holds before a shell command, where git does not have that.
+    BeforeCommand(Content),
+    /// A text that git has, so that only its name is kept.
+    InGit(Blob),
+}
+
+/// Where git has a text.
+#[derive(Clone)]
+pub(crate) struct Blob {
+    pub hash: Hash,
+    pub id: String,
+    pub mode: u32,
+    /// git's name of the file, which decides the filters.
+    pub name: Vec<u8>,
+    pub size: usize,
 }
 
 /// Everything that one batch stores.
@@ -280,6 +306,12 @@ pub(crate) trait Records: Send + Sync {
         known: Option<&Content>,
         ids: Range<u64>,
     ) -> Result<Option<Content>>;
+
+    /// For each hash, whether its text was kept after `since`, and for more than a read.
+    fn are_kept(&self, hashes: &[Hash], since: u64) -> Result<Vec<bool>>;
+
+    /// The blob of `hash`, if there is one, among others that are likely to be needed with it.
+    fn blobs_around(&self, hash: Hash) -> Result<Vec<Blob>>;
 
     /// That a damaged store was set aside. It is given once.
     fn take_notice(&self) -> Option<String>;

@@ -5,11 +5,13 @@
 //! | `lineage` | a file's recorded changes, followed through its moves |
 //! | `trace` | those changes as a [weave](crate::text::weave), back from the file as it is |
 //! | `survey` | the weaves of some files, each beside what HEAD has of it |
+//! | `hit` | whose uncommitted lines a shell command has removed |
 //! | `diff`, `commit`, `blame`, `overview` | the operations |
 
 mod blame;
 mod commit;
 mod diff;
+mod hit;
 mod lineage;
 mod overview;
 mod survey;
@@ -18,4 +20,5 @@ mod trace;
 pub use blame::blame;
 pub use commit::commit;
 pub use diff::diff;
+pub(super) use hit::{Overwritten, hit_authors};
 pub use overview::overview;

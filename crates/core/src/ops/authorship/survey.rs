@@ -2,8 +2,6 @@
 
 use std::collections::{HashMap, HashSet};
 
-use memchr::memmem;
-
 use super::lineage::{self, FIRST_DEPTH, Lineage};
 use super::trace::{State, Trace};
 use crate::api::{Error, Result};
@@ -83,24 +81,20 @@ impl Survey<'_> {
             .collect())
     }
 
-    /// `state` with the line endings of `like`, if git takes both for the same. With `autocrlf`, a
-    /// file keeps the endings that it was written with until it is checked out again.
+    /// `state` with the line endings of `like`, if git takes both for the same.
     pub fn with_endings_of(
         &self,
         state: State,
         entry: &Entry,
         like: Option<&State>,
     ) -> Result<State> {
-        let has_crlf = |it: &State| memmem::find(&it.content.bytes, b"\r\n").is_some();
-        let (Some((git, _)), Some(name)) = (self.git, self.name_of(&state.path)) else {
+        let (Some((git, _)), Some(name), Some(like)) = (self.git, self.name_of(&state.path), like)
+        else {
             return Ok(state);
         };
-        let Some(crlf) = like.map(has_crlf).filter(|crlf| *crlf != has_crlf(&state)) else {
-            return Ok(state);
-        };
-        let converted = crate::text::with_line_ends(&state.content.bytes, crlf);
-        let is_same = git.entry_for(&name, &converted, entry.mode, false)? == *entry;
-        Ok(if is_same { State { content: Content::new(converted), ..state } } else { state })
+        let converted =
+            git.with_endings_of((&name, entry), &state.content.bytes, &like.content.bytes)?;
+        Ok(State { content: converted.map_or(state.content, Content::new), ..state })
     }
 
     /// Those of `lineages` that differ from HEAD.
@@ -126,7 +120,7 @@ impl Survey<'_> {
     }
 
     /// What HEAD has at each of their paths.
-    fn heads(&self, lineages: &[Lineage]) -> Result<HashMap<Vec<u8>, (State, Entry)>> {
+    pub fn heads(&self, lineages: &[Lineage]) -> Result<HashMap<Vec<u8>, (State, Entry)>> {
         let Some((git, Some(head))) = self.git else { return Ok(HashMap::new()) };
         let paths: HashSet<_> = lineages.iter().flat_map(Lineage::paths).collect();
         let named: Vec<_> =

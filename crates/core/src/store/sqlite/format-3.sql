@@ -33,3 +33,14 @@ CREATE TABLE touched (
     PRIMARY KEY (session, path)
 ) WITHOUT ROWID;
 INSERT INTO touched (session, path) SELECT DISTINCT session, path FROM changes WHERE session IS NOT NULL;
+
+-- The texts from before shell commands that git has. `id` and `mode` are those of git's entry, and
+-- `name` is the path from the top of the work tree. A store outside git has none.
+CREATE TABLE blobs (
+    hash BLOB NOT NULL UNIQUE,
+    time INTEGER NOT NULL,
+    id TEXT NOT NULL,
+    mode INTEGER NOT NULL,
+    name BLOB NOT NULL,
+    size INTEGER NOT NULL
+);

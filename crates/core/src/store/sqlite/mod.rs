@@ -1,6 +1,7 @@
 //! The store as one SQLite database, which all processes on a work tree or a root share.
 
 mod authorship;
+mod commands;
 mod connection;
 mod files;
 mod import;
@@ -28,7 +29,7 @@ use self::open_stores::{Listing, Slot};
 use self::recent::Newest;
 use self::view::View;
 use super::{
-    Authored, ChangeRecord, Entries, Filter, PathRow, Recent, Records, StoredStamp, Touched,
+    Authored, Blob, ChangeRecord, Entries, Filter, PathRow, Recent, Records, StoredStamp, Touched,
     Transition,
 };
 use crate::api::{Detail, Error, Limits, Result};
@@ -242,6 +243,16 @@ impl Records for Store {
         let recipe =
             self.read(|db, view| rebuild::find(db, &view.to_stored(path), hash, known, &ids))?;
         Ok(recipe.and_then(|recipe| recipe.follow(hash)))
+    }
+
+    fn are_kept(&self, hashes: &[Hash], since: u64) -> Result<Vec<bool>> {
+        let mut kept = self.read(|db, _| commands::are_kept(db, hashes, since))?;
+        kept.resize(hashes.len(), false);
+        Ok(kept)
+    }
+
+    fn blobs_around(&self, hash: Hash) -> Result<Vec<Blob>> {
+        self.read(|db, _| commands::blobs_around(db, hash))
     }
 
     fn take_notice(&self) -> Option<String> {

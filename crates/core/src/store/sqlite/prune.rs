@@ -111,6 +111,7 @@ fn remove_before(db: &Connection, rank: Rank, time: u64) -> Result<()> {
         Rank::Change => DELETES_NOTHING,
         Rank::Removal => {
             db.execute("DELETE FROM stamps WHERE time < ?", [time])?;
+            db.execute("DELETE FROM blobs WHERE time < ?", [time])?;
             db.execute("DELETE FROM told WHERE time < ?", [time])?;
             "id = change"
         }

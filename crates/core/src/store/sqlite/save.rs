@@ -10,7 +10,7 @@ use crate::api::Limits;
 use crate::hash::{Content, Hash};
 use crate::stamp::now;
 use crate::store::{
-    ChangeRecord, CommitRecord, Entries, FileRecord, StampRecord, Text, ToldRecord,
+    Blob, ChangeRecord, CommitRecord, Entries, FileRecord, StampRecord, Text, ToldRecord,
 };
 
 /// The most deltas between a kept text and a text that is rebuilt from it.
@@ -107,7 +107,10 @@ fn size(group: &[&Entries]) -> Incoming {
         for text in &entries.texts {
             match text {
                 Text::Read(_, content) => size.read += ROW_BYTES + content.bytes.len(),
-                Text::Removed(content) => size.other += ROW_BYTES + content.bytes.len(),
+                Text::Removed(content) | Text::BeforeCommand(content) => {
+                    size.other += ROW_BYTES + content.bytes.len()
+                }
+                Text::InGit(_) => size.other += ROW_BYTES,
                 Text::Believed { delta, .. } => size.other += ROW_BYTES + delta.len(),
             }
         }
@@ -283,6 +286,16 @@ impl Saving<'_> {
                 if self.keep(content, Rank::Removal)?.time != self.now {
                     self.touch(content.hash)?;
                 }
+            }
+            Text::BeforeCommand(content) => {
+                if self.keep(content, Rank::Change)?.time != self.now {
+                    self.touch(content.hash)?;
+                }
+            }
+            Text::InGit(Blob { hash, id, mode, name, size }) => {
+                self.db
+                    .prepare_cached("INSERT OR REPLACE INTO blobs VALUES (?, ?, ?, ?, ?, ?)")?
+                    .execute(params![hash, self.now, id, mode, name, size])?;
             }
             Text::Believed { hash, base, delta } => {
                 let mut insert =

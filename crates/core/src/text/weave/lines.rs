@@ -1,5 +1,6 @@
 //! The weave's lines, and who they belong to.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::align::{self, Choice};
@@ -68,6 +69,16 @@ impl Weave {
     pub fn blame(&self) -> Vec<usize> {
         let lines = self.present().filter(|item| item.token.kind == Kind::Line);
         lines.map(|item| self.hunks[item.written]).collect()
+    }
+
+    /// For each session, and for none, how many of the file's differences from HEAD it made.
+    pub fn standing(&self) -> BTreeMap<Option<Arc<str>>, usize> {
+        let mut counts = BTreeMap::new();
+        for item in self.items.iter().filter(|item| item.in_head == item.removed.is_some()) {
+            let owner = &self.step(item.removed.unwrap_or(item.added)).owner;
+            *counts.entry(owner.clone()).or_default() += 1;
+        }
+        counts
     }
 
     /// Notes that HEAD has the file as it is at this point.

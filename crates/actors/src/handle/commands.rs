@@ -1,0 +1,97 @@
+//! Recording what a shell command changes.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use fileward_core::Engine;
+use fileward_core::api::{BegunCommand, CommandRequest, CommandResult, Detail, Error, Result};
+use fileward_core::ops::command::{self, Runner};
+use tokio::time::Instant;
+
+use super::Fileward;
+use crate::dispatch::Accepted;
+use crate::pending::Pending;
+use crate::queries::after_earlier;
+use crate::stop::unless_stopped;
+
+/// How often a half looks whether another has ended.
+const PAUSE: Duration = Duration::from_millis(2);
+
+impl Fileward {
+    /// Notes the state of the files before a command that you are about to run. Nothing stays locked.
+    ///
+    /// Report its end with [`end_command`](Self::end_command), from any process. Otherwise it
+    /// expires, and what it changed is recorded with no author.
+    ///
+    /// ```
+    /// use fileward::{CommandRequest, Fileward, UndoRequest};
+    ///
+    /// # actix::System::new().block_on(async {
+    /// # let root = tempfile::tempdir()?;
+    /// # let notes = root.path().join("notes.txt");
+    /// # std::fs::write(&notes, "hi\n")?;
+    /// let ann = Fileward::open(root.path())?.session("ann")?;
+    /// let begun = ann.begin_command(CommandRequest::new("rm notes.txt")).await?;
+    /// std::fs::remove_file(&notes)?;
+    /// assert_eq!(ann.end_command(&begun.id).await?.files[0].path, "notes.txt");
+    /// ann.undo(UndoRequest::new()).await?;
+    /// assert!(notes.exists());
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// # }).unwrap();
+    /// ```
+    pub fn begin_command(&self, request: CommandRequest) -> Pending<BegunCommand> {
+        self.0.query("begin_command", false, async |call| {
+            half(&call, move |engine, runner| command::begin(engine, runner, &request)).await
+        })
+    }
+
+    /// Records what has changed since the session began the command `id`, as one change with this
+    /// handle's note. The session's later calls wait for it.
+    ///
+    /// It is `invalid_request` if the command has ended or expired already.
+    pub fn end_command(&self, id: impl Into<String>) -> Pending<CommandResult> {
+        let id = id.into();
+        self.0.query("end_command", true, async |call| {
+            let (result, stamps) =
+                half(&call, move |engine, runner| command::end(engine, runner, &id)).await?;
+            if let Some(session) = &call.session {
+                stamps.into_iter().for_each(|(key, stamp)| session.mailbox.set_stamp(key, stamp));
+            }
+            Ok(result)
+        })
+    }
+}
+
+/// Tries `work` until no other half is in its way.
+async fn half<T: Send + 'static>(
+    call: &Accepted,
+    work: impl Fn(&Engine, &Runner) -> Result<Option<T>> + Send + Sync + 'static,
+) -> Result<T> {
+    // The command runs in any case, and a lock of the session may last as long as it does.
+    match after_earlier(call).await {
+        Ok(()) | Err(Error::Busy(_)) => {}
+        Err(stopped) => return Err(stopped),
+    }
+    let stamps = match &call.session {
+        Some(session) => session.mailbox.all_stamps().await?,
+        None => Vec::new(),
+    };
+    let (caller, terms) = (call.caller.clone(), call.settings.terms.clone());
+    let work = Arc::new(move |engine: &Engine| {
+        work(engine, &Runner { caller: &caller, terms: &terms, stamps: &stamps })
+    });
+    let (executor, deadline) = (&call.instance.executor, call.instance.executor.deadline());
+    loop {
+        let work = work.clone();
+        if let Some(done) = executor.blocking(move |engine| work(engine)).await? {
+            return Ok(done);
+        }
+        if Instant::now() >= deadline || executor.has_stopped_waiting.load(Relaxed) {
+            return Err(Error::Busy(Detail::new(
+                "The recording of another command outlasted the wait limit. Try again.",
+            )));
+        }
+        unless_stopped(call.stop.clone(), tokio::time::sleep(PAUSE)).await?;
+    }
+}

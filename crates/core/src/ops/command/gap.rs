@@ -1,0 +1,201 @@
+//! What has happened to one file during a command that no recorded change explains.
+
+use std::time::{Duration, Instant};
+
+use super::scan::Name;
+use super::snapshot::status_of;
+use crate::api::{Detail, Error, Result};
+use crate::engine::Engine;
+use crate::fs::{Failure, Intent, Key};
+use crate::hash::{Content, Hash};
+use crate::mode;
+use crate::store::{Blob, PathRow, Records, Side};
+use crate::text::{self, merge::merge};
+
+/// The most runs of changed lines that are tried one by one.
+const MAX_RUNS: usize = 200;
+
+/// A file's text and mode at one moment.
+#[derive(Clone)]
+pub(super) struct Version {
+    pub content: Content,
+    pub mode: u32,
+    /// Where git has the text.
+    pub blob: Option<Blob>,
+}
+
+impl Version {
+    pub fn side(&self) -> Side {
+        Side { hash: self.content.hash, mode: self.mode }
+    }
+}
+
+/// Tells states apart as git does, which knows no permissions but the execute bit.
+fn identity(side: Option<Side>) -> Option<(Hash, u32)> {
+    side.map(|it| (it.hash, mode::for_git(it.mode)))
+}
+
+pub(super) fn are_same(one: &Option<Version>, other: &Option<Version>) -> bool {
+    identity(one.as_ref().map(Version::side)) == identity(other.as_ref().map(Version::side))
+}
+
+/// `None` if a link to a folder is on the way, as then another file is behind it.
+pub(super) fn key_of(engine: &Engine, name: &Name) -> Option<Key> {
+    let (key, _) = engine.disk.roots.resolve(name.path(), Intent::ChangeLiteral).ok()?;
+    (key.is_folded() || key.path() == name.path()).then_some(key)
+}
+
+/// The file or link as it is now.
+pub(super) fn load(engine: &Engine, name: &Name) -> Result<Option<Version>> {
+    let Some(key) = key_of(engine, name) else { return Ok(None) };
+    match engine.disk.peek(&key).or_else(|_| engine.disk.peek(&key)) {
+        Ok(loaded) => Ok(loaded.map(|it| Version {
+            mode: it.mode(),
+            content: Content::new(it.bytes),
+            blob: None,
+        })),
+        Err(Failure::Fatal(Error::NotAFile(_) | Error::NotFound(_))) => Ok(None),
+        Err(Failure::Fatal(error)) => Err(error),
+        Err(Failure::Retry(reason)) => Err(Error::Busy(Detail::new(reason.to_string()))),
+    }
+}
+
+/// A file, with its history at the same moment.
+pub(super) struct Observed {
+    pub now: Option<Version>,
+    /// Its latest rows, the oldest first. Those from `first_new` on came during the command.
+    pub rows: Vec<PathRow>,
+    pub first_new: usize,
+}
+
+impl Observed {
+    /// The inner error says why the file cannot be read, or that it was in use until `deadline`.
+    pub fn of(
+        engine: &Engine,
+        store: &dyn Records,
+        name: &Name,
+        (path, newest): (&[u8], u64),
+        deadline: Instant,
+    ) -> Result<Result<Self, &'static str>> {
+        loop {
+            // First the bytes, then the locks, then the history: a commit keeps its lock until it
+            // is recorded, so the history has whatever fileward had written at the first step.
+            let (status, now) = (status_of(name), load(engine, name));
+            let is_held = key_of(engine, name).is_some_and(|key| engine.disk.is_held(&key));
+            let mut rows = store.rows(path, 64)?;
+            if rows.len() == 64 && rows[63].change > newest {
+                rows = store.rows(path, usize::MAX)?;
+            }
+            rows.reverse();
+            let first_new = rows.partition_point(|row| row.change <= newest);
+            match now {
+                Ok(now) if !is_held && status_of(name) == status => {
+                    return Ok(Ok(Self { now, rows, first_new }));
+                }
+                Err(Error::TooLarge(_)) => return Ok(Err("it is too large")),
+                Err(error) if !matches!(error, Error::Busy(_)) => {
+                    return Ok(Err("it cannot be read"));
+                }
+                _ if Instant::now() < deadline => std::thread::sleep(Duration::from_millis(2)),
+                _ if is_held => return Ok(Err("it is locked, and the lock's holder records it")),
+                _ => return Ok(Err("it keeps changing")),
+            }
+        }
+    }
+
+    pub fn new_rows(&self) -> &[PathRow] {
+        &self.rows[self.first_new..]
+    }
+
+    /// What the file would hold without the command: `base` with the recorded changes since. Also
+    /// says whether some of the command's effect could not be told from those changes.
+    ///
+    /// The changes in `settled` are those of commands that began earlier, so they start further back.
+    pub fn expected(
+        &self,
+        engine: &Engine,
+        base: Option<Version>,
+        session: Option<&str>,
+        settled: &[u64],
+    ) -> (Option<Version>, bool) {
+        let (rows, start) = (self.new_rows(), base.as_ref().map(Version::side));
+        let before = |row: &PathRow| row.before.filter(|_| row.source.is_none());
+        // A change may have come between the look at the history and the snapshot.
+        let early = rows.iter().take_while(|row| identity(before(row)) != identity(start));
+        let in_base = early.clone().position(|row| identity(row.after) == identity(start));
+        let skipped = rows.iter().rposition(|row| settled.contains(&row.change)).or(in_base);
+
+        let mut replay = Replay { engine, known: vec![self.now.clone(), base], is_mixed: false };
+        let mut expected = skipped.map_or(start, |at| rows[at].after);
+        for row in &rows[skipped.map_or(0, |at| at + 1)..] {
+            expected = match identity(expected) == identity(before(row)) {
+                true => row.after,
+                false => replay.past_gap(expected, row, row.by.as_deref() == session),
+            };
+        }
+        match expected.map(|side| replay.version(rows.first().map_or(&[], |it| &it.path), side)) {
+            Some(None) => (self.now.clone(), true),
+            expected => (expected.flatten(), replay.is_mixed),
+        }
+    }
+}
+
+struct Replay<'a> {
+    engine: &'a Engine,
+    /// Texts at hand, of which the store may have no copy.
+    known: Vec<Option<Version>>,
+    is_mixed: bool,
+}
+
+impl Replay<'_> {
+    fn version(&self, path: &[u8], Side { hash, mode }: Side) -> Option<Version> {
+        let mut known = self.known.iter().flatten();
+        let at_hand = known.clone().find(|it| it.content.hash == hash);
+        at_hand.map(|it| Version { mode, ..it.clone() }).or_else(|| {
+            let recall = |known| self.engine.recall(path, hash, known);
+            let content =
+                known.find_map(|it| recall(Some(&it.content))).or_else(|| recall(None))?;
+            Some(Version { content, mode, blob: None })
+        })
+    }
+
+    /// Makes the change of `row` in `expected`, from which the command had moved the file on.
+    fn past_gap(&mut self, expected: Option<Side>, row: &PathRow, is_own: bool) -> Option<Side> {
+        let is_update = row.source.is_none() && row.before.is_some() && row.after.is_some();
+        let sides = [expected, row.before, row.after]
+            .map(|it| self.version(&row.path, it.filter(|_| is_update)?));
+        let (mut is_whole, mut without) = (false, row.after);
+        if let [Some(expected), Some(before), Some(after)] = sides {
+            let bytes;
+            (bytes, is_whole) =
+                take_back([&expected, &before, &after].map(|it| &it.content.bytes[..]));
+            let mode = if before.mode == after.mode { expected.mode } else { after.mode };
+            let version = Version { content: Content::new(bytes), mode, blob: None };
+            without = Some(version.side());
+            self.known.truncate(2);
+            self.known.push(Some(version));
+            if !is_whole && is_own {
+                self.known.push(Some(expected));
+            }
+        }
+        // The session's own change of the command's lines can just be a part of the command's.
+        if !is_whole && is_own && is_update {
+            return expected;
+        }
+        self.is_mixed |= !is_whole;
+        without
+    }
+}
+
+/// `later` without the change from `old` to `new`, and whether all of that could be taken back.
+fn take_back([old, new, later]: [&[u8]; 3]) -> (Vec<u8>, bool) {
+    if let Ok(merged) = merge(new, old, &[], later, None) {
+        return (merged.bytes, true);
+    }
+    let mut rest = later.to_vec();
+    for span in text::spans(old, new).into_iter().take(MAX_RUNS) {
+        let one = [&new[..span.new.start], &old[span.old], &new[span.new.end..]].concat();
+        rest = merge(new, &one, &[], &rest, None).map_or(rest, |it| it.bytes);
+    }
+    (rest, false)
+}

@@ -1,0 +1,245 @@
+//! Which files a command line names, and whether it lets git bring in or wipe out lines.
+
+use std::collections::BTreeSet;
+use std::path::{Component, Path, PathBuf};
+
+use ignore::gitignore::{Gitignore, GitignoreBuilder};
+use serde::{Deserialize, Serialize};
+
+use super::scan::Name;
+use super::words::{self, Simple};
+use crate::fs::Roots;
+
+/// The git commands whose changes are nobody's work.
+const GIT_MOVES: [&str; 13] = [
+    "am",
+    "bisect",
+    "checkout",
+    "cherry-pick",
+    "clean",
+    "merge",
+    "pull",
+    "rebase",
+    "reset",
+    "restore",
+    "revert",
+    "stash",
+    "switch",
+];
+const SHELLS: [&str; 6] = ["bash", "dash", "fish", "ksh", "sh", "zsh"];
+/// Words that come before the program.
+const PREFIXES: [&str; 17] = [
+    "!", "command", "do", "elif", "else", "env", "exec", "if", "nice", "nohup", "sudo", "then",
+    "time", "timeout", "while", "xargs", "{",
+];
+/// Beside a git command, what these name is only looked at. Otherwise it may feed a pipe.
+const READERS: [&str; 13] = [
+    "[", "cat", "diff", "echo", "find", "grep", "head", "ls", "printf", "rg", "tail", "test", "wc",
+];
+/// How deep shells may start shells.
+const MAX_DEPTH: usize = 8;
+const MAX_PATCH_BYTES: u64 = 16 << 20;
+
+/// What a command's words say about the files that it changes.
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Reach {
+    pub runs_git: bool,
+    /// Files, and folders with all that is below them.
+    pub paths: BTreeSet<Name>,
+    /// Parts of longer words, such as a script. They name only files.
+    files: BTreeSet<Name>,
+    /// Each with the folder that it starts from.
+    globs: Vec<(Name, String)>,
+}
+
+struct Reader<'a> {
+    roots: &'a Roots,
+    reach: Reach,
+    /// The commands of [`READERS`], each with its folder.
+    looks: Vec<(PathBuf, Simple)>,
+}
+
+impl Reach {
+    pub fn of(line: &str, folder: &Path, roots: &Roots) -> Self {
+        let mut reader = Reader { roots, reach: Self::default(), looks: Vec::new() };
+        reader.line(line, folder.into(), 0);
+        if !reader.reach.runs_git {
+            for (folder, command) in std::mem::take(&mut reader.looks) {
+                command.words.iter().skip(1).for_each(|word| reader.name(word, &folder));
+            }
+        }
+        reader.reach
+    }
+
+    /// Compiles the test of whether it names a file.
+    pub fn matcher(&self) -> impl Fn(&Name) -> bool {
+        let compile = |(folder, glob): &(Name, String)| {
+            let mut builder = GitignoreBuilder::new(".");
+            builder.add_line(None, &format!("/{glob}")).ok()?;
+            Some((folder.clone(), builder.build().ok()?))
+        };
+        let globs: Vec<(Name, Gitignore)> = self.globs.iter().filter_map(compile).collect();
+        move |file| {
+            self.files.contains(file)
+                || file.is_within(&self.paths)
+                || globs.iter().any(|(folder, glob)| {
+                    let rest = file.path().strip_prefix(folder.path());
+                    rest.is_ok_and(|it| glob.matched_path_or_any_parents(it, false).is_ignore())
+                })
+        }
+    }
+}
+
+impl Reader<'_> {
+    fn line(&mut self, line: &str, mut folder: PathBuf, depth: usize) {
+        for mut command in words::split(line) {
+            command.outputs.iter().for_each(|word| self.name(word, &folder));
+            let is_prefix = |word: &&String| {
+                PREFIXES.contains(&word.as_str())
+                    || word.contains('=')
+                    || word.starts_with(|it: char| it == '-' || it.is_ascii_digit())
+            };
+            let prefixes: Vec<_> =
+                command.words.drain(..command.words.iter().take_while(is_prefix).count()).collect();
+            prefixes.iter().for_each(|word| self.mention(word, &folder));
+            let Some((program, arguments)) = command.words.split_first() else { continue };
+            let is_script_flag = |it: &String| it.starts_with('-') && it.ends_with('c');
+            match program.rsplit('/').next().unwrap_or_default() {
+                "cd" | "pushd" => {
+                    folder = join(&folder, arguments.last().map_or("", String::as_str))
+                }
+                "git" => self.git(arguments, &command.input, folder.clone()),
+                program
+                    if READERS.contains(&program)
+                        && !arguments.iter().any(|it| it == "-exec" || it == "-delete") =>
+                {
+                    self.looks.push((folder.clone(), command));
+                }
+                program if SHELLS.contains(&program) && depth < MAX_DEPTH => {
+                    let mut rest = arguments.iter();
+                    let script = rest.position(is_script_flag).and_then(|_| rest.next());
+                    self.line(script.unwrap_or(&command.input), folder.clone(), depth + 1);
+                    let named = if script.is_some() { rest.as_slice() } else { arguments };
+                    named.iter().for_each(|word| self.name(word, &folder));
+                }
+                _ => {
+                    arguments.iter().for_each(|word| self.name(word, &folder));
+                    self.mention(&command.input, &folder);
+                }
+            }
+        }
+    }
+
+    fn git(&mut self, words: &[String], input: &str, mut folder: PathBuf) {
+        let mut words = words.iter().map(String::as_str);
+        while let Some(word) = words.next() {
+            match word {
+                "-C" => folder = join(&folder, words.next().unwrap_or_default()),
+                "-c" | "--git-dir" | "--work-tree" => drop(words.next()),
+                _ if word.starts_with('-') => {}
+                "mv" | "rm" => return words.for_each(|word| self.name(word, &folder)),
+                "apply" => return self.patches(words, input, &folder),
+                "stash" if matches!(words.next(), Some("list" | "show")) => return,
+                _ => return self.reach.runs_git |= GIT_MOVES.contains(&word),
+            }
+        }
+    }
+
+    /// Names the files in the headers of patches. One from a pipe may change any file.
+    fn patches<'a>(&mut self, files: impl Iterator<Item = &'a str>, input: &str, folder: &Path) {
+        let read = |word| {
+            let path = join(folder, word);
+            path.metadata().ok().filter(|it| it.is_file() && it.len() <= MAX_PATCH_BYTES)?;
+            Some(String::from_utf8_lossy(&std::fs::read(path).ok()?).into_owned())
+        };
+        let patches: Vec<_> = files.filter_map(read).chain([input.into()]).collect();
+        let headers = ["--- a/", "+++ b/", "rename from ", "rename to "];
+        let lines = patches.iter().flat_map(|it| it.lines());
+        let paths: Vec<_> =
+            lines.filter_map(|line| headers.iter().find_map(|it| line.strip_prefix(it))).collect();
+        if paths.is_empty() {
+            self.name(".", folder);
+        }
+        for path in paths.iter().filter_map(|it| it.split('\t').next()) {
+            let starts = [folder.join(path), self.roots.git_path(path.as_ref())];
+            self.reach.files.extend(starts.iter().map(|it| Name::of(it)));
+        }
+    }
+
+    /// Takes a word for a file, a folder or a glob.
+    fn name(&mut self, word: &str, folder: &Path) {
+        self.mention(word, folder);
+        let word = word.strip_prefix('-').map_or(Some(word), |flag| Some(flag.split_once('=')?.1));
+        let Some(word) = word.filter(|it| !it.is_empty() && !it.contains('\n')) else { return };
+        if let Some(special) = word.find(['*', '?', '[', '{']) {
+            let (plain, glob) = word.split_at(word[..special].rfind('/').map_or(0, |at| at + 1));
+            self.reach.globs.push((Name::of(&real(join(folder, plain))), glob.into()));
+        }
+        let path = join(folder, word);
+        // A folder above the roots is more likely a lone `/` in some expression.
+        let inside =
+            [real(path.clone()), path].into_iter().filter(|it| self.roots.split(it).is_some());
+        self.reach.paths.extend(inside.map(|it| Name::of(&it)));
+    }
+
+    /// Takes each part of a text for a file, as in `open("a.txt", "w")`.
+    fn mention(&mut self, text: &str, folder: &Path) {
+        let parts = text.split(|it: char| it.is_whitespace() || "'\"`(),;:=<>".contains(it));
+        let parts = parts.filter(|it| !it.is_empty() && *it != text);
+        self.reach.files.extend(parts.map(|it| Name::of(&join(folder, it))));
+    }
+}
+
+/// Where links lead, if it exists.
+fn real(path: PathBuf) -> PathBuf {
+    path.canonicalize().unwrap_or(path)
+}
+
+fn join(folder: &Path, word: &str) -> PathBuf {
+    let mut path = PathBuf::new();
+    for part in folder.join(word).components() {
+        match part {
+            Component::ParentDir => drop(path.pop()),
+            part => path.push(part),
+        }
+    }
+    path
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Which of some files `line` names, and `git` if it lets git change files.
+    fn named(line: &str) -> String {
+        let root = tempfile::tempdir().unwrap();
+        let roots = Roots::new(&[root.path().into()], None).unwrap();
+        let reach = Reach::of(line, roots.first(), &roots);
+        let names = reach.matcher();
+        let files = ["a.rs", "b c", "src/d.rs"].into_iter();
+        let files = files.filter(|file| names(&Name::of(&roots.first().join(file))));
+        files.chain(reach.runs_git.then_some("git")).collect::<Vec<_>>().join(",")
+    }
+
+    #[test]
+    fn words_name_files_folders_and_globs() {
+        for (line, expected) in [
+            ("cargo fmt # a.rs", ""),
+            ("sed -i 's/ . / /' ./a.rs b\\ c", "a.rs,b c"),
+            ("prettier --write .", "a.rs,b c,src/d.rs"),
+            ("tr / _ 2>&1 >\"b c\"", "b c"),
+            ("X=1 bash -lc 'cd src && rm *.rs ../a.rs'", "a.rs,src/d.rs"),
+            ("fmt --dir=src/ '{b,x} ?'", "b c,src/d.rs"),
+            ("python3 -c \"open('a.rs', 'w')\"", "a.rs"),
+            ("cat > a.rs <<'END'\nit's git stash .\nEND\nrm src/*", "a.rs,src/d.rs"),
+            ("grep -rl x src | xargs sed -i s/x/y/", "src/d.rs"),
+            ("cd src && git -C .. checkout . && ls . && git add .", "git"),
+            ("timeout 5 git stash pop; echo x >> a.rs", "a.rs,git"),
+            ("git stash list; git commit -m 'git reset' a.rs", ""),
+            ("git mv a.rs src", "a.rs,src/d.rs"),
+            ("git apply <<END\n--- a/a.rs\n+++ b/a.rs\nEND", "a.rs"),
+        ] {
+            assert_eq!(named(line), expected, "{line}");
+        }
+    }
+}

@@ -1,0 +1,359 @@
+//! Makes changes of the history from what a command did, and moves its session's stamps along.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::sync::Arc;
+
+use super::Runner;
+use super::gap::{Version, load};
+use super::scan::Name;
+use crate::api::Result;
+use crate::engine::Engine;
+use crate::fs::{Intent, Key};
+use crate::git::{Git, Head};
+use crate::hash::{Content, Hash};
+use crate::mode;
+use crate::ops::authorship::{Overwritten, hit_authors};
+use crate::ops::news::removed_names;
+use crate::stamp::{Stamp, now};
+use crate::store::{
+    ChangeRecord, Credit, Entries, FileRecord, PathRow, Records, Side, StampRecord, Summary, Text,
+};
+use crate::text::{self, Span, delta};
+
+/// How much text is held so that files can be looked at together.
+const HELD_BYTES: usize = 8 << 20;
+
+/// What a command did to one path.
+pub(super) struct Gap {
+    pub name: Name,
+    /// The same as the store has it.
+    pub path: Vec<u8>,
+    pub before: Option<Version>,
+    pub after: Option<Version>,
+    pub credit: Credit,
+    pub has_author: bool,
+    /// It had no uncommitted work.
+    pub was_clean: bool,
+}
+
+/// Which of a command's changes a file is in. Mostly there is only one.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) struct Group {
+    /// It is new, and a folder was in its place or a file in that of its folder. No transaction can
+    /// turn one into the other, so it has to be undone before the rest.
+    pub is_in_the_way: bool,
+    pub has_author: bool,
+}
+
+/// A file's record, before moves are found.
+struct Part {
+    name: Name,
+    record: FileRecord,
+    group: Group,
+    /// What the store needs to give the old text back.
+    old_text: Option<Text>,
+}
+
+/// What is known of a command besides its files.
+#[derive(Default)]
+pub(super) struct Remarks {
+    /// By author, the stored paths that had work which is gone.
+    pub hit: BTreeMap<Option<Arc<str>>, BTreeSet<Vec<u8>>>,
+    /// By reason, the files whose changes are not recorded.
+    pub skipped: BTreeMap<&'static str, BTreeSet<Name>>,
+}
+
+/// The changes of a command, while its files are gone through.
+pub(super) struct Draft<'a> {
+    engine: &'a Engine,
+    store: &'a dyn Records,
+    /// With HEAD as it was before the command.
+    git: Option<(&'a Git, Option<&'a Head>)>,
+    session: Option<&'a str>,
+    parts: Vec<Part>,
+    /// How many bytes the store has to take.
+    size: usize,
+    /// The files that may have had uncommitted work, each with whether it was wiped out.
+    overwritten: Vec<(Overwritten, bool)>,
+    /// Texts that are searched for removed names, each with its path.
+    compared: Vec<(Vec<u8>, [Content; 2], Vec<Span>)>,
+    /// The bytes in `compared` and in `overwritten`.
+    held: [usize; 2],
+    remarks: Remarks,
+}
+
+/// What the history has taken.
+pub(super) struct Saved {
+    /// With their ids, and with no text.
+    pub changes: Vec<(Group, ChangeRecord)>,
+    pub stamps: Vec<(Key, Option<Stamp>)>,
+    pub remarks: Remarks,
+}
+
+fn bytes(version: &Option<Version>) -> &[u8] {
+    version.as_ref().map_or(&[], |it| &it.content.bytes)
+}
+
+impl<'a> Draft<'a> {
+    pub fn new(
+        engine: &'a Engine,
+        store: &'a dyn Records,
+        git: Option<(&'a Git, Option<&'a Head>)>,
+        session: Option<&'a str>,
+    ) -> Self {
+        let (parts, size, overwritten, compared, held, remarks) = Default::default();
+        Self { engine, store, git, session, parts, size, overwritten, compared, held, remarks }
+    }
+
+    pub fn skip(&mut self, name: &Name, reason: &'static str) {
+        self.remarks.skipped.entry(reason).or_default().insert(name.clone());
+    }
+
+    /// Adds a file, which has these latest `rows`.
+    pub fn add(&mut self, gap: Gap, rows: &[PathRow]) {
+        self.note_work(&gap, rows);
+        let Gap { name, path, before, after, credit, has_author, .. } = gap;
+        let kinds = [&before, &after].map(|it| it.as_ref().map(|it| mode::is_link(it.mode)));
+        // The history has a link that replaces a file as a removal and a creation.
+        let steps = if kinds[0] == kinds[1] {
+            vec![(before, after)]
+        } else {
+            vec![(before, None), (None, after)]
+        };
+        for (before, after) in steps.into_iter().filter(|it| it.0.is_some() || it.1.is_some()) {
+            let [old, new] = [&before, &after].map(|it| it.as_ref().map(Version::side));
+            let mut record = FileRecord {
+                path: path.clone(),
+                before: old,
+                after: new,
+                credit,
+                ..FileRecord::default()
+            };
+            let (old, new) = (bytes(&before), bytes(&after));
+            let spans = text::spans(old, new);
+            record.summary = Summary::new(text::touched_lines(old, new, &spans, None), Vec::new());
+            let mut old_text = before.as_ref().and_then(|it| it.blob.clone()).map(Text::InGit);
+            let mut size = 0;
+            if let (Some(before), None) = (&before, &old_text) {
+                size += old.len();
+                let keep = if after.is_none() { Text::Removed } else { Text::BeforeCommand };
+                old_text = Some(keep(before.content.clone()));
+            }
+            // A new file may turn out to be a moved one, so its text is taken later.
+            if before.is_some() && after.is_some() {
+                size = record.delta.insert(delta::encode(old, new, &spans, &[])).len();
+            }
+            if !self.engine.keeps(self.size + size) {
+                self.skip(&name, "the change is too large for the history");
+                break;
+            }
+            self.size += size;
+            if credit != Credit::Git && self.held[0] + old.len() + new.len() <= HELD_BYTES {
+                self.held[0] += old.len() + new.len();
+                let texts = [before, after]
+                    .map(|it| it.map_or_else(|| Content::new(Vec::new()), |it| it.content));
+                self.compared.push((path.clone(), texts, spans));
+            }
+            let group = Group { is_in_the_way: false, has_author };
+            self.parts.push(Part { name: name.clone(), record, group, old_text });
+        }
+    }
+
+    /// Remembers a file in which the command may have hit work that its session should hear of.
+    fn note_work(&mut self, gap: &Gap, rows: &[PathRow]) {
+        let is_wiped = gap.credit == Credit::Git;
+        let is_others = |row: &PathRow| {
+            row.by.is_some() && row.by.as_deref() != self.session && !row.is_committed
+        };
+        if !gap.was_clean && (is_wiped || gap.before.is_some() && rows.iter().any(is_others)) {
+            let sides = [&gap.before, &gap.after]
+                .map(|it| it.as_ref().map(|it| (it.content.clone(), it.mode)));
+            self.overwritten.push((Overwritten { path: gap.path.clone(), sides }, is_wiped));
+            self.held[1] += bytes(&gap.before).len() + bytes(&gap.after).len();
+        }
+        if self.held[1] > HELD_BYTES {
+            self.find_hit_work();
+        }
+    }
+
+    fn find_hit_work(&mut self) {
+        let (files, are_wiped): (Vec<_>, Vec<_>) = self.overwritten.drain(..).unzip();
+        self.held[1] = 0;
+        // The old bytes matter more than who wrote them.
+        let authors = hit_authors(self.engine, self.git, &files).unwrap_or_default();
+        for ((file, is_wiped), authors) in files.iter().zip(are_wiped).zip(authors) {
+            for by in authors {
+                if is_wiped || by.is_some() && by.as_deref() != self.session {
+                    self.remarks.hit.entry(by).or_default().insert(file.path.clone());
+                }
+            }
+        }
+    }
+
+    fn find_obstacles(&mut self) {
+        let removed = self.parts.iter().filter(|it| it.record.after.is_none());
+        let removed: HashSet<_> = removed.map(|it| it.name.path().to_owned()).collect();
+        let folders: HashSet<_> = removed.iter().flat_map(|it| it.ancestors().skip(1)).collect();
+        for part in self.parts.iter_mut().filter(|it| it.record.before.is_none()) {
+            let path = part.name.path();
+            part.group.is_in_the_way =
+                folders.contains(path) || path.ancestors().skip(1).any(|it| removed.contains(it));
+        }
+    }
+
+    /// Joins each created file with a removed one that had the same bytes.
+    fn find_moves(&mut self) {
+        let likeness = |part: &Part, side: Side| {
+            (side.hash, mode::is_link(side.mode), part.group, part.record.credit == Credit::Git)
+        };
+        let mut removed = HashMap::<_, Vec<usize>>::new();
+        for (index, part) in self.parts.iter().enumerate().rev() {
+            if let (Some(side), None) = (part.record.before, part.record.after) {
+                removed.entry(likeness(part, side)).or_default().push(index);
+            }
+        }
+        for index in 0..self.parts.len() {
+            let part = &self.parts[index];
+            // A move never replaces a file.
+            if index > 0 && self.parts[index - 1].name == part.name {
+                continue;
+            }
+            let (None, Some(side)) = (part.record.before, part.record.after) else { continue };
+            let Some(sources) = removed.get_mut(&likeness(part, side)) else { continue };
+            let is_namesake = |it: &usize| {
+                self.parts[*it].name.path().file_name() == part.name.path().file_name()
+            };
+            // All empty files are alike.
+            let any = sources.len().checked_sub(1).filter(|_| side.hash != Hash::of(b""));
+            let Some(at) = sources.iter().rposition(is_namesake).or(any) else { continue };
+            let source = std::mem::take(&mut self.parts[sources.remove(at)].record);
+            if source.credit != Credit::Git {
+                for paths in self.remarks.hit.values_mut() {
+                    paths.remove(&source.path);
+                }
+            }
+            let record = &mut self.parts[index].record;
+            record.credit = if source.credit == Credit::Own { Credit::Own } else { record.credit };
+            (record.source, record.before, record.summary) =
+                (Some(source.path), source.before, Summary::default());
+        }
+        self.remarks.hit.retain(|_, paths| !paths.is_empty());
+    }
+
+    /// Gives the created and the moved files their deltas.
+    fn take_new_texts(&mut self) {
+        for Part { name, record, .. } in
+            self.parts.iter_mut().filter(|it| it.record.delta.is_none())
+        {
+            let Some(side) = record.after else { continue };
+            let on_disk = load(self.engine, name).ok().flatten().map(|it| it.content);
+            let Some(new) = self.engine.recall(&record.path, side.hash, on_disk.as_ref()) else {
+                continue;
+            };
+            let old = if record.source.is_some() { &new.bytes[..] } else { &[] };
+            let size = new.bytes.len() - old.len();
+            // Taking back a creation needs none of its bytes.
+            if self.engine.keeps(self.size + size) {
+                self.size += size;
+                record.delta =
+                    Some(delta::encode(old, &new.bytes, &text::spans(old, &new.bytes), &[]));
+            }
+        }
+    }
+
+    fn find_removed_names(&mut self) {
+        let texts: Vec<_> = self
+            .compared
+            .iter()
+            .map(|(_, [old, new], spans)| ([&old.bytes[..], &new.bytes[..]], &spans[..]))
+            .collect();
+        let names = self.compared.iter().map(|it| &it.0).zip(removed_names(&texts));
+        let mut names: HashMap<_, _> = names.filter(|it| !it.1.is_empty()).collect();
+        for Part { record, .. } in &mut self.parts {
+            record.summary.removed = names.remove(&record.path).unwrap_or_default();
+        }
+    }
+
+    pub fn save(mut self, runner: Option<&Runner>) -> Result<Saved> {
+        self.find_hit_work();
+        self.find_removed_names();
+        self.find_obstacles();
+        self.find_moves();
+        self.take_new_texts();
+        let (mut entries, mut changes) = (Entries::default(), BTreeMap::<_, ChangeRecord>::new());
+        for part in self.parts {
+            entries.texts.extend(part.old_text);
+            if part.record.before.is_some() || part.record.after.is_some() {
+                changes.entry(part.group).or_default().files.push(part.record);
+            }
+        }
+        let mut stamps = Vec::new();
+        for (_, own) in changes.iter_mut().filter(|(group, _)| group.has_author) {
+            let Some(runner @ Runner { caller, terms, .. }) = runner else { break };
+            (own.by, own.run, own.note) =
+                (caller.name().map(String::from), caller.run.id, terms.note.clone());
+            for (key, stamp) in moved_stamps(self.engine, self.store, runner, &own.files)? {
+                let path = self.engine.stored_path(&key);
+                caller.told(self.engine).set_read(&path, stamp.as_ref().map(|it| it.at));
+                entries.stamps.extend(caller.lasting_name().map(|session| StampRecord {
+                    session: session.into(),
+                    run: caller.run.id,
+                    path,
+                    stamp: stamp.clone(),
+                    time: now(),
+                }));
+                stamps.push((key, stamp));
+            }
+        }
+        let groups: Vec<_> = changes.keys().copied().collect();
+        entries.changes = changes.into_values().collect();
+        let (entries, mut ids) = (Arc::new(entries), Vec::new());
+        if !entries.changes.is_empty() {
+            let saved = self.store.save(&entries, false);
+            self.engine.feed.publish(&entries.changes, saved.is_ok());
+            ids = saved?;
+        }
+        let changes = entries
+            .changes
+            .iter()
+            .zip(ids)
+            .map(|(it, id)| ChangeRecord { id, ..it.without_text() });
+        Ok(Saved {
+            changes: groups.into_iter().zip(changes).collect(),
+            stamps,
+            remarks: self.remarks,
+        })
+    }
+}
+
+/// The session's fresh stamps of its own files stay fresh. They are not whole, as it has not seen
+/// what the command wrote.
+fn moved_stamps(
+    engine: &Engine,
+    store: &dyn Records,
+    runner: &Runner,
+    files: &[FileRecord],
+) -> Result<Vec<(Key, Option<Stamp>)>> {
+    let held: HashMap<_, _> = runner.stamps.iter().map(|(key, it)| (key.path(), it.hash)).collect();
+    let key = |path: &[u8]| {
+        let resolved = engine.disk.roots.resolve(&engine.absolute_path(path), Intent::ChangeEntry);
+        resolved.ok().map(|it| it.0)
+    };
+    let mut stamps = Vec::new();
+    for file in files.iter().filter(|it| it.credit == Credit::Own) {
+        let (Some(before), from) = (file.before, file.source.as_ref().unwrap_or(&file.path)) else {
+            continue;
+        };
+        let stored =
+            runner.caller.lasting_name().map(|it| store.stamp(it, from)).transpose()?.flatten();
+        let known =
+            [stored.map(|it| it.stamp.hash), held.get(&*engine.absolute_path(from)).copied()];
+        if known.contains(&Some(before.hash)) {
+            stamps.extend(file.source.as_deref().and_then(key).map(|key| (key, None)));
+            stamps.extend(
+                key(&file.path).map(|key| (key, file.after.map(|it| Stamp::new(it.hash, false)))),
+            );
+        }
+    }
+    Ok(stamps)
+}

@@ -1,0 +1,181 @@
+//! The commands that are under way, as files in `commands/` in the store's folder.
+//!
+//! | file | has |
+//! | --- | --- |
+//! | `lock` | the lock that one half at a time holds, so no two record the same difference |
+//! | `HASH.open` | an [`Open`]. It is made last, and is locked if the command expires with its process |
+//! | `HASH.files`, `HASH.index` | its [`Snapshot`], and a hard link of git's index |
+//! | `last` | the snapshot of the command that ended last, which spares reading files again |
+//! | `closed` | a list of [`Closed`] |
+
+use std::collections::BTreeSet;
+use std::fs::{self, File};
+use std::io;
+use std::path::PathBuf;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::reach::Reach;
+use super::scan::Name;
+use super::snapshot::Snapshot;
+use crate::api::{Error, Result};
+use crate::caller::Caller;
+use crate::engine::Engine;
+use crate::hash::Hash;
+use crate::stamp::now;
+
+const FOLDER: &str = "commands";
+
+/// A command that has begun.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Open {
+    /// The name of its files.
+    pub name: String,
+    pub session: Option<String>,
+    pub started: u64,
+    /// Without a time, it expires with its process.
+    pub expires: Option<u64>,
+    /// The id of the newest change before it.
+    pub newest: u64,
+    pub roots: BTreeSet<Name>,
+    pub reach: Reach,
+    /// The files that its session had stamps of in memory, where other processes cannot look.
+    pub read: BTreeSet<Name>,
+}
+
+/// A command that has ended, for those that it overlapped.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Closed {
+    pub started: u64,
+    pub ended: u64,
+    pub ran_git: bool,
+    pub changes: Vec<u64>,
+}
+
+/// The folder, which is locked until this is dropped.
+pub(super) struct Register<'a> {
+    engine: &'a Engine,
+    folder: PathBuf,
+    _lock: File,
+}
+
+pub(super) fn name_of(caller: &Caller, id: &str) -> String {
+    Hash::of(format!("{}\0{id}", caller.name().unwrap_or_default()).as_bytes()).to_string()
+}
+
+impl Open {
+    /// Whether this instance reaches all the files that it watches.
+    pub fn is_inside(&self, engine: &Engine) -> bool {
+        self.roots.iter().all(|root| engine.disk.roots.split(root.path()).is_some())
+    }
+}
+
+fn failed(cause: io::Error) -> Error {
+    Error::system("write", "the list of commands in the store's folder", cause)
+}
+
+impl<'a> Register<'a> {
+    /// The one that has the command `name`, or else the current one. `None` if it is locked.
+    pub fn try_open(engine: &'a Engine, name: Option<&str>) -> Result<Option<Self>> {
+        // `git init` moves the store.
+        let earlier = name.and_then(|name| {
+            let mut folders = engine.disk.store_folders().into_iter().map(|it| it.join(FOLDER));
+            folders.find(|it| it.join(name).with_extension("open").exists())
+        });
+        let current = || engine.disk.store_subfolder(FOLDER).map(|it| it.1);
+        let folder = earlier.map_or_else(current, Ok).map_err(failed)?;
+        let lock =
+            File::options().append(true).create(true).open(folder.join("lock")).map_err(failed)?;
+        let is_locked = engine.disk.io.try_lock(&lock, true).map_err(failed)?;
+        Ok(is_locked.then_some(Self { engine, folder, _lock: lock }))
+    }
+
+    /// A file that a crash has left incomplete counts as missing.
+    fn read<T: DeserializeOwned>(&self, name: &str) -> Option<T> {
+        serde_json::from_slice(&fs::read(self.folder.join(name)).ok()?).ok()
+    }
+
+    fn write(&self, name: &str, value: &impl Serialize) -> Result<()> {
+        let json = serde_json::to_vec(value).map_err(io::Error::from);
+        json.and_then(|json| fs::write(self.folder.join(name), json)).map_err(failed)
+    }
+
+    pub fn command(&self, name: &str) -> Option<Open> {
+        self.read(&format!("{name}.open"))
+    }
+
+    /// All open commands, the oldest first. This also clears away what killed halves have left.
+    pub fn commands(&self) -> Result<Vec<Open>> {
+        let entries = fs::read_dir(&self.folder).map_err(failed)?.flatten();
+        let names: Vec<_> = entries.filter_map(|it| it.file_name().into_string().ok()).collect();
+        let mut commands: Vec<_> =
+            names.iter().filter_map(|it| self.command(it.strip_suffix(".open")?)).collect();
+        for name in names.iter().filter(|it| it.contains('.')) {
+            if !commands.iter().any(|it| name.starts_with(&it.name)) {
+                let _ = fs::remove_file(self.folder.join(name));
+            }
+        }
+        commands.sort_by_key(|it| it.started);
+        Ok(commands)
+    }
+
+    pub fn snapshot(&self, command: &Open) -> Result<Snapshot> {
+        let snapshot = self.read(&format!("{}.files", command.name));
+        snapshot.ok_or_else(|| {
+            Error::system("read", "the state before the command", io::ErrorKind::InvalidData.into())
+        })
+    }
+
+    pub fn last_snapshot(&self) -> Snapshot {
+        self.read("last").unwrap_or_default()
+    }
+
+    /// Where git's index from before the command is kept.
+    pub fn index(&self, command: &Open) -> PathBuf {
+        self.file(command, "index")
+    }
+
+    fn file(&self, command: &Open, kind: &str) -> PathBuf {
+        self.folder.join(&command.name).with_extension(kind)
+    }
+
+    /// If the command expires with its process, gives the file that must stay open until its end.
+    pub fn add(&self, command: &Open, snapshot: &Snapshot) -> Result<Option<File>> {
+        self.write(&format!("{}.files", command.name), snapshot)?;
+        self.write(&format!("{}.open", command.name), command)?;
+        command.expires.map_or_else(|| self.try_lock(command).map_err(failed), |_| Ok(None))
+    }
+
+    fn try_lock(&self, command: &Open) -> io::Result<Option<File>> {
+        let file = File::options().append(true).open(self.file(command, "open"))?;
+        Ok(self.engine.disk.io.try_lock(&file, true)?.then_some(file))
+    }
+
+    pub fn has_expired(&self, command: &Open) -> bool {
+        let is_dead = || matches!(self.try_lock(command), Ok(Some(_)));
+        command.expires.map_or_else(is_dead, |time| time <= now())
+    }
+
+    pub fn remove(&self, command: &Open) {
+        let _ = fs::remove_file(self.file(command, "open"));
+        let _ = fs::remove_file(self.index(command));
+        // Some file systems first write out a file that replaces another.
+        let _ = fs::remove_file(self.folder.join("last"));
+        let _ = fs::rename(self.file(command, "files"), self.folder.join("last"));
+    }
+
+    /// The commands that have ended since `time`.
+    pub fn closed_since(&self, time: u64) -> Vec<Closed> {
+        let all: Vec<Closed> = self.read("closed").unwrap_or_default();
+        all.into_iter().filter(|it| it.ended >= time).collect()
+    }
+
+    /// Tells the commands that are still open of one that has ended.
+    pub fn close(&self, closed: Closed, still_open: &[Open]) -> Result<()> {
+        let Some(oldest) = still_open.first() else { return Ok(()) };
+        let mut list = self.closed_since(oldest.started);
+        list.push(closed);
+        self.write("closed", &list)
+    }
+}

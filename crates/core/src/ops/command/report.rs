@@ -1,0 +1,114 @@
+//! The result of a command, as far as its session's policy lets it see the files.
+
+use super::record::{Group, Saved};
+use super::{Ended, Runner};
+use crate::api::{Action, Attribution, CommandFile, CommandResult, HitWork};
+use crate::engine::Engine;
+use crate::ops::visible::Visible;
+use crate::store::Credit;
+use crate::sys::path_bytes;
+
+/// The most files that a notice names.
+const MAX_NAMED: usize = 10;
+
+pub(super) fn report(engine: &Engine, runner: &Runner, saved: Saved) -> Ended {
+    let (roots, mut visible) = (&engine.disk.roots, Visible::new(engine, runner.terms));
+    let ids = |wanted: &dyn Fn(&Group) -> bool| -> Vec<u64> {
+        saved.changes.iter().filter(|it| wanted(&it.0)).map(|it| it.1.id).collect()
+    };
+    let [change, unknown_change] =
+        [true, false].map(|has_author| ids(&|it| it.has_author == has_author).first().copied());
+    let [obstacles, others] = [true, false].map(|is_in_the_way| {
+        let ids = ids(&|it| it.is_in_the_way == is_in_the_way);
+        ids.iter().map(|id| format!("change {id}")).collect::<Vec<_>>().join(" and ")
+    });
+    let mut result = CommandResult { change, unknown_change, ..CommandResult::default() };
+    for (group, record) in saved.changes {
+        for file in visible.paths_of(record).into_iter().flat_map(|it| it.files) {
+            let action = match (file.before, file.after, &file.source) {
+                (_, None, _) => Action::Delete,
+                (None, ..) => Action::Add,
+                (.., Some(_)) => Action::Move,
+                _ => Action::Update,
+            };
+            let attribution = match file.credit {
+                _ if !group.has_author => Attribution::Unknown,
+                Credit::Own => Attribution::Own,
+                Credit::Unclaimed => Attribution::Unclaimed,
+                Credit::Git => Attribution::Git,
+            };
+            let (path, from) =
+                (roots.shown_stored(&file.path), file.source.map(|it| roots.shown_stored(&it)));
+            result.files.push(CommandFile { path, action, from, attribution });
+        }
+    }
+    result.files.sort_by(|a, b| a.path.cmp(&b.path));
+
+    let mut shown = |paths: Vec<Vec<u8>>| -> Vec<String> {
+        paths.iter().filter(|it| visible.shows(it)).map(|it| roots.shown_stored(it)).collect()
+    };
+    let mut losses = Vec::new();
+    for (by, paths) in saved.remarks.hit {
+        let paths = shown(Vec::from_iter(paths));
+        if !paths.is_empty() {
+            losses.push(format!(
+                "of {} in {}",
+                by.as_deref().unwrap_or("no known session"),
+                list(&paths)
+            ));
+            result.hit.push(HitWork { by: by.as_deref().map(String::from), paths });
+        }
+    }
+    if !losses.is_empty() {
+        result.notices.push(format!(
+            "The command removed or replaced uncommitted work {}. To bring it back, undo {others}.",
+            losses.join("; ")
+        ));
+    }
+    if !obstacles.is_empty() {
+        result.notices.push(format!(
+            "A file and a folder have traded places. To take that back, first undo {obstacles}, \
+             then remove a folder that this leaves empty, and then undo {others}."
+        ));
+    }
+    let with = |attribution| -> Vec<String> {
+        result
+            .files
+            .iter()
+            .filter(|it| it.attribution == attribution)
+            .map(|it| it.path.clone())
+            .collect()
+    };
+    let (unclaimed, unknown) = (with(Attribution::Unclaimed), with(Attribution::Unknown));
+    if !unclaimed.is_empty() && runner.caller.name().is_some() {
+        result.notices.push(format!(
+            "Also changed, though neither named nor read before: {}. A commit takes these only if it is given their paths.",
+            list(&unclaimed)
+        ));
+    }
+    if let Some(id) = unknown_change.filter(|_| !unknown.is_empty()) {
+        result.notices.push(format!(
+            "Another session's command ran at the same time, so change {id} has no author: {}.",
+            list(&unknown)
+        ));
+    }
+    for (reason, names) in saved.remarks.skipped {
+        let paths =
+            shown(names.iter().map(|it| path_bytes(&roots.relative(it.path())).into()).collect());
+        if !paths.is_empty() {
+            result.notices.push(format!(
+                "Undo cannot take back all that happened to {}: {reason}.",
+                list(&paths)
+            ));
+        }
+    }
+    (result, saved.stamps)
+}
+
+fn list(paths: &[String]) -> String {
+    let named = paths[..paths.len().min(MAX_NAMED)].join(", ");
+    match paths.len().saturating_sub(MAX_NAMED) {
+        0 => named,
+        more => format!("{named} and {more} more"),
+    }
+}

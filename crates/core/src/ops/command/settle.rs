@@ -1,0 +1,409 @@
+//! Finds what changed during a command, and decides for each file whose change that is.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::time::{Duration, Instant};
+
+use super::gap::{Observed, Version, are_same};
+use super::parties::{Party, Tie};
+use super::record::{Draft, Gap};
+use super::register::{Closed, Open, Register};
+use super::scan::{Name, Scan};
+use super::snapshot::{Seen, status_of};
+use super::{Ended, Runner, report};
+use crate::api::{Error, Result};
+use crate::engine::Engine;
+use crate::git::{Entry, Git, Head, Movement};
+use crate::hash::Content;
+use crate::mode;
+use crate::stamp::now;
+use crate::store::{Blob, Filter, Records};
+
+/// How many clean files' texts are asked of git, and held, at once.
+const FILES_AT_ONCE: usize = 256;
+/// How long all the files together are waited for. A commit is over in that time, but a lock is not.
+const PATIENCE: Duration = Duration::from_millis(500);
+/// How often the files are gone through if changes of them keep being recorded meanwhile.
+const TRIES: usize = 3;
+const NOT_KEPT: &str = "its earlier bytes were too large to keep, or could not be read";
+
+/// What a file held before the command.
+#[derive(Clone)]
+enum Base {
+    Seen(Seen),
+    InGit(Entry),
+}
+
+struct Settling<'a> {
+    engine: &'a Engine,
+    store: &'a dyn Records,
+    register: &'a Register<'a>,
+    git: Option<&'a Git>,
+    own: Party<'a>,
+    rivals: Vec<Party<'a>>,
+    /// The changes of the commands that began before this one and ended during it.
+    settled: Vec<u64>,
+    /// The files that differ from HEAD now. They are looked up only if git may have changed some.
+    unclean: Option<HashSet<Vec<u8>>>,
+}
+
+/// Records what changed during `command`. With no runner it has expired, and gets no author.
+pub(super) fn settle(
+    engine: &Engine,
+    register: &Register,
+    command: &Open,
+    runner: Option<&Runner>,
+) -> Result<Ended> {
+    let store = engine.history().ok_or_else(|| Error::invalid("The history is turned off."))?;
+    let snapshot = register.snapshot(command)?;
+    let git = Git::of(&engine.disk).filter(|_| snapshot.position.is_some());
+    let head = snapshot.position.as_ref().and_then(|it| it.head.clone());
+    let head = head.map(|id| Head { id, time: command.started });
+    let scan = Scan::of(&command.roots, git.as_ref().zip(Some(&*register.index(command))))?;
+    let moved = git.as_ref().zip(snapshot.position.as_ref());
+    let movement = moved.map(|(git, from)| git.movement(from, &scan.position)).unwrap_or_default();
+
+    let mut others = register.commands()?;
+    others.retain(|it| it.name != command.name);
+    let closed = register.closed_since(command.started);
+    let rival_ran_git =
+        closed.iter().any(|it| it.ran_git) || others.iter().any(|it| it.reach.runs_git);
+    let mut own = Party::new(engine, store, command, snapshot)?;
+    own.hides_git = movement != Movement::None && !command.reach.runs_git && !rival_ran_git;
+    own.read.extend(runner.iter().flat_map(|it| it.stamps).map(|(key, _)| Name::of(key.path())));
+    let earlier = closed.iter().filter(|it| it.started < command.started);
+    let settled = earlier.flat_map(|it| it.changes.clone()).collect();
+    let mut settling = Settling {
+        engine,
+        store,
+        register,
+        git: git.as_ref(),
+        own,
+        rivals: Vec::new(),
+        settled,
+        unclean: None,
+    };
+
+    let mut seen = store.newest_change()?;
+    let recorded = settling.recorded_after(command.newest)?;
+    let mut files = settling.candidates(&scan, &recorded)?;
+    if !files.is_empty() {
+        let party = |it| Party::new(engine, store, it, register.snapshot(it).ok()?).ok();
+        settling.rivals = others.iter().filter_map(party).collect();
+        if settling.own.runs_git() || rival_ran_git {
+            settling.leave_out_checkouts(&mut files, &recorded)?;
+        }
+        if movement == Movement::Checkout {
+            settling.start_from_head(&mut files, &scan, &recorded);
+        }
+    }
+    let mut tries = 1;
+    let mut draft = loop {
+        let draft = settling.draft(&files, (runner.is_some(), head.as_ref()))?;
+        // A file's rows must be in the order of its changes.
+        let since = std::mem::replace(&mut seen, store.newest_change()?);
+        if tries == TRIES
+            || !settling.recorded_after(since)?.iter().any(|it| files.contains_key(it))
+        {
+            break draft;
+        }
+        tries += 1;
+    };
+    let is_foreign = |it: &&Name| {
+        git.as_ref().is_some_and(|git| it.in_git(git).is_some() && git.name_of(it.path()).is_none())
+    };
+    for name in command.reach.paths.iter().filter(is_foreign).filter(|it| it.path().exists()) {
+        draft.skip(name, "it is in another repository");
+    }
+
+    let saved = draft.save(runner)?;
+    let changes = saved.changes.iter().map(|(_, change)| change.id).collect();
+    let closed = Closed {
+        started: command.started,
+        ended: now(),
+        ran_git: settling.own.runs_git(),
+        changes,
+    };
+    // The change is recorded, and must not be recorded again by a second try.
+    let _ = register.close(closed, &others);
+    Ok(runner.map(|runner| report::report(engine, runner, saved)).unwrap_or_default())
+}
+
+impl<'a> Settling<'a> {
+    /// The paths of the changes after the one with this id.
+    fn recorded_after(&self, id: u64) -> Result<BTreeSet<Name>> {
+        let changes =
+            self.store.changes(&Filter { after: id, limit: usize::MAX, ..Filter::default() })?;
+        let files = changes.into_iter().flat_map(|it| it.files);
+        let paths = files.flat_map(|it| it.source.into_iter().chain([it.path]));
+        Ok(paths.map(|it| Name::of(&self.engine.absolute_path(&it))).collect())
+    }
+
+    /// The files that may have changed.
+    fn candidates(&self, scan: &Scan, recorded: &BTreeSet<Name>) -> Result<BTreeMap<Name, Base>> {
+        let (before, mut files) = (&self.own.snapshot, BTreeMap::new());
+        for (name, seen) in &before.files {
+            let status = status_of(name);
+            let is_same = seen.holds_for(status.as_ref()) && !recorded.contains(name);
+            if !is_same && (status.is_none() || !name.is_within(&scan.hidden)) {
+                files.insert(name.clone(), Base::Seen(*seen));
+            }
+        }
+        for (name, entry) in scan.dirty.iter().filter(|it| !before.files.contains_key(it.0)) {
+            if entry.is_some() || !name.is_within(&before.hidden) {
+                files.insert(
+                    name.clone(),
+                    entry.clone().map_or(Base::Seen(Seen::Missing), Base::InGit),
+                );
+            }
+        }
+        // The command may have taken back what was recorded, so that git sees no difference.
+        let is_unlisted = |name: &&Name| {
+            let is_nested =
+                |git: &Git| name.in_git(git).is_some() && git.name_of(name.path()).is_none();
+            !before.files.contains_key(*name)
+                && !scan.dirty.contains_key(*name)
+                && self.own.watches(name)
+                && !name.is_within(&scan.hidden)
+                && !self.git.is_some_and(is_nested)
+        };
+        let unlisted: Vec<_> = recorded.iter().filter(is_unlisted).collect();
+        for (name, base) in unlisted.iter().zip(self.indexed(self.own.command, &unlisted)?) {
+            if matches!(base, Base::InGit(_)) || !self.engine.disk.ignores(name.path(), false) {
+                files.insert((*name).clone(), base);
+            }
+        }
+        Ok(files)
+    }
+
+    /// What the index had of these files before `command`.
+    fn indexed(&self, command: &Open, names: &[&Name]) -> Result<Vec<Base>> {
+        let in_git = |name: &'_ Name| self.git.and_then(|git| name.in_git(git)).map(Vec::from);
+        let paths: Vec<_> = names.iter().filter_map(|name| name.in_git(self.git?)).collect();
+        let git = self.git.filter(|_| !paths.is_empty());
+        let entries =
+            git.map(|git| git.indexed(&self.register.index(command), &paths)).transpose()?;
+        let entry = |name| entries.as_ref()?.get(&in_git(name)?).cloned();
+        Ok(names
+            .iter()
+            .map(|name| entry(name).map_or(Base::Seen(Seen::Missing), Base::InGit))
+            .collect())
+    }
+
+    fn is_clean(&self, name: &Name) -> bool {
+        let path = self.git.and_then(|git| name.in_git(git));
+        self.unclean.as_ref().zip(path).is_some_and(|(unclean, path)| !unclean.contains(path))
+    }
+
+    /// Drops the files that git took from one commit to another, as nobody's work was there.
+    fn leave_out_checkouts(
+        &mut self,
+        files: &mut BTreeMap<Name, Base>,
+        recorded: &BTreeSet<Name>,
+    ) -> Result<()> {
+        let Some(git) = self.git else { return Ok(()) };
+        let paths: Vec<_> = files.keys().filter_map(|name| name.in_git(git)).collect();
+        let status = git.status(None, &paths)?;
+        self.unclean = Some(status.dirty.into_iter().chain(status.staged).map(|it| it.0).collect());
+        files.retain(|name, _| {
+            let stayed_clean = self.own.snapshot.was_clean(name)
+                && self.is_clean(name)
+                && !recorded.contains(name);
+            !stayed_clean
+                || self.own.command.reach.runs_git && self.own.tie(name, &[], true) == Tie::Named
+        });
+        Ok(())
+    }
+
+    /// After a checkout, only what a clean file has beyond the new HEAD is the command's.
+    fn start_from_head(
+        &self,
+        files: &mut BTreeMap<Name, Base>,
+        scan: &Scan,
+        recorded: &BTreeSet<Name>,
+    ) {
+        for (name, base) in files {
+            if let Some(entry) = scan.staged.get(name)
+                && self.own.snapshot.was_clean(name)
+                && !recorded.contains(name)
+            {
+                *base = entry.clone().map_or(Base::Seen(Seen::Missing), Base::InGit);
+            }
+        }
+    }
+
+    fn draft(
+        &self,
+        files: &BTreeMap<Name, Base>,
+        (has_author, head): (bool, Option<&'a Head>),
+    ) -> Result<Draft<'a>> {
+        let (engine, command) = (self.engine, self.own.command);
+        let mut draft = Draft::new(
+            engine,
+            self.store,
+            self.git.map(|git| (git, head)),
+            command.session.as_deref(),
+        );
+        let mut patience = PATIENCE;
+        for chunk in Vec::from_iter(files).chunks(FILES_AT_ONCE) {
+            for (&(name, base), text) in chunk.iter().zip(self.checked_out(chunk)?) {
+                let path =
+                    crate::sys::path_bytes(&engine.disk.roots.relative(name.path())).to_vec();
+                let deadline = Instant::now() + patience;
+                let observed = match Observed::of(
+                    engine,
+                    self.store,
+                    name,
+                    (&path, command.newest),
+                    deadline,
+                )? {
+                    Ok(observed) => observed,
+                    Err(reason) => {
+                        patience = deadline.saturating_duration_since(Instant::now());
+                        draft.skip(name, reason);
+                        continue;
+                    }
+                };
+                let Some(base) = self.version((name, &path), base, text, &observed.now)? else {
+                    let left = observed.new_rows().last().map(|row| row.after);
+                    if left != Some(observed.now.as_ref().map(Version::side)) {
+                        draft.skip(name, NOT_KEPT);
+                    }
+                    continue;
+                };
+                let (before, is_mixed) = observed.expected(
+                    engine,
+                    base.clone(),
+                    command.session.as_deref(),
+                    &self.settled,
+                );
+                if is_mixed {
+                    draft
+                        .skip(name, "a later change built on it, so at least a part has no author");
+                }
+                if !are_same(&before, &observed.now) {
+                    let was_clean =
+                        self.own.snapshot.was_clean(name) && observed.new_rows().is_empty();
+                    let tie = self.own.tie(name, &observed.rows, self.is_clean(name));
+                    let gap = Gap {
+                        name: name.clone(),
+                        path,
+                        before,
+                        after: observed.now.clone(),
+                        credit: tie.credit(),
+                        has_author,
+                        was_clean,
+                    };
+                    if let Some(gap) = self.contest(gap, tie, &observed, &base)? {
+                        draft.add(gap, &observed.rows);
+                    }
+                }
+            }
+        }
+        Ok(draft)
+    }
+
+    /// For each file, the text of its blob if it has one.
+    fn checked_out(&self, files: &[(&Name, &Base)]) -> Result<Vec<Option<Vec<u8>>>> {
+        let entries = files.iter().map(|(name, base)| match base {
+            Base::InGit(entry) => Some((name.in_git(self.git?)?, entry)),
+            Base::Seen(_) => None,
+        });
+        let wanted: Vec<_> = entries.clone().flatten().collect();
+        let texts = self.git.map(|git| git.checked_out(&wanted)).transpose()?;
+        let mut texts = texts.into_iter().flatten();
+        Ok(entries.map(|entry| entry.and_then(|_| texts.next())).collect())
+    }
+
+    /// What `base` stands for, unless its text is not to be had.
+    fn version(
+        &self,
+        (name, path): (&Name, &[u8]),
+        base: &Base,
+        text: Option<Vec<u8>>,
+        now: &Option<Version>,
+    ) -> Result<Option<Option<Version>>> {
+        Ok(match (base, text.zip(self.git)) {
+            (Base::Seen(Seen::Missing), _) => Some(None),
+            (Base::Seen(Seen::Kept { hash, mode, .. }), _) => {
+                let content = self.engine.recall(path, *hash, now.as_ref().map(|it| &it.content));
+                content.map(|content| Some(Version { content, mode: *mode, blob: None }))
+            }
+            (Base::InGit(entry), Some((text, git))) => {
+                let (file, like) = (name.in_git(git).unwrap_or_default(), now.as_ref());
+                let converted =
+                    like.map(|it| git.with_endings_of((file, entry), &text, &it.content.bytes));
+                let content = Content::new(converted.transpose()?.flatten().unwrap_or(text));
+                // git does not know the other permissions, so they are taken to have stayed.
+                let same_kind =
+                    like.filter(|it| !mode::is_link(it.mode) && !mode::is_link(entry.mode));
+                let mode =
+                    same_kind.map_or(entry.mode, |it| match mode::for_git(it.mode) == entry.mode {
+                        true => it.mode,
+                        false => mode::with_executable(it.mode, mode::is_executable(entry.mode)),
+                    });
+                let (hash, size) = (content.hash, content.bytes.len());
+                // git may soon drop a blob that was only staged.
+                let blob = (!self.own.snapshot.staged.contains(name)).then(|| Blob {
+                    hash,
+                    id: entry.blob.clone(),
+                    mode: entry.mode,
+                    name: file.into(),
+                    size,
+                });
+                Some(Some(Version { content, mode, blob }))
+            }
+            _ => None,
+        })
+    }
+
+    /// The part of `gap` that this command records, given the others that are open.
+    fn contest(
+        &self,
+        mut gap: Gap,
+        tie: Tie,
+        observed: &Observed,
+        base: &Option<Version>,
+    ) -> Result<Option<Gap>> {
+        let (name, own) = (&gap.name.clone(), &self.own);
+        for rival in self.rivals.iter().filter(|it| it.watches(name)) {
+            let theirs = rival.tie(name, &observed.rows, self.is_clean(name));
+            if theirs < tie || theirs == tie && rival.command.session == own.command.session {
+                continue;
+            }
+            let heads = [own, rival].map(|it| it.snapshot.position.as_ref().map(|it| &it.head));
+            let found = match rival.snapshot.files.get(name) {
+                None if heads[0] == heads[1]
+                    && own.snapshot.was_clean(name)
+                    && rival.snapshot.was_clean(name) =>
+                {
+                    Some(base.clone())
+                }
+                Some(seen) => {
+                    self.version((name, &gap.path), &Base::Seen(*seen), None, &gap.after)?
+                }
+                None => {
+                    let base = self.indexed(rival.command, &[name])?.remove(0);
+                    let text = self.checked_out(&[(name, &base)])?.remove(0);
+                    self.version((name, &gap.path), &base, text, &gap.after)?
+                }
+            };
+            let is_later = rival.command.started > own.command.started;
+            match found {
+                // The file is as that command found it.
+                Some(found) if are_same(&found, &gap.after) => {}
+                Some(found)
+                    if theirs > tie
+                        && (!is_later
+                            || are_same(&found, base)
+                            || are_same(&found, &gap.before)) =>
+                {
+                    return Ok(None);
+                }
+                // Its end will not know what the file held before it began.
+                Some(found) if theirs > tie && observed.new_rows().is_empty() => gap.after = found,
+                _ => gap.has_author = false,
+            }
+        }
+        Ok(Some(gap))
+    }
+}

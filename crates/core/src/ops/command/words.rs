@@ -1,0 +1,107 @@
+//! Splits a shell's command line into simple commands and their words. Nothing is expanded.
+
+use std::iter::Peekable;
+use std::str::Chars;
+
+/// A program with its arguments.
+#[derive(Debug, Default, PartialEq)]
+pub(super) struct Simple {
+    pub words: Vec<String>,
+    /// The files after a `>`.
+    pub outputs: Vec<String>,
+    /// The text of its here-documents.
+    pub input: String,
+}
+
+/// What the next word is for.
+#[derive(Default, PartialEq)]
+enum Role {
+    #[default]
+    Argument,
+    Output,
+    Delimiter,
+}
+
+#[derive(Default)]
+struct Splitter {
+    done: Vec<Simple>,
+    current: Simple,
+    word: Option<String>,
+    role: Role,
+    /// The here-documents that start on the next line, each with the index of its command.
+    documents: Vec<(usize, String)>,
+}
+
+pub(super) fn split(line: &str) -> Vec<Simple> {
+    let (mut splitter, mut rest) = (Splitter::default(), line.chars().peekable());
+    while let Some(next) = rest.next() {
+        splitter.take(next, &mut rest);
+    }
+    splitter.end_command();
+    splitter.done
+}
+
+impl Splitter {
+    fn take(&mut self, next: char, rest: &mut Peekable<Chars>) {
+        match next {
+            '\'' => self.word.get_or_insert_default().extend(rest.take_while(|it| *it != '\'')),
+            '"' => {
+                let word = self.word.get_or_insert_default();
+                while let Some(next) = rest.next().filter(|it| *it != '"') {
+                    word.push(
+                        rest.next_if(|it| next == '\\' && "\"\\$`".contains(*it)).unwrap_or(next),
+                    );
+                }
+            }
+            '\\' if rest.next_if_eq(&'\n').is_some() => {}
+            '\\' => self.word.get_or_insert_default().extend(rest.next()),
+            '#' if self.word.is_none() => while rest.next_if(|it| *it != '\n').is_some() {},
+            ' ' | '\t' => self.end_word(),
+            '>' => {
+                self.word.take_if(|it| it == "1" || it == "2");
+                self.end_word();
+                rest.next_if(|it| "&|".contains(*it));
+                self.role = Role::Output;
+            }
+            '<' => {
+                self.end_word();
+                if rest.next_if_eq(&'<').is_some() && rest.next_if_eq(&'<').is_none() {
+                    rest.next_if_eq(&'-');
+                    self.role = Role::Delimiter;
+                }
+            }
+            ';' | '&' | '|' | '(' | ')' | '`' => self.end_command(),
+            '\n' => {
+                self.end_command();
+                self.read_documents(rest);
+            }
+            _ => self.word.get_or_insert_default().push(next),
+        }
+    }
+
+    fn end_word(&mut self) {
+        let Some(word) = self.word.take() else { return };
+        match std::mem::take(&mut self.role) {
+            Role::Argument => self.current.words.push(word),
+            Role::Output => self.current.outputs.push(word),
+            Role::Delimiter => self.documents.push((self.done.len(), word)),
+        }
+    }
+
+    fn end_command(&mut self) {
+        self.end_word();
+        self.done.push(std::mem::take(&mut self.current));
+    }
+
+    fn read_documents(&mut self, rest: &mut Peekable<Chars>) {
+        for (index, delimiter) in self.documents.drain(..) {
+            while rest.peek().is_some() {
+                let line: String = rest.take_while(|it| *it != '\n').collect();
+                if line.trim() == delimiter {
+                    break;
+                }
+                self.done[index].input.extend([&line, "\n"]);
+            }
+        }
+    }
+}
