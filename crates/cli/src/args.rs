@@ -164,6 +164,9 @@ pub enum Command {
     /// Run a formatter or a script while the files are locked
     #[command(after_help = "Example:\n  fileward lock src/main.rs -- rustfmt src/main.rs")]
     Lock(Lock),
+    /// Run a command, and record what it changed as one change that can be undone
+    #[command(after_help = "Example:\n  fileward --session ann run -- cargo fmt")]
+    Run(Run),
     /// Print changes as they happen, one line or one JSON object each
     #[command(after_help = "Example:\n  fileward --session ann watch --only-read --outside")]
     Watch(Watch),
@@ -376,6 +379,28 @@ pub struct Lock {
     pub note: Note,
     /// The program and its arguments; no shell is involved
     #[arg(required = true, last = true)]
+    pub command: Vec<OsString>,
+}
+
+#[derive(Args)]
+pub struct Run {
+    #[command(flatten)]
+    pub note: Note,
+    /// Only note the files before this shell command line, which you run yourself, and print an id
+    #[arg(long, value_name = "LINE", conflicts_with_all = ["after", "command", "note"])]
+    pub before: Option<String>,
+    /// With --before: the id to use
+    #[arg(long, value_name = "ID", conflicts_with_all = ["after", "command"])]
+    pub id: Option<String>,
+    /// With --before: how long the command's end is waited for [default: 15min]
+    #[arg(long, value_name = "TIME", conflicts_with_all = ["after", "command"])]
+    #[arg(value_parser = humantime::parse_duration)]
+    pub expires: Option<Duration>,
+    /// Only record what has changed since the --before with this id
+    #[arg(long, value_name = "ID", conflicts_with = "command")]
+    pub after: Option<String>,
+    /// The program and its arguments; no shell is involved
+    #[arg(required_unless_present_any = ["before", "after"], last = true)]
     pub command: Vec<OsString>,
 }
 

@@ -4,6 +4,7 @@
 //! - `setup`: from the options to a running instance
 //! - `operations`, `authorship`, `lock`, `watch`: the commands on files, with `input` and `output`
 //!   on either side, and `styles` for a terminal
+//! - `run`: records a shell command. It and `lock` start theirs with `child`
 //! - `advice`: errors and notices, reworded to name flags
 //! - `mcp`: the server
 //! - `demo`: the race and the story
@@ -12,12 +13,14 @@
 mod advice;
 mod args;
 mod authorship;
+mod child;
 mod demo;
 mod input;
 mod lock;
 mod mcp;
 mod operations;
 mod output;
+mod run;
 mod setup;
 mod styles;
 mod sys;
@@ -67,6 +70,11 @@ fn run(Cli { options, command }: Cli, output: Output) -> Result<u8> {
         Command::Lock(lock) => {
             return block_on(setup::with_ward(&options, async |ward| {
                 lock::run(lock, &options, ward, output).await
+            }));
+        }
+        Command::Run(run) => {
+            return block_on(setup::with_ward(&options, async |ward| {
+                run::run(run, &options, ward, output).await
             }));
         }
         Command::Watch(watch) => {
