@@ -259,7 +259,8 @@ async fn files_as_people_save_them_keep_their_bytes() {
     let utf16 = |text: &str| {
         format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>()
     };
-    let forms: [&dyn Fn(&str) -> Vec<u8>; 5] = [
+    type Form<'a> = &'a dyn Fn(&str) -> Vec<u8>;
+    let forms: [Form; 5] = [
         &|text| text.replace('\n', "\r\n").into(),
         &|text| text.replace('\n', "\r").into(),
         &|text| format!("\u{feff}{text}").into(),

@@ -1,7 +1,7 @@
 //! Benchmarks of fileward, alone and beside its peers.
 //!
-//! - The commands are [`compare`], [`memory`], [`rest`], [`agents`], [`replies`], [`names`] and
-//!   [`window`].
+//! - The commands are [`compare`], [`memory`], [`rest`], [`agents`], [`replies`], [`names`],
+//!   [`tree`] and [`window`].
 //! - [`work`] is the files and their edits, and the check of the bytes afterwards.
 //! - That work is done by a [`client`] (the library, the command line, or a server over `mcp`), by
 //!   `pi`, or by the bare system calls in [`floor`].
@@ -20,5 +20,6 @@ pub mod programs;
 pub mod replies;
 pub mod rest;
 pub mod stats;
+pub mod tree;
 pub mod window;
 pub mod work;

@@ -2,7 +2,7 @@
 
 use clap::{Parser, Subcommand};
 use fileward_bench::programs::Programs;
-use fileward_bench::{agents, compare, memory, names, replies, rest, window};
+use fileward_bench::{agents, compare, memory, names, replies, rest, tree, window};
 
 /// Measures fileward, alone and beside its peers. Run it with `cargo run --release`
 #[derive(Parser)]
@@ -30,6 +30,8 @@ enum Command {
     Replies(replies::Options),
     /// Count the notices about names on the histories of git repositories
     Names(names::Options),
+    /// Time diff, commit, blame and run in a large repository, beside git
+    Tree(tree::Options),
     /// Measure how long before a rename a write that takes no lock is lost
     Window(window::Options),
 }
@@ -47,6 +49,7 @@ async fn main() -> anyhow::Result<()> {
         Command::Agents(options) => agents::run(options).await,
         Command::Replies(options) => replies::run(options, programs).await,
         Command::Names(options) => names::run(options).await,
+        Command::Tree(options) => tree::run(options, programs).await,
         Command::Window(options) => window::run(options).await,
     }
 }
