@@ -324,3 +324,54 @@ fn advice_names_flags_that_work() {
     let flag = stale.stderr.split_whitespace().find(|word| word.starts_with("--if-version"));
     root.pipe(patch, &["--session=ann", "patch", flag.unwrap()]).exits(0);
 }
+
+#[test]
+fn a_task_is_listed_and_undone_by_ids_time_or_note() {
+    let root = Root::with(&[]);
+    let write = |path: &str, note: &str| {
+        let arguments = ["--session", "ann", "--json", "write", path, "--note", note];
+        root.pipe("text\n", &arguments).exits(0).json()["change"].clone()
+    };
+    let ids =
+        [("a", "x"), ("b", "x"), ("c", "y"), ("d", "x"), ("e", "x")].map(|it| write(it.0, it.1));
+    let count = |line: &str| run(&root, line).exits(0).json()["changes"].as_array().unwrap().len();
+    assert_eq!(count(&format!("history --json --since {}", ids[2])), 2);
+    assert_eq!(count(&format!("history --json --change {}", ids[2])), 1);
+    assert_eq!(count("history --json --since yesterday"), 5);
+    run(&root, "history --since soon").exits(2).says("a duration such as 30m");
+    run(&root, "undo --since 1h").exits(1).says("`fileward undo ID ID`");
+    run(&root, "--session ann undo --since 1h --include a").exits(1).says("--include only adds");
+
+    let left = || fileward_tests::sh(&root, "echo *");
+    run(&root, &format!("undo {} {}", ids[0], ids[3])).exits(0);
+    assert_eq!(left(), "b c e\n");
+    run(&root, "--session ann undo --note y").exits(0);
+    assert_eq!(left(), "b e\n");
+    run(&root, "--session ann undo --since 1h").exits(0);
+    assert_eq!(left(), "*\n");
+}
+
+#[test]
+fn a_task_takes_back_its_commands_and_leaves_what_they_did_not_name() {
+    let root =
+        Root::with(&[("f", "a=1\nb=2\n"), ("other", "x=1\n"), ("d/e/g", "g\n"), ("wip", "old\n")]);
+    let sh = |script: &str| fileward_tests::sh(&root, script);
+    root.write("format", "sed -i 's/=/ = /' f other\n");
+    sh("ln -s g d/e/link && chmod +x d/e/g && git init -q && git add -A");
+    sh("git -c user.name=t -c user.email=t@t commit -qm first && echo new > wip");
+    let ann = |line: &str| run(&root, &format!("--session ann {line}")).exits(0);
+    ann("read f");
+    ann("edit f --old b=2 --new b=3 --note three");
+    ann("run -- sh format");
+    ann("undo --note three");
+    assert_eq!(root.read("f"), "a = 1\nb=2\n");
+
+    ann("run -- mv f h");
+    ann("run -- rm -r d");
+    ann("run -- git checkout -q wip");
+    ann("undo --since 1h").says("not taken back: other.");
+    assert_eq!([sh("git status --short"), root.read("wip")], [" M other\n M wip\n", "new\n"]);
+    ann("undo --since 1h --include other");
+    assert_eq!(sh("git status --short"), " M wip\n");
+    assert_eq!(ann("diff").stdout, "");
+}

@@ -55,6 +55,8 @@ struct Call {
     tool: String,
     /// `"$version"` and `"$change"` stand for the last ones in a reply.
     args: Map<String, Value>,
+    /// Keeps the id of the reply's change, for which `"$"` and this name then stand.
+    save: Option<String>,
     /// The code that the call must fail with, or a list of codes that it may.
     #[serde(default)]
     error: Value,
@@ -137,6 +139,17 @@ fn exchange(client: &mut Client, calls: &[Call], last: &mut Map<String, Value>) 
             if *value == format!("${name}") {
                 *value = last[name].clone();
             }
+            let values = match value {
+                Value::Array(values) => &mut values[..],
+                value => std::slice::from_mut(value),
+            };
+            for value in values {
+                if let Some(saved) =
+                    value.as_str().filter(|it| it.starts_with('$')).and_then(|it| last.get(it))
+                {
+                    *value = saved.clone();
+                }
+            }
         }
         client.start(&call.tool, arguments.into())
     };
@@ -157,6 +170,9 @@ fn exchange(client: &mut Client, calls: &[Call], last: &mut Map<String, Value>) 
         }
         assert!(contains(body(&result), &call.result.clone().into()), "{result}");
         last.extend(body(&result).as_object().unwrap().clone());
+        last.extend(
+            call.save.as_ref().map(|name| (format!("${name}"), body(&result)["change"].clone())),
+        );
     }
 }
 

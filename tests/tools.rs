@@ -373,3 +373,29 @@ async fn a_tool_call_can_wait_for_approval() {
     }
     assert_eq!(root.read("f"), "b\n");
 }
+
+#[tokio::test]
+async fn history_gives_diffs_within_the_cap_and_undo_takes_ids_in_any_spelling() {
+    let (root, ward) = open(&[]);
+    let mut ids = Vec::new();
+    for n in 0..60 {
+        let write = json!({"path": format!("f{n}"), "content": numbered(400), "note": "fill"});
+        ids.push(done(&ward, "write", write).await.json["change"].as_u64().unwrap());
+    }
+    let all = done(&ward, "history", json!({"diff": true, "since": "1h"})).await;
+    assert!(all.text.contains("diffs are cut short") && all.text.contains("Older changes"));
+    let one = done(&ward, "history", json!({"diff": "true", "change": ids[0]})).await;
+    assert_eq!(one.text.lines().filter(|line| line.starts_with('+')).count(), 401);
+
+    for (arguments, files) in [
+        (json!({"since": ids[57].to_string()}), 2),
+        (json!({"since": ids[56] as f64, "changes": [], "note": ""}), 1),
+        (json!({"changes": [ids[0].to_string(), ids[1] as f64]}), 2),
+        (json!({"note": "fill"}), 55),
+    ] {
+        assert_eq!(done(&ward, "undo", arguments).await.text.matches("deleted").count(), files);
+    }
+    assert!(!root.path().join("f30").exists());
+    let unclear = refused(&ward, "undo", json!({"since": "soon"}), "invalid_request").await;
+    assert!(unclear.text.contains("`since`") && unclear.text.contains("30m"));
+}

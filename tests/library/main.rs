@@ -27,6 +27,7 @@ mod retention;
 mod sessions;
 mod state;
 mod store;
+mod tasks;
 mod transactions;
 mod with_lock;
 

@@ -29,6 +29,10 @@ const PHRASES: &[(&str, &str)] = &[
     ("needs a `session`:", "needs --session:"),
     ("needs a `session`,", "needs --session,"),
     ("that you mean as `change`.", "that you mean, as in `fileward undo ID`."),
+    ("that you mean as `changes`.", "that you mean, as in `fileward undo ID ID`."),
+    ("Give a later `since`", "Give a later --since"),
+    ("give them as `paths`", "pass each with --include"),
+    ("`paths` only adds", "--include only adds"),
     (", or force the write", ", or pass --force"),
 ];
 

@@ -287,17 +287,33 @@ pub enum Operation {
         /// Only changes by this session
         #[arg(long, value_name = "NAME")]
         by: Option<String>,
+        /// Only changes after a change id, in a duration such as 30m, or from a time such as 14:30
+        #[arg(long, value_name = "WHEN")]
+        since: Option<fileward::When>,
+        /// Only the change with this id
+        #[arg(long, value_name = "ID")]
+        change: Option<u64>,
         /// The most changes to list
         #[arg(long, value_name = "N", default_value_t = 50)]
         limit: usize,
-        /// Show each change's diff
+        /// Show each change's diff; with a path, only that file's
         #[arg(long)]
         diff: bool,
     },
-    /// Take back a change, keeping later changes to other lines
+    /// Take back changes, all or none, keeping later changes to other lines
     Undo {
-        /// Its id in the history [default: the session's newest change]
-        change: Option<u64>,
+        /// Their ids in the history [default: the session's newest change]
+        #[arg(value_name = "CHANGE", conflicts_with_all = ["since", "note"])]
+        changes: Vec<u64>,
+        /// The session's changes after a change id, in a duration such as 30m, or from a time
+        #[arg(long, value_name = "WHEN")]
+        since: Option<fileward::When>,
+        /// The session's changes that have this note
+        #[arg(long, value_name = "TEXT")]
+        note: Option<String>,
+        /// Also take back this file or folder, which only happened to change while a command ran
+        #[arg(long, value_name = "PATH")]
+        include: Vec<PathBuf>,
         #[command(flatten)]
         dry: DryRun,
     },

@@ -53,18 +53,20 @@ pub async fn run(operation: Operation, ward: &Fileward, output: Output) -> Resul
                 whole(ward, output, dry.dry_run, || ward.apply_patch(request), show_files);
             outcome.await.map_err(advice::for_patch)
         }
-        Operation::Undo { change, dry } => {
-            let mut request = UndoRequest::new().dry_run(dry.dry_run);
-            request.change = change;
+        Operation::Undo { changes, since, note, include, dry } => {
+            let mut request =
+                UndoRequest::new().changes(changes).paths(include).dry_run(dry.dry_run);
+            (request.since, request.note) = (since, note);
             whole(ward, output, dry.dry_run, || ward.undo(request), show_files).await
         }
         Operation::Status if ward.session_name().is_none() => {
             output.result(&ward.overview().await?, |it| show_overview(it, output))
         }
         Operation::Status => show_status(&ward.status().await?, output),
-        Operation::History { path, by, limit, diff } => {
+        Operation::History { path, by, since, change, limit, diff } => {
             let mut request = HistoryRequest::new().diffs(diff);
             (request.path, request.by, request.limit) = (path, by, Some(limit));
+            (request.since, request.change) = (since, change);
             let result = ward.history(request).await?;
             show_history(&result, output)?;
             if limit > 0 && result.changes.len() == limit {

@@ -215,7 +215,7 @@ impl Fileward {
             ChangeRequest::Transaction(steps) => Mutation::transaction(self.0.engine(), steps),
             ChangeRequest::Patch(patch) => Mutation::patch(self.0.engine(), patch),
             ChangeRequest::Undo(undo) => {
-                let is_barrier = undo.change.is_none();
+                let is_barrier = !undo.has_ids();
                 return self.0.query(name, is_barrier, async |call| {
                     queries::undo(call, undo).await.map(finish)
                 });
@@ -235,11 +235,11 @@ impl Fileward {
         self.0.query("history", false, |call| queries::history(call, request))
     }
 
-    /// Takes back one change, and keeps later changes to other lines. It waits for the session's
-    /// earlier calls, and only then takes its place in the files' queues.
+    /// Takes back one change or a whole task, and keeps later changes to other lines. It waits for
+    /// the session's earlier calls, and only then takes its place in the files' queues.
     ///
     /// With no change id, the session's later calls wait for it in turn, so that none of them
-    /// becomes the newest change.
+    /// is taken back.
     pub fn undo(&self, request: UndoRequest) -> Pending<FilesResult> {
         self.make("undo", request)
     }

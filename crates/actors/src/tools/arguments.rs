@@ -21,7 +21,7 @@ const EDIT: &Spellings = &[
     ("line", &[]),
 ];
 /// The arguments that are not strings, though models at times put them in quotes.
-const QUOTED: [&str; 11] = [
+const QUOTED: [&str; 15] = [
     "dry_run",
     "verbatim",
     "replace_all",
@@ -31,6 +31,10 @@ const QUOTED: [&str; 11] = [
     "limit",
     "line",
     "change",
+    "changes",
+    "since",
+    "diff",
+    "paths",
     "edits",
     "versions",
 ];
@@ -148,18 +152,25 @@ fn respell(object: &mut Object, spellings: &Spellings) -> Result<()> {
     }
     for name in QUOTED {
         let Some(value) = object.get_mut(name) else { continue };
-        if let Value::String(json) = value
-            && let Ok(unquoted) = parse_json(json.as_bytes())
-            && !unquoted.is_null()
-        {
-            *value = unquoted;
-        }
-        // JSON Schema counts 10.0 as an integer, and some APIs send every number that way.
-        if let Some(float) = value.as_f64().filter(|f| value.is_f64() && *f == *f as u64 as f64) {
-            *value = (float as u64).into();
+        unquote(value);
+        if let ("changes", Value::Array(ids)) = (name, value) {
+            ids.iter_mut().for_each(unquote);
         }
     }
     Ok(())
+}
+
+fn unquote(value: &mut Value) {
+    if let Value::String(json) = value
+        && let Ok(unquoted) = parse_json(json.as_bytes())
+        && !unquoted.is_null()
+    {
+        *value = unquoted;
+    }
+    // JSON Schema counts 10.0 as an integer, and some APIs send every number that way.
+    if let Some(float) = value.as_f64().filter(|f| value.is_f64() && *f == *f as u64 as f64) {
+        *value = (float as u64).into();
+    }
 }
 
 fn typed<R: DeserializeOwned>(mut arguments: Object) -> Result<Call<R>> {

@@ -1,7 +1,7 @@
 //! What a model is told about each tool. It pays for these words in every turn, so they are few.
 
 /// The arguments that neither their name nor their tool's description explains.
-pub(super) const ARGUMENTS: [(&str, &str); 11] = [
+pub(super) const ARGUMENTS: [(&str, &str); 12] = [
     ("session", "Your own name, the same in every call."),
     ("offset", "First line, from 1."),
     ("column", "Where to go on in a cut line."),
@@ -12,6 +12,7 @@ pub(super) const ARGUMENTS: [(&str, &str); 11] = [
     ("versions", "By path, from the last reply, if it gave any."),
     ("verbatim", "Store the text exactly as given."),
     ("note", "Why, in a few words, for other agents."),
+    ("since", "A change id, a duration (30m) or a time."),
     ("dry_run", "Only show the diff."),
 ];
 
@@ -49,5 +50,5 @@ pub(super) const STATUS: &str = "List the files that you have read and that have
 pub(super) const HISTORY: &str =
     "List recent changes, newest first, with the ids that `undo` takes.";
 
-pub(super) const UNDO: &str = "Take back one change, keeping later changes to other lines. Give its id as \
-    `change`, or leave that out to take back your newest change.";
+pub(super) const UNDO: &str = "Take back changes, all or none, keeping later changes to other lines: \
+    by id, or yours after `since` or with that `note`. The default is your newest.";

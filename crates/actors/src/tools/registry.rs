@@ -13,7 +13,7 @@ use serde_json::{Map, Value};
 
 use super::arguments::{StatusRequest, parse, parse_edit, parse_patch};
 use super::cap::MAX_LINES;
-use super::reply::{Reply, Writer};
+use super::reply::{MAX_DIFFS, Reply, Writer};
 use super::{descriptions, schema};
 use crate::handle::Fileward;
 use crate::pending::Pending;
@@ -99,7 +99,8 @@ const TOOLS: [Tool; 7] = [
         start: |ward, arguments| {
             let (ward, mut request) = parse::<HistoryRequest>(arguments)?.on(ward)?;
             // One more than fits, so that the reply can tell that it is cut.
-            request.limit = Some(request.limit.unwrap_or(usize::MAX).min(MAX_LINES + 1));
+            let most = if request.diffs { MAX_DIFFS } else { MAX_LINES };
+            request.limit = Some(request.limit.unwrap_or(usize::MAX).min(most + 1));
             answer(&ward, ward.history(request), Writer::history)
         },
     },
@@ -107,7 +108,7 @@ const TOOLS: [Tool; 7] = [
         name: "undo",
         description: descriptions::UNDO,
         read_only: false,
-        schemas: schema::pair::<UndoRequest, FilesResult>,
+        schemas: schema::of_undo,
         start: |ward, arguments| {
             let (ward, request) = parse::<UndoRequest>(arguments)?.on(ward)?;
             Ok(Started::Change { ward, request: request.into(), is_of_one_file: false })

@@ -15,6 +15,8 @@ use crate::{
 const BESIDE_PAGE: Size = Size { bytes: 2_500, lines: 40 };
 /// The most paths that one entry of the history lists, so that a huge patch hides no other entry.
 const MAX_PATHS: usize = 50;
+/// The most changes whose diffs share one reply.
+pub(super) const MAX_DIFFS: usize = 50;
 
 /// The answer to a tool call.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -178,26 +180,53 @@ impl Writer {
         Reply::done(&result, text).with_notices(Vec::from_iter(notice))
     }
 
-    pub fn history(mut self, mut result: HistoryResult) -> Reply {
-        let (mut notices, mut has_more_paths) = (Vec::new(), false);
+    pub fn history(self, mut result: HistoryResult) -> Reply {
+        let (mut notices, mut has_more_paths, mut large_undo) = (Vec::new(), false, None);
         for change in &mut result.changes {
             has_more_paths |= change.paths.len() > MAX_PATHS;
             change.paths.truncate(MAX_PATHS);
+            if change.also_undoes.len() > MAX_PATHS {
+                let (id, count) = (change.id, change.also_undoes.len() + 1);
+                change.also_undoes.truncate(MAX_PATHS);
+                large_undo.get_or_insert(format!(
+                    "Only the first targets of a large undo are counted: {id} has {count}."
+                ));
+            }
             let size = |path: &String| Size::of_item(path, path);
             has_more_paths |= self.room.share(2).take_list(&mut change.paths, size) > 0;
         }
+        notices.extend(large_undo);
         if has_more_paths {
             notices.push(
                 "Only the first paths of a large change are listed. Give `path` to check another."
                     .into(),
             );
         }
-        if self.room.take_list(&mut result.changes, |it| Size::of_item(&it.to_string(), it)) > 0 {
+        let mut diffs: Vec<_> = result.changes.iter_mut().filter_map(|it| it.diff.take()).collect();
+        let (mut unlisted, mut for_diffs) = (0, Size { bytes: 0, lines: 0 });
+        if !diffs.is_empty() {
+            unlisted = result.changes.drain(MAX_DIFFS.min(diffs.len())..).len();
+            for_diffs = self.room.share(2);
+        }
+        let mut room = self.room.minus(for_diffs);
+        let field = if diffs.is_empty() { 0 } else { r#","diff":"""#.len() };
+        unlisted += room.take_list(&mut result.changes, |it| {
+            let size = Size::of_item(&it.to_string(), it);
+            Size { bytes: size.bytes + field, ..size }
+        });
+        if unlisted > 0 {
             notices.push("Older changes do not fit. Narrow the list with `path` or `by`.".into());
         }
+        diffs.truncate(result.changes.len());
+        let listed = self.room.minus(for_diffs).minus(room);
+        if diff::fit_all(diffs.iter_mut().collect(), self.room.minus(listed)) {
+            notices.push("The diffs are cut short. Ask for one `change` or `path`.".into());
+        }
+        result.changes.iter_mut().zip(diffs).for_each(|(it, diff)| it.diff = Some(diff));
+        let entry = |it: &Change| lines([&it.to_string()].into_iter().chain(&it.diff));
         let text = match result.changes.as_slice() {
             [] if notices.is_empty() => "No changes.\n".into(),
-            changes => lines(changes.iter().map(Change::to_string)),
+            changes => lines(changes.iter().map(entry)),
         };
         Reply::done(&result, text).with_notices(notices)
     }

@@ -6,11 +6,18 @@ use schemars::{JsonSchema, Schema};
 use serde_json::{Map, Value, json};
 
 use super::descriptions::ARGUMENTS;
-use crate::Detail;
+use crate::{Detail, FilesResult, UndoRequest};
 
 /// The schemas of a tool's input and output.
 pub(super) fn pair<R: JsonSchema, T: JsonSchema>() -> [Map<String, Value>; 2] {
     [input::<R>(), output::<T>()]
+}
+
+/// The same for `undo`, whose `note` chooses changes and so is not what the other tools say of it.
+pub(super) fn of_undo() -> [Map<String, Value>; 2] {
+    let [mut input, output] = pair::<UndoRequest, FilesResult>();
+    properties(&mut input)["note"] = json!({"type": "string"});
+    [input, output]
 }
 
 /// The schema of the request `R`, and of the `session` that every tool takes.
@@ -32,6 +39,7 @@ fn describe(properties: &mut Value) {
         };
         if let Some(Value::Object(item)) = schema.get_mut("items") {
             item.remove("description");
+            item.remove("minimum");
             item.get_mut("properties").into_iter().for_each(describe);
         }
     }

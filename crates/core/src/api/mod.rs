@@ -12,6 +12,7 @@ mod request;
 mod step;
 mod transaction;
 mod watch;
+mod when;
 
 pub use authorship::{
     BlameResult, BlamedLine, CommitRequest, CommitResult, DiffRequest, DiffResult, FileWork,
@@ -33,3 +34,4 @@ pub use request::{
 pub(crate) use step::{Step, StepKind};
 pub use transaction::{ChangeRequest, Transaction};
 pub use watch::WatchRequest;
+pub use when::When;

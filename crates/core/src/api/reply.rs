@@ -149,10 +149,13 @@ pub struct Change {
     pub note: Option<String>,
     /// The files that it changed.
     pub paths: Vec<String>,
-    /// The change that it took back, if it is an undo.
+    /// The change that it took back, if it is an undo. Of several, this is the newest.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub undoes: Option<u64>,
-    /// Whether it has been taken back.
+    /// The others that it took back, newest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub also_undoes: Vec<u64>,
+    /// Whether all of it has been taken back.
     pub undone: bool,
     /// Its unified diff, when asked for.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -165,7 +168,11 @@ impl fmt::Display for Change {
         let by = self.by.as_deref().unwrap_or("-");
         write!(f, "{}  {}  {by}  {}", self.id, self.time, self.paths.join(", "))?;
         self.note.iter().try_for_each(|note| write!(f, "  \"{note}\""))?;
-        self.undoes.map_or(Ok(()), |undone| write!(f, "  (undoes {undone})"))?;
+        match (self.undoes, self.also_undoes.len()) {
+            (None, _) => {}
+            (Some(undone), 0) => write!(f, "  (undoes {undone})")?,
+            (Some(undone), more) => write!(f, "  (undoes {undone} and {more} more)")?,
+        }
         f.write_str(if self.undone { "  (undone)" } else { "" })
     }
 }

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::When;
 use crate::text::{Against, Edit};
 
 /// What happens to a change whose file differs from what the caller read.
@@ -307,10 +308,14 @@ pub struct HistoryRequest {
     pub path: Option<PathBuf>,
     /// Only changes by this session.
     pub by: Option<String>,
+    /// Only changes from then on.
+    pub since: Option<When>,
+    /// Only the change with this id.
+    pub change: Option<u64>,
     /// The most changes to list.
     pub limit: Option<usize>,
-    /// Give each change's diff too.
-    #[serde(skip)]
+    /// Give each change's diff too. With a `path`, it has only that file.
+    #[serde(default, rename = "diff", skip_serializing_if = "std::ops::Not::not")]
     pub diffs: bool,
 }
 
@@ -323,18 +328,31 @@ impl HistoryRequest {
     setters! {
         path: impl AsRef<Path> => Some(path.as_ref().into()),
         by: impl Into<String> => Some(by.into()),
+        since: impl Into<When> => Some(since.into()),
+        change: u64 => Some(change),
         limit: usize => Some(limit),
         diffs: bool => diffs,
     }
 }
 
-/// Takes back one change, and keeps later changes to other lines.
+/// Takes back one change or several, all or none, and keeps later changes to other lines.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct UndoRequest {
     /// The id of the change. The default is the named session's newest that is not undone.
     pub change: Option<u64>,
+    /// The ids of several changes.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub changes: Vec<u64>,
+    /// In place of ids: the named session's changes from then on.
+    pub since: Option<When>,
+    /// In place of ids: the named session's changes that have this note.
+    pub note: Option<String>,
+    /// An undo of several changes leaves the files that only happened to change while a command
+    /// ran. These files, and those in these folders, are taken back too.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub paths: Vec<PathBuf>,
     /// Return the diffs and change nothing.
     #[serde(default)]
     pub dry_run: bool,
@@ -348,6 +366,16 @@ impl UndoRequest {
 
     setters! {
         change: u64 => Some(change),
+        changes: impl IntoIterator<Item = u64> => changes.into_iter().collect(),
+        since: impl Into<When> => Some(since.into()),
+        note: impl Into<String> => Some(note.into()),
+        paths: impl IntoIterator<Item = impl AsRef<Path>> =>
+            paths.into_iter().map(|path| path.as_ref().into()).collect(),
         dry_run: bool => dry_run,
+    }
+
+    /// Whether it names its changes. If not, they depend on the session's other calls.
+    pub fn has_ids(&self) -> bool {
+        self.change.is_some() || !self.changes.is_empty()
     }
 }

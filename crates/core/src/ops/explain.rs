@@ -23,6 +23,14 @@ const NAMED_CHANGES: usize = 3;
 /// A content of a file, and a time at which the file held it, or 0.
 pub(super) type Moment = (Option<Hash>, u64);
 
+pub(super) fn place_in_words(lines: &Range<usize>) -> String {
+    match (lines.start, lines.len()) {
+        (start, 0) => format!("before line {start}"),
+        (start, 1) => format!("line {start}"),
+        (start, count) => format!("lines {start}-{}", start + count - 1),
+    }
+}
+
 /// Explains one file's state to a caller.
 pub(super) struct Explain<'a> {
     pub context: &'a Context<'a>,
@@ -112,11 +120,7 @@ impl Explain<'_> {
         let places = conflict.collisions.iter().map(|collision| collision.lines.clone()).collect();
         let authors = self.authors_of(places, moment, NAMED_CHANGES);
         for (collision, authors) in conflict.collisions.iter().zip(&authors) {
-            let place = match (collision.lines.start, collision.lines.len()) {
-                (start, 0) => format!("before line {start}"),
-                (start, 1) => format!("line {start}"),
-                (start, count) => format!("lines {start}-{}", start + count - 1),
-            };
+            let place = place_in_words(&collision.lines);
             detail.message +=
                 &format!("- {place}{}: {}.\n", authors.phrase(", changed by "), collision.cause);
             detail.lines.push(collision.lines.start as u64);

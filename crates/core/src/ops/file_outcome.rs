@@ -172,6 +172,7 @@ impl FileOutcome {
             delta,
             summary: self.summary.clone(),
             credit: self.change.credit,
+            ..FileRecord::default()
         }
     }
 

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::visible::Visible;
-use crate::api::{Change, Detail, Error, HistoryRequest, HistoryResult, Result};
+use crate::api::{Change, Detail, Error, HistoryRequest, HistoryResult, Result, When};
 use crate::engine::Engine;
 use crate::fs::Intent;
 use crate::hash::{Content, Hash};
@@ -22,23 +22,31 @@ pub fn history(engine: &Engine, terms: &Terms, request: &HistoryRequest) -> Resu
         terms.permissions.check(&engine.disk.roots, Some(spelled), key, Intent::Read)?;
     }
     let path = key.map(|(key, _)| engine.stored_path(&key));
+    let (after, since) = request.since.map_or((0, 0), When::bounds);
     let filter = Filter {
+        id: request.change,
+        after,
+        since,
         path: path.as_deref(),
         by: request.by.as_deref(),
         limit: request.limit.unwrap_or(usize::MAX),
         with_deltas: request.diffs,
         ..Filter::default()
     };
-    let records = Visible::new(engine, terms).changes(filter)?;
+    let mut records = Visible::new(engine, terms).changes(filter)?;
     if let Some(notice) = engine.store_notice() {
         return Err(Error::Io(Detail::new(notice)));
     }
-    let mut diffs = request.diffs.then(|| diffs(engine, &records).into_iter());
-    let changes = records.into_iter().map(|record| Change {
-        diff: diffs.as_mut().and_then(Iterator::next),
-        ..listed(engine, record)
-    });
-    Ok(HistoryResult { changes: changes.collect() })
+    let is_meant = |file: &FileRecord| {
+        path.as_ref().is_none_or(|path| file.path == *path || file.source.as_ref() == Some(path))
+    };
+    records.retain(|record| record.files.iter().any(is_meant));
+    let mut changes: Vec<_> = records.iter().map(|it| listed(engine, it.without_text())).collect();
+    if request.diffs {
+        records.iter_mut().for_each(|record| record.files.retain(is_meant));
+        changes.iter_mut().zip(diffs(engine, &records)).for_each(|(it, diff)| it.diff = Some(diff));
+    }
+    Ok(HistoryResult { changes })
 }
 
 /// A record as callers see it.
@@ -50,7 +58,8 @@ pub(super) fn listed(engine: &Engine, record: ChangeRecord) -> Change {
         by: record.by,
         note: record.note,
         paths: paths.map(|path| engine.disk.roots.shown_stored(path)).collect(),
-        undoes: record.undoes,
+        undoes: record.targets.newest(),
+        also_undoes: record.targets.changes.iter().skip(1).map(|it| it.change).collect(),
         undone: record.undone,
         diff: None,
     }
@@ -165,16 +174,7 @@ mod tests {
             let spans = text::spans(&old.bytes, &new.bytes);
             let delta = Some(delta::encode(&old.bytes, &new.bytes, &spans, &[]));
             let [before, after] = [old, new].map(|it| Some(Side { hash: it.hash, mode: 0o100644 }));
-            let file = FileRecord {
-                summary: Default::default(),
-                credit: Default::default(),
-                path: name.into(),
-                source: None,
-                before,
-                after,
-                delta,
-                snapshot: None,
-            };
+            let file = FileRecord { path: name.into(), before, after, delta, ..Default::default() };
             ChangeRecord { id, files: vec![file], ..ChangeRecord::default() }
         };
         let mut records: Vec<_> = (0..20).map(record).collect();

@@ -7,6 +7,7 @@ use super::context::Context;
 use super::file_outcome::{FileOutcome, bytes};
 use super::findings::{ChangedText, Merge};
 use super::news;
+use super::undo::Undoing;
 use crate::api::{FilesResult, ProposedFile, Result};
 use crate::hash::Content;
 use crate::rules::freshness::Knowledge;
@@ -22,7 +23,7 @@ pub(crate) struct Outcome {
     /// It is not what the request spelled out.
     pub differs: bool,
     pub note: Option<String>,
-    pub undoes: Option<u64>,
+    pub undoes: Option<Undoing>,
     /// An earlier call worked it out, so the caller may have read its files since.
     pub was_proposed: bool,
     /// The old bytes of files that it deletes and adds again.
@@ -58,7 +59,7 @@ impl Outcome {
     pub fn again(&self, context: &Context, proposed: &[ProposedFile]) -> Result<Self> {
         let (files, mut proposed) = (&context.work.files, proposed.iter());
         let mut outcome = Self { files: Vec::new(), ..self.clone() };
-        self.undoes.iter().try_for_each(|id| super::undo::require_undoable(context, *id, false))?;
+        self.undoes.iter().try_for_each(|it| it.require_possible(context))?;
         for file in &self.files {
             file.change.from.iter().try_for_each(|from| files[*from].require_writable())?;
             let to = file.after.as_ref().map(|(id, after)| (*id, after.content.bytes.clone()));
@@ -197,13 +198,12 @@ impl Outcome {
             files.push(record);
         }
         if !files.is_empty() || self.undoes.is_some() {
-            let (by, run, undoes) =
-                (context.caller.name().map(String::from), context.caller.run.id, self.undoes);
+            let (by, run) = (context.caller.name().map(String::from), context.caller.run.id);
             context.work.entries.changes.push(ChangeRecord {
                 by,
                 run,
                 note: self.note.take().or_else(|| context.terms.note.clone()),
-                undoes,
+                targets: self.undoes.take().map(|it| it.targets).unwrap_or_default(),
                 files,
                 ..ChangeRecord::default()
             });

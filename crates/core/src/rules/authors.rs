@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::hash::{Content, Hash};
-use crate::store::Transition;
+use crate::store::{PathRow, Transition};
 use crate::text::{Encoding, changed_lines, delta, extent};
 
 const MAX_NAMES: usize = 16;
@@ -89,6 +89,16 @@ impl Authors {
         };
         // Where the history ends early, the lines have the authors that were found until then.
         let _ = walk();
+        authors
+    }
+
+    /// The changes of these rows.
+    pub fn of_rows<'a>(rows: impl Iterator<Item = &'a PathRow>) -> Self {
+        let mut authors = Self::default();
+        for row in rows {
+            let session = row.by.as_deref().map(String::from);
+            authors.add(Author::Call { session, change: Some(row.change) });
+        }
         authors
     }
 

@@ -5,10 +5,12 @@
 mod records;
 #[cfg(feature = "sqlite")]
 mod sqlite;
+mod targets;
 
 use std::sync::Arc;
 
 pub(crate) use records::*;
+pub(crate) use targets::{Target, Targets};
 
 use crate::api::Limits;
 use crate::fs::Disk;

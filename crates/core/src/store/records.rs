@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::Targets;
 use crate::api::Result;
 use crate::hash::{Content, Hash};
 use crate::stamp::Stamp;
@@ -38,6 +39,9 @@ pub(crate) struct FileRecord {
     pub snapshot: Option<Content>,
     pub summary: Summary,
     pub credit: Credit,
+    /// The id of its row, once it is stored.
+    pub row: u64,
+    pub undone: bool,
 }
 
 /// Whose work a file's change is. The numbers are stored.
@@ -124,7 +128,8 @@ pub(crate) struct ChangeRecord {
     /// Tells the server or instance that made it from others that have used the name. 0 is a command.
     pub run: u64,
     pub note: Option<String>,
-    pub undoes: Option<u64>,
+    pub targets: Targets,
+    /// Whether all its files are undone.
     pub undone: bool,
     pub files: Vec<FileRecord>,
 }
@@ -137,7 +142,8 @@ impl ChangeRecord {
                 (file.path.clone(), file.source.clone(), file.summary.clone());
             FileRecord { path, source, summary, delta: None, snapshot: None, ..*file }
         });
-        Self { by: self.by.clone(), note: self.note.clone(), files: files.collect(), ..*self }
+        let (by, note, targets) = (self.by.clone(), self.note.clone(), self.targets.clone());
+        Self { by, note, targets, files: files.collect(), ..*self }
     }
 }
 
@@ -224,6 +230,15 @@ pub(crate) struct StoredStamp {
     pub time: u64,
 }
 
+/// How far the history has been pruned.
+#[derive(Default)]
+pub(crate) struct Lost {
+    /// The id of the newest pruned change of the kind that was asked for, or 0.
+    pub own: u64,
+    /// Before this time, a full store has dropped changes.
+    pub any: u64,
+}
+
 /// Which changes to list, newest first.
 #[derive(Default)]
 pub(crate) struct Filter<'a> {
@@ -232,10 +247,13 @@ pub(crate) struct Filter<'a> {
     pub before: Option<u64>,
     /// Only changes with a higher id.
     pub after: u64,
+    /// Only changes from this time on.
+    pub since: u64,
+    pub note: Option<&'a str>,
     pub path: Option<&'a [u8]>,
     pub by: Option<&'a str>,
     pub run: Option<u64>,
-    /// Only changes that are neither undone nor themselves undos, and after which none is missing.
+    /// Only changes that are not undos, of which nothing is undone, and after which none is missing.
     pub undoable: bool,
     /// Only changes that move a file.
     pub moves: bool,
@@ -281,6 +299,9 @@ pub(crate) trait Records: Send + Sync {
 
     /// Whether changes after the one with this id may have been pruned, or lost with a store.
     fn has_gap_after(&self, id: u64) -> Result<bool>;
+
+    /// What is lost of a session's changes, or of those with this note.
+    fn lost(&self, session: &str, note: Option<&str>) -> Result<Lost>;
 
     /// The files of a store in `folder`, of which each save writes at least one.
     fn files_in(&self, folder: &Path) -> [PathBuf; 2];

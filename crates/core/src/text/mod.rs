@@ -15,6 +15,7 @@
 //! | `edit`, `write`, [`patch`] | the ways to change a file |
 //! | [`merge`] | making a change in a file that has changed since |
 //! | `compare`, `diff`, `summary`, [`delta`] | finding, showing and storing differences |
+//! | [`layout`] | the parts of a change that are formatting only |
 //! | [`weave`] | who added and who removed each line that a file has had |
 //! | `page` | reading part of a file as a stream |
 //! | [`names`] | the names that a text defines and uses |
@@ -32,6 +33,7 @@ mod fold;
 mod indent;
 mod invisible;
 mod keep;
+pub mod layout;
 mod lines;
 pub mod merge;
 pub mod names;

@@ -15,9 +15,12 @@ use crate::sys::{Status, mount};
 const MIGRATIONS: [&str; 3] =
     [include_str!("format-1.sql"), include_str!("format-2.sql"), include_str!("format-3.sql")];
 const FORMAT: u32 = MIGRATIONS.len() as u32;
-/// Stands in for the table of an earlier format, in this connection only.
+/// Stands in for the tables of an earlier format, in this connection only.
 const CHANGES_AS_IN_THIS_FORMAT: &str = "PRAGMA temp_store = MEMORY;
-    CREATE TEMP VIEW changes AS SELECT *, NULL AS note, NULL AS summary, 0 AS credit FROM main.changes";
+    CREATE TEMP VIEW changes AS SELECT *, NULL AS note, NULL AS summary, 0 AS credit,
+        NULL AS targets FROM main.changes;
+    CREATE TEMP VIEW touched AS SELECT DISTINCT session, path, 0 AS committed, 0 AS lost
+        FROM main.changes WHERE session IS NOT NULL";
 /// A process that opens the database alone reads its whole log first, so it is left short.
 const LOG_BYTES_AT_CLOSE: u64 = 128 * 1024;
 

@@ -44,3 +44,15 @@ CREATE TABLE blobs (
     name BLOB NOT NULL,
     size INTEGER NOT NULL
 );
+
+-- In the first row of an undo, all that it took back, unless `undoes` says it all. It is the JSON of
+-- `store/targets.rs`, in which each change is given by how far its id is below the undo's.
+ALTER TABLE changes ADD COLUMN targets TEXT;
+
+-- The notes of pruned changes, each with the newest id, so that an undo by note can tell a gap.
+CREATE TABLE lost_notes (
+    session TEXT NOT NULL,
+    note TEXT NOT NULL,
+    lost INTEGER NOT NULL,
+    PRIMARY KEY (session, note)
+) WITHOUT ROWID;

@@ -61,7 +61,7 @@ fn copy(db: &Connection, view: &View) -> Result<()> {
         "INSERT INTO main.changes SELECT id + ?2, change + ?2, row_count, time, session, run,
             undoes + ?2, undone, (SELECT now FROM paths WHERE was = path),
             (SELECT now FROM paths WHERE was = source), vacated, before, before_mode, after,
-            after_mode, chain, chain_time, delta, note, summary, credit
+            after_mode, chain, chain_time, delta, note, summary, credit, targets
          FROM old.changes WHERE id > ?1",
         [copied, shift],
     )?;
@@ -81,6 +81,8 @@ fn copy(db: &Connection, view: &View) -> Result<()> {
                 AS m WHERE m.session = o.session AND m.path = now AND m.time >= o.time);
          INSERT OR IGNORE INTO main.touched
             SELECT session, now, committed, lost FROM old.touched JOIN paths ON was = path;
+         INSERT INTO main.lost_notes SELECT * FROM old.lost_notes WHERE true
+            ON CONFLICT DO UPDATE SET lost = max(lost, excluded.lost);
          UPDATE main.upkeep SET
             reads_since = max(reads_since, (SELECT reads_since FROM old.upkeep)),
             whole_since = max(whole_since, (SELECT whole_since FROM old.upkeep));

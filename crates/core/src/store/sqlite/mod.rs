@@ -29,8 +29,8 @@ use self::open_stores::{Listing, Slot};
 use self::recent::Newest;
 use self::view::View;
 use super::{
-    Authored, Blob, ChangeRecord, Entries, Filter, PathRow, Recent, Records, StoredStamp, Touched,
-    Transition,
+    Authored, Blob, ChangeRecord, Entries, Filter, Lost, PathRow, Recent, Records, StoredStamp,
+    Touched, Transition,
 };
 use crate::api::{Detail, Error, Limits, Result};
 use crate::fs::Disk;
@@ -210,6 +210,10 @@ impl Records for Store {
 
     fn has_gap_after(&self, id: u64) -> Result<bool> {
         Ok(self.read(|db, _| query::has_gap_after(db, id).map(Some))?.unwrap_or(id > 0))
+    }
+
+    fn lost(&self, session: &str, note: Option<&str>) -> Result<Lost> {
+        self.read(|db, _| query::lost(db, session, note))
     }
 
     fn files_in(&self, folder: &Path) -> [PathBuf; 2] {

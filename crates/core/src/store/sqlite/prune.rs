@@ -47,7 +47,9 @@ pub(super) fn by_age(db: &Connection, limits: &Limits) -> Result<bool> {
         // That a change was lost is remembered for another week.
         let forget = "DELETE FROM touched WHERE lost BETWEEN 1 AND ? AND NOT EXISTS
             (SELECT 1 FROM changes WHERE changes.path = touched.path AND changes.session = touched.session)";
-        db.execute(forget, [now.saturating_sub(age(limits).saturating_add(WEEK))])?;
+        for forget in [forget, "DELETE FROM lost_notes WHERE lost <= ?"] {
+            db.execute(forget, [now.saturating_sub(age(limits).saturating_add(WEEK))])?;
+        }
         db.execute("UPDATE upkeep SET pruned = ?", [now])?;
     }
     Ok(is_due)
@@ -128,5 +130,11 @@ fn remove_before(db: &Connection, rank: Rank, time: u64) -> Result<()> {
          WHERE touched.session = gone.session AND touched.path = gone.path"
     );
     db.execute(&note, [time])?;
+    let notes = format!(
+        "INSERT INTO lost_notes SELECT session, note, change {pruned}
+         AND session IS NOT NULL AND note IS NOT NULL
+         ON CONFLICT DO UPDATE SET lost = max(lost, excluded.lost)"
+    );
+    db.execute(&notes, [time])?;
     db.execute(&format!("DELETE {pruned}"), [time]).map(drop)
 }

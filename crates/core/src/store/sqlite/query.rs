@@ -5,7 +5,8 @@ use rusqlite::{Connection, OptionalExtension, Result, Row, params};
 use super::view::View;
 use crate::stamp::{Stamp, swap_form};
 use crate::store::{
-    Authored, ChangeRecord, Credit, FileRecord, Filter, Side, StoredStamp, Transition,
+    Authored, ChangeRecord, Credit, FileRecord, Filter, Lost, Side, StoredStamp, Targets,
+    Transition,
 };
 
 pub(super) fn stamp(db: &Connection, session: &str, path: &[u8]) -> Result<Option<StoredStamp>> {
@@ -33,12 +34,19 @@ pub(super) fn stamped_paths(db: &Connection, view: &View, session: &str) -> Resu
     Ok(paths.iter().filter(|path| view.shows(path)).map(|path| view.to_caller(path)).collect())
 }
 
+/// How many of the latest rows are searched one by one for a session's changes.
+const RECENT_ROWS: u64 = 500;
+/// Finds a session's changes by its paths, which have an index.
+const BY_PATHS: &str = "id IN (SELECT own.id FROM touched CROSS JOIN changes AS own
+    ON own.path = touched.path WHERE touched.session = ?3 AND own.id < ?5 AND own.id > ?6
+    AND own.id = own.change AND own.session = ?3)";
+
 pub(super) fn changes(
     db: &Connection,
     view: &View,
     filter: &Filter<'_>,
 ) -> Result<Vec<ChangeRecord>> {
-    // Both queries see one state, whatever another process prunes meanwhile.
+    // All queries see one state, whatever another process prunes meanwhile.
     let db = db.unchecked_transaction()?;
     let scope = match (filter.id, filter.path) {
         (Some(_), _) => "id = ?1 AND change = ?1",
@@ -47,22 +55,53 @@ pub(super) fn changes(
         _ if filter.moves => "id = change AND vacated",
         _ => "id = change",
     };
+    let (before, mut changes) = (filter.before.unwrap_or(i64::MAX as u64), Vec::new());
+    let mut older = None;
+    if filter.by.is_some() && scope == "id = change" {
+        let query =
+            "SELECT id FROM changes WHERE id < ? AND id > ? ORDER BY id DESC LIMIT 1 OFFSET ?";
+        let mut statement = db.prepare_cached(query)?;
+        older = statement
+            .query_one([before, filter.after, RECENT_ROWS], |row| row.get(0))
+            .optional()?;
+    }
+    list(&db, view, filter, (scope, older.unwrap_or(filter.after), before), &mut changes)?;
+    if let Some(older) = older.filter(|_| changes.len() < filter.limit) {
+        list(&db, view, filter, (BY_PATHS, filter.after, older + 1), &mut changes)?;
+    }
+    Ok(changes)
+}
+
+/// Adds the changes in `scope` whose ids are between the two.
+fn list(
+    db: &Connection,
+    view: &View,
+    filter: &Filter<'_>,
+    (scope, after, before): (&str, u64, u64),
+    changes: &mut Vec<ChangeRecord>,
+) -> Result<()> {
     let undoable = match filter.undoable {
-        true => "AND NOT undone AND undoes IS NULL AND id >= (SELECT whole_since FROM upkeep)",
+        true => {
+            "AND undoes IS NULL AND id >= (SELECT whole_since FROM upkeep)
+             AND NOT EXISTS (SELECT 1 FROM changes AS part WHERE part.id >= changes.change
+                AND part.id < changes.change + changes.row_count AND part.undone AND NOT part.vacated)"
+        }
         false => "",
     };
+    let first =
+        |column| format!("(SELECT {column} FROM changes AS first WHERE first.id = changes.change)");
+    let [note, targets] = ["note", "targets"].map(first);
     let mut statement = db.prepare_cached(&format!(
-        "SELECT change, time, session, run, undoes, undone, row_count,
-         (SELECT note FROM changes AS first WHERE first.id = changes.change)
-         FROM changes WHERE {scope} AND id < ?5 AND id > ?6
-         AND (?3 IS NULL OR session = ?3) AND (?4 IS NULL OR run = ?4) {undoable} ORDER BY id DESC"
+        "SELECT change, time, session, run, undoes, {targets}, row_count, {note}
+         FROM changes WHERE {scope} AND id < ?5 AND id > ?6 AND change > ?6 AND time >= ?7
+         AND (?3 IS NULL OR session = ?3) AND (?4 IS NULL OR run = ?4) AND (?8 IS NULL OR {note} = ?8)
+         {undoable} ORDER BY id DESC"
     ))?;
     let (id, run) = (filter.id.map(|id| id as i64), filter.run.map(|run| run as i64));
     let path = filter.path.map(|path| view.to_stored(path));
-    let before = filter.before.unwrap_or(i64::MAX as u64);
+    let Filter { by, since, note, .. } = filter;
     let mut rows =
-        statement.query(params![id, path.as_deref(), filter.by, run, before, filter.after])?;
-    let mut changes: Vec<ChangeRecord> = Vec::new();
+        statement.query(params![id, path.as_deref(), by, run, before, after, since, note])?;
     while changes.len() < filter.limit
         && let Some(row) = rows.next()?
     {
@@ -70,7 +109,7 @@ pub(super) fn changes(
         if changes.last().is_some_and(|last| last.id == id) {
             continue;
         }
-        let (mut files, mut is_shown) = (files(&db, id, row.get(6)?, filter.with_deltas)?, false);
+        let (mut files, mut is_shown) = (files(db, id, row.get(6)?, filter.with_deltas)?, false);
         for path in files.iter_mut().flat_map(|file| file.source.iter_mut().chain([&mut file.path]))
         {
             is_shown |= view.shows(path);
@@ -83,13 +122,22 @@ pub(super) fn changes(
                 by: row.get(2)?,
                 run: row.get::<_, i64>(3)? as u64,
                 note: row.get(7)?,
-                undoes: row.get(4)?,
-                undone: row.get(5)?,
+                targets: Targets::from_stored(id, row.get(4)?, row.get_ref(5)?.as_str_or_null()?),
+                undone: files.iter().all(|file| file.undone),
                 files,
             });
         }
     }
-    Ok(changes)
+    Ok(())
+}
+
+pub(super) fn lost(db: &Connection, session: &str, note: Option<&str>) -> Result<Lost> {
+    let own = match note {
+        Some(_) => "SELECT lost FROM lost_notes WHERE session = ?1 AND note = ?2",
+        None => "SELECT max(lost) FROM touched WHERE session = ?1 AND ?2 IS NULL",
+    };
+    db.prepare_cached(&format!("SELECT coalesce(({own}), 0), whole_since FROM upkeep"))?
+        .query_one(params![session, note], |row| Ok(Lost { own: row.get(0)?, any: row.get(1)? }))
 }
 
 pub(super) fn last_row(db: &Connection) -> Result<u64> {
@@ -149,7 +197,7 @@ pub(super) fn side(row: &Row<'_>, column: usize) -> Result<Option<Side>> {
 fn files(db: &Connection, change: u64, count: u64, with_deltas: bool) -> Result<Vec<FileRecord>> {
     db.prepare_cached(
         "SELECT path, source, before, before_mode, after, after_mode, CASE WHEN ?3 THEN delta END,
-         summary, credit FROM changes WHERE id >= ?1 AND id < ?1 + ?2 AND NOT vacated",
+         summary, credit, id, undone FROM changes WHERE id >= ?1 AND id < ?1 + ?2 AND NOT vacated",
     )?
     .query_map(params![change, count, with_deltas], |row| {
         let (before, after) = (side(row, 2)?, side(row, 4)?);
@@ -162,6 +210,8 @@ fn files(db: &Connection, change: u64, count: u64, with_deltas: bool) -> Result<
             delta: row.get(6)?,
             snapshot: None,
             credit: Credit::from_stored(row.get(8)?),
+            row: row.get(9)?,
+            undone: row.get(10)?,
             summary: summary.and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default(),
         })
     })?

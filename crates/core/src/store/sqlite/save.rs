@@ -10,7 +10,8 @@ use crate::api::Limits;
 use crate::hash::{Content, Hash};
 use crate::stamp::now;
 use crate::store::{
-    Blob, ChangeRecord, CommitRecord, Entries, FileRecord, StampRecord, Text, ToldRecord,
+    Blob, ChangeRecord, CommitRecord, Entries, FileRecord, StampRecord, Target, Targets, Text,
+    ToldRecord,
 };
 
 /// The most deltas between a kept text and a text that is rebuilt from it.
@@ -165,7 +166,7 @@ impl Saving<'_> {
             let (path, source) =
                 (self.view.to_stored(path), source.map(|it| self.view.to_stored(it)));
             let chain = delta.map(|_| self.chain_through(file)).transpose()?.flatten();
-            let insert = "INSERT INTO changes VALUES (?, ?, ?, ?, ?, ?, ?, 0, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
+            let insert = "INSERT INTO changes VALUES (?, ?, ?, ?, ?, ?, ?, 0, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
             self.db.prepare_cached(insert)?.execute(params![
                 self.next_id,
                 id,
@@ -173,7 +174,7 @@ impl Saving<'_> {
                 self.now,
                 change.by,
                 change.run as i64,
-                change.undoes,
+                change.targets.newest(),
                 &*path,
                 source.as_deref(),
                 vacated,
@@ -187,6 +188,7 @@ impl Saving<'_> {
                 change.note.as_ref().filter(|_| self.next_id == id),
                 (!vacated).then(|| serde_json::to_string(&file.summary).unwrap_or_default()),
                 file.credit as u8,
+                (self.next_id == id).then(|| change.targets.to_stored(id)).flatten(),
             ])?;
             if let Some(session) = &change.by {
                 let insert = "INSERT OR IGNORE INTO touched (session, path) VALUES (?, ?)";
@@ -196,18 +198,30 @@ impl Saving<'_> {
             *self.last = Some(LastRow { id: self.next_id, path: path.into(), after, chain });
             self.next_id += 1;
         }
-        // Taking back an undo puts its change back in force, and so on down the line.
-        let (mut target, mut undone) = (change.undoes, true);
-        while let Some(id) = target {
-            let mut mark = self.db.prepare_cached(
-                "UPDATE changes SET undone = ?1 WHERE id >= ?2
-                 AND id < (SELECT id + row_count FROM changes WHERE id = ?2) RETURNING undoes",
-            )?;
-            let next: Vec<Option<u64>> =
-                mark.query_map(params![undone, id], |row| row.get(0))?.collect::<Result<_>>()?;
-            (target, undone) = (next.first().copied().flatten().filter(|next| *next < id), !undone);
-        }
+        Targets::cascade(&change.targets.changes, |target, undone| self.mark(target, undone))?;
         Ok(id)
+    }
+
+    /// Marks the rows of a target, and gives what that change took back itself.
+    fn mark(&self, Target { change, rows }: &Target, undone: bool) -> Result<Targets> {
+        let mut find = self
+            .db
+            .prepare_cached("SELECT row_count, undoes, targets FROM changes WHERE id = ?")?;
+        let found = find.query_one([change], |row| {
+            let targets =
+                Targets::from_stored(*change, row.get(1)?, row.get_ref(2)?.as_str_or_null()?);
+            Ok((row.get::<_, u64>(0)?, targets))
+        });
+        let (count, targets) = found.optional()?.unwrap_or_default();
+        // The row of a path that a file left says nothing more than that file's own.
+        let mut update = self.db.prepare_cached(
+            "UPDATE changes SET undone = ? WHERE id >= ? AND id < ? AND NOT vacated",
+        )?;
+        let all = rows.is_empty().then_some((0, count));
+        for (start, end) in rows.iter().map(|row| (*row, row + 1)).chain(all) {
+            update.execute(params![undone, change + start, change + end])?;
+        }
+        Ok(targets)
     }
 
     /// The chain that ends with this file's delta, started anew if none leads to its old text.

@@ -1,11 +1,13 @@
 //! Which change a default undo takes back, and what a file is without it.
 
+pub mod task;
+
 use super::working_set::{File, FileChange, FileId};
 use crate::hash::{Content, Hash};
 use crate::mode::{is_executable, is_link};
 use crate::store::{ChangeRecord, FileRecord};
 use crate::text::merge::{self, Conflict};
-use crate::text::{Extent, delta};
+use crate::text::{Extent, changed_lines, delta, extent, layout};
 
 /// Why one file's part of a change cannot be taken back.
 #[derive(Debug, PartialEq)]
@@ -95,8 +97,39 @@ pub(crate) fn reverse(
             }
         },
     };
-    let executable = Some(is_executable(before.mode)).filter(|it| *it != is_executable(after.mode));
-    Ok(FileChange { to: Some((home, bytes)), matched, executable, ..reversal })
+    Ok(FileChange { to: Some((home, bytes)), matched, executable: executable(record), ..reversal })
+}
+
+/// Whether the file was executable before, if `record` changed that.
+fn executable(record: &FileRecord) -> Option<bool> {
+    let [before, after] = [record.before?, record.after?].map(|side| is_executable(side.mode));
+    (before != after).then_some(before)
+}
+
+/// As [`reverse`] for an edit that collides, but its formatting stays where the lines have changed
+/// since. `None` if it has no formatting.
+pub(crate) fn reverse_loosely(
+    record: &FileRecord,
+    now: &File,
+    home: FileId,
+    recall: impl Fn(Hash) -> Option<Content>,
+) -> Option<Result<FileChange, Obstacle>> {
+    let (delta, new) = (record.delta.as_ref()?, recall(record.after?.hash)?.bytes);
+    let old = delta::backward(delta, &new)?;
+    let parts = Some(layout::parts(&old, &new)).filter(|it| !it.formatting.is_empty())?;
+    let (formatted, _) = layout::take_back([&old, &new], &parts.content, &new);
+    let changed = changed_lines(&formatted, &new, None)?;
+    let matched = delta::matched(delta)
+        .into_iter()
+        .map(|it| Extent { new: extent::trace_back(&changed, &it.new), old: it.new });
+    let has_content = |it: &Extent| changed.iter().any(|own| extent::touches(&own.new, &it.old));
+    let matched: Vec<_> = matched.filter(has_content).collect();
+    let merged = merge::merge(&new, &formatted, &matched, &now.content.bytes, None);
+    Some(merged.map_err(Obstacle::Conflict).map(|merged| {
+        let (bytes, _) = layout::take_back([&old, &new], &parts.formatting, &merged.bytes);
+        let (to, executable) = (Some((home, bytes.into())), executable(record));
+        FileChange { to, executable, ..FileChange::default() }
+    }))
 }
 
 #[cfg(test)]
