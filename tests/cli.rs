@@ -366,7 +366,7 @@ fn a_task_takes_back_its_commands_and_leaves_what_they_did_not_name() {
     ann("undo --note three");
     assert_eq!(root.read("f"), "a = 1\nb=2\n");
 
-    ann("run -- mv f h");
+    ann("run -- mv f d/f");
     ann("run -- rm -r d");
     ann("run -- git checkout -q wip");
     ann("undo --since 1h").says("not taken back: other.");

@@ -24,9 +24,14 @@ pub(super) struct Lineage {
 impl Lineage {
     /// Its paths, the latest first.
     pub fn paths(&self) -> Vec<&[u8]> {
-        let sources = self.rows.iter().rev().filter_map(|row| row.source.as_deref());
+        let rows = self.rows.iter().rev();
+        let earlier = rows.flat_map(|row| [Some(&row.path[..]), row.source.as_deref()]).flatten();
         let mut seen = HashSet::new();
-        [&self.path[..]].into_iter().chain(sources).filter(|path| seen.insert(*path)).collect()
+        [&self.path[..]].into_iter().chain(earlier).filter(|path| seen.insert(*path)).collect()
+    }
+
+    fn is_removed(&self) -> bool {
+        self.rows.last().is_some_and(|row| row.after.is_none())
     }
 
     /// Loads at least its last `depth` rows.
@@ -93,7 +98,8 @@ pub(super) fn around(
 fn follow(mut rows: Vec<PathRow>) -> Vec<Lineage> {
     rows.sort_by_key(|row| row.id);
     let (mut at, mut leaving) = (HashMap::<Vec<u8>, Lineage>::new(), HashMap::new());
-    let mut displaced = Vec::new();
+    // By each path that a removed file has had, its last.
+    let (mut displaced, mut removed) = (Vec::new(), HashMap::<Vec<u8>, Vec<u8>>::new());
     for row in rows {
         let occupant = at.remove(&row.path);
         let mut lineage = match &row.source {
@@ -105,10 +111,19 @@ fn follow(mut rows: Vec<PathRow>) -> Vec<Lineage> {
                 displaced.extend(occupant.map(|it| Lineage { is_displaced: true, ..it }));
                 leaving.remove(source).unwrap_or_default()
             }
+            // An undo of a move and a removal brings the file back at its first path.
+            None if row.is_undo && occupant.is_none() => {
+                let last = removed.remove(&row.path);
+                let last = last.filter(|last| at.get(last).is_some_and(Lineage::is_removed));
+                last.and_then(|last| at.remove(&last)).unwrap_or_default()
+            }
             None => occupant.unwrap_or_default(),
         };
         lineage.path = row.path.clone();
         lineage.rows.push(row);
+        if lineage.is_removed() {
+            removed.extend(lineage.paths().into_iter().map(|it| (it.into(), lineage.path.clone())));
+        }
         at.insert(lineage.path.clone(), lineage);
     }
     at.into_values().chain(displaced).collect()
