@@ -187,11 +187,8 @@ impl Repository {
                 line.clone() + &fs::read_to_string(self.root.join(path))?,
             )?;
         }
-        self.call(
-            "git".as_ref(),
-            &Vec::from_iter(["add"].into_iter().chain(plain.iter().map(|it| &**it))),
-        )
-        .await?;
+        let add = ["git", "add"].into_iter().chain(plain.iter().map(|it| &**it));
+        self.timed("git add", &Vec::from_iter(add)).await?;
         self.timed(GIT_COMMIT, &["git", "commit", "-qm", "plain"]).await?;
 
         let ward = Fileward::builder(&self.root).sync(false).build()?.session("ann")?;

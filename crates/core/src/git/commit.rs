@@ -122,7 +122,10 @@ impl Git {
             )
             .map(|()| index)
         };
-        let own = set("index", unstaged.chain(listed(&plan.committed)).collect())?;
+        let hook = self.command(&["rev-parse", "--git-path", "hooks/pre-commit"]).start(b"")?;
+        let own = set("index", unstaged.chain(listed(&plan.committed)).collect());
+        let (hook, own) = (hook.output()?, own?);
+        let has_hook = self.top.join(crate::sys::path_from(hook.trim_ascii_end())).is_file();
 
         let text = lock.folder.join("message");
         fs::write(&text, message)?;
@@ -130,7 +133,8 @@ impl Git {
             .command_for_hooks(&["commit", "--no-status", "--file"])
             .args([&text])
             .on_index(&own);
-        let (shared, tree) = (lock.folder.join("shared"), self.guard(lock, &own, plan)?);
+        let shared = lock.folder.join("shared");
+        let tree = has_hook.then(|| self.guard(lock, &own, plan)).transpose()?;
         if let Some(tree) = &tree {
             commit = commit.args(["--edit", "--cleanup=whitespace", "--no-verbose"]);
             commit
@@ -191,17 +195,13 @@ impl Git {
         lock.note_start("").map(|()| made)
     }
 
-    /// If there is a `pre-commit` hook, lists what it must not stage, and gives the tree before it.
-    fn guard(&self, lock: &IndexLock, index: &Path, plan: &Plan) -> Result<Option<String>> {
-        let hook = self.command(&["rev-parse", "--git-path", "hooks/pre-commit"]).run(b"")?;
-        if !self.top.join(crate::sys::path_from(hook.trim_ascii_end())).is_file() {
-            return Ok(None);
-        }
+    /// Lists what the `pre-commit` hook must not stage, and gives the tree before it.
+    fn guard(&self, lock: &IndexLock, index: &Path, plan: &Plan) -> Result<String> {
         let mut shared = self.dirty_paths()?;
         shared.retain(|path| !plan.unshared.contains(path));
         fs::write(lock.folder.join("shared"), shared.join(&b'\n'))?;
         let tree = self.command(&["write-tree"]).on_index(index).run(b"")?;
-        Ok(Some(String::from_utf8_lossy(tree.trim_ascii()).into()))
+        Ok(String::from_utf8_lossy(tree.trim_ascii()).into())
     }
 }
 

@@ -4,13 +4,14 @@ use std::collections::HashMap;
 
 use memchr::memmem;
 
-use super::command::{Git, Invocation, fields};
+use super::command::{Git, Invocation, Running, fields};
 use crate::api::{Detail, Error, Result};
 use crate::hash::unique;
 use crate::sys::path_from;
 
 /// Keeps a command line well below every system's limit.
 pub(super) const PATHS_PER_COMMAND: usize = 500;
+const PROCESSES_AT_ONCE: usize = 4;
 
 /// A commit.
 #[derive(Clone, PartialEq)]
@@ -32,6 +33,11 @@ impl Entry {
     pub fn parse(mode: &str, blob: &str) -> Option<Self> {
         let mode = u32::from_str_radix(mode, 8).ok()?;
         matches!(mode >> 12, 0o10 | 0o12).then(|| Self { mode, blob: blob.into() })
+    }
+
+    /// With the blob that a running `git hash-object` prints.
+    fn hashed(running: Running, mode: u32) -> Result<Self> {
+        Ok(Self { mode, blob: String::from_utf8_lossy(running.output()?.trim_ascii()).into() })
     }
 }
 
@@ -152,18 +158,33 @@ impl Git {
 
     /// Stores these bytes as they are.
     pub fn unfiltered_entry(&self, bytes: &[u8], mode: u32) -> Result<Entry> {
-        let blob = self.command(&["hash-object", "-w", "--stdin"]).run(bytes)?;
-        Ok(Entry { mode, blob: String::from_utf8_lossy(blob.trim_ascii()).into() })
+        Entry::hashed(self.command(&["hash-object", "-w", "--stdin"]).start(bytes)?, mode)
     }
 
     /// The entry that `git add` would make of a file with these bytes. With `stores`, git keeps its blob.
     pub fn entry_for(&self, path: &[u8], bytes: &[u8], mode: u32, stores: bool) -> Result<Entry> {
+        Entry::hashed(self.hashing(path, mode, stores).start(bytes)?, mode)
+    }
+
+    /// The same for many paths, bytes and modes, which are stored. A process takes only one, so
+    /// several run at once.
+    pub fn store_entries(&self, files: &[(Vec<u8>, &[u8], u32)]) -> Result<Vec<Entry>> {
+        let mut entries = Vec::new();
+        for files in files.chunks(PROCESSES_AT_ONCE) {
+            let start = |(path, bytes, mode): &(Vec<u8>, &[u8], u32)| {
+                (self.hashing(path, *mode, true).start(bytes), *mode)
+            };
+            let running: Vec<_> = files.iter().map(start).collect();
+            entries.extend(running.into_iter().map(|(it, mode)| Entry::hashed(it?, mode)));
+        }
+        entries.into_iter().collect()
+    }
+
+    fn hashing(&self, path: &[u8], mode: u32, stores: bool) -> Invocation {
         let command = self.command(&["hash-object", "--stdin"]).args(stores.then_some("-w"));
-        let command = if crate::mode::is_link(mode) {
-            command
-        } else {
-            command.args(["--path".as_ref(), path_from(path)])
-        };
-        Ok(Entry { mode, blob: String::from_utf8_lossy(command.run(bytes)?.trim_ascii()).into() })
+        match crate::mode::is_link(mode) {
+            true => command,
+            false => command.args(["--path".as_ref(), path_from(path)]),
+        }
     }
 }

@@ -65,7 +65,8 @@ pub fn commit(
 fn plan(git: &Git, work: &Work, staged: &Differences) -> Result<Plan> {
     let (mut plan, roots) = (Plan::default(), &work.survey.engine.disk.roots);
     let name = |path: &[u8]| work.survey.name_of(path).unwrap_or_default();
-    let mut as_on_disk = entries_on_disk(git, work)?;
+    let mut stored = entries_on_disk(git, work)?;
+    store_the_rest(git, work, &mut stored)?;
     // Files may trade places, so all leave before any arrives.
     let (mut committed, mut indexed) = (Vec::new(), Vec::new());
     for part in &work.parts {
@@ -81,7 +82,7 @@ fn plan(git: &Git, work: &Work, staged: &Differences) -> Result<Plan> {
         };
         let arrival = new
             .map(|new| {
-                as_on_disk
+                stored
                     .remove(&new.path[..])
                     .map_or_else(|| store(new), |it| Ok((name(&new.path), Some(it))))
             })
@@ -152,6 +153,18 @@ fn entries_on_disk(git: &Git, work: &Work) -> Result<HashMap<Vec<u8>, Entry>> {
     Ok(unchanged
         .map(|((_, state, _), blob)| (state.path.clone(), Entry { mode: state.mode, blob }))
         .collect())
+}
+
+/// Adds the entries of the other files, except where [`entry_for`] has to look at the endings.
+fn store_the_rest(git: &Git, work: &Work, stored: &mut HashMap<Vec<u8>, Entry>) -> Result<()> {
+    let had_crlf =
+        |part: &Part| part.file.head.as_ref().is_some_and(|it| has_crlf(&it.0.revision()));
+    let rest = work.parts.iter().filter(|part| !had_crlf(part)).flat_map(|part| &part.new);
+    let rest: Vec<_> = rest.filter(|new| !stored.contains_key(&new.path[..])).collect();
+    let name = |new: &Revision| work.survey.name_of(&new.path).unwrap_or_default();
+    let files: Vec<_> = rest.iter().map(|new| (name(new), &new.bytes[..], new.mode)).collect();
+    stored.extend(rest.iter().map(|new| new.path.to_vec()).zip(git.store_entries(&files)?));
+    Ok(())
 }
 
 fn has_crlf(file: &Revision) -> bool {
