@@ -30,6 +30,7 @@ async fn each_format_opens_in_each_place() {
     for script in [OUTSIDE_GIT, TO_BE_MOVED] {
         format_1(script).await;
         format_2(script).await;
+        format_3(script).await;
     }
     format_2("git init -q && mv state .git/fileward").await;
 }
@@ -95,4 +96,22 @@ async fn format_2(script: &str) {
     let texts = ["notes.txt", "gone.txt", "a.txt"].map(|path| root.read(path));
     assert_eq!(texts, ["one\r\ntwo\r\n3\r\n", "gone\n", "c\nd\n"]);
     assert_eq!(listing(&root), "a.txt gone.txt notes.txt");
+}
+
+/// Ann and Bob edited `notes.txt`. Bob ran `sed` on `shell.txt`, and undid a task of two writes.
+async fn format_3(script: &str) {
+    let (root, ward) = restore("format-3", script);
+    let changes = ward.history(HistoryRequest::new()).await.unwrap().changes;
+    let notes: Vec<_> =
+        changes.iter().map(|it| (it.note.as_deref().unwrap_or_default(), it.undone)).collect();
+    let drafts = ("drafts", true);
+    assert_eq!(
+        notes,
+        [("", false), drafts, drafts, ("shell", false), ("", false), ("capitals", false)]
+    );
+    for (name, note) in [("ann", "capitals"), ("bob", "shell")] {
+        ward.session(name).unwrap().undo(UndoRequest::new().note(note)).await.unwrap();
+    }
+    let texts = ["notes.txt", "shell.txt"].map(|path| root.read(path));
+    assert_eq!(texts, ["one\r\ntwo\r\nTHREE\r\n", "old\n"]);
 }
