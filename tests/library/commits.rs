@@ -479,3 +479,22 @@ async fn blame_and_the_overview_say_who_wrote_what() {
     );
     assert_eq!(overview.unattributed, ["moved", "untracked"]);
 }
+
+#[tokio::test]
+async fn a_name_that_only_anothers_uncommitted_work_defines_gets_a_notice() {
+    let lib = "def old_name():\n    pass\n\n\ndef other():\n    pass\n";
+    let root = repository(&[("lib.py", lib), ("app.py", "start()\n")]);
+    let [ann, bob] = team(&root);
+    change(&ann, "lib.py", "old_name", "new_name").await;
+    change(&bob, "app.py", "start()", "start()\nnew_name()\nother()").await;
+    let notices = async || bob.diff(DiffRequest::new()).await.unwrap().notices;
+    assert_eq!(
+        notices().await,
+        [
+            "The name `new_name`, which you use at app.py:2, is defined in lib.py only by uncommitted \
+          work of ann. Your commit needs that one too."
+        ]
+    );
+    commit(&root, &ann).await;
+    assert_eq!(notices().await, [""; 0]);
+}

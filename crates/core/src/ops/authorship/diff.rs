@@ -95,6 +95,7 @@ impl<'a> Work<'a> {
         work.leave_out(foreign, "they are outside this work tree");
         work.take(files, &touched.iter().map(|it| (&it.path[..], it)).collect())?;
         work.require_free_paths(homes)?;
+        work.notices.extend(work.dependencies()?);
         Ok(work)
     }
 

@@ -5,11 +5,13 @@
 //! | `lineage` | a file's recorded changes, followed through its moves |
 //! | `trace` | those changes as a [weave](crate::text::weave), back from the file as it is |
 //! | `survey` | the weaves of some files, each beside what HEAD has of it |
+//! | `dependencies` | the names that a session's work uses and only another's defines |
 //! | `hit` | whose uncommitted lines a shell command has removed |
 //! | `diff`, `commit`, `blame`, `overview` | the operations |
 
 mod blame;
 mod commit;
+mod dependencies;
 mod diff;
 mod hit;
 mod lineage;

@@ -14,7 +14,7 @@ use std::sync::Arc;
 
 use self::list::List;
 pub(super) use self::merged::all_changes;
-pub(super) use self::names::removed_names;
+pub(super) use self::names::{is_code, removed_names};
 pub(super) use self::page::changes_outside;
 pub(crate) use self::telling::Telling;
 use super::findings::Findings;

@@ -57,7 +57,7 @@ pub(super) fn notices(reply: &Telling, told: &mut Told, texts: &[ChangedText]) -
 
 /// Whether the notice is about a file. A changelog or a lock file may name what is long gone, and
 /// its words are not code.
-fn is_code(path: &[u8]) -> bool {
+pub(in crate::ops) fn is_code(path: &[u8]) -> bool {
     let extension = path.rsplit(|&byte| byte == b'.').next().unwrap_or_default();
     !PROSE_AND_DATA.iter().any(|it| it.as_bytes().eq_ignore_ascii_case(extension))
 }
