@@ -498,3 +498,60 @@ async fn a_name_that_only_anothers_uncommitted_work_defines_gets_a_notice() {
     commit(&root, &ann).await;
     assert_eq!(notices().await, [""; 0]);
 }
+
+#[tokio::test]
+async fn what_an_undo_brings_back_uncommitted_is_not_the_undoers() {
+    let root = repository(&[("f", NINE), ("g", "g\n")]);
+    let [ann, bob] = team(&root);
+    sh(&root, "echo private > notes && echo person >> g");
+    change(&ann, "f", "line 2\n", "line 2\nann\n").await;
+    let removals = [
+        change(&bob, "f", "ann\n", "").await,
+        change(&bob, "g", "person\n", "").await,
+        bob.remove("notes").await.unwrap().change.unwrap(),
+    ];
+    change(&bob, "other", "", "bob\n").await;
+    assert_eq!(commit(&root, &bob).await, "+bob");
+    for removal in removals {
+        bob.undo(UndoRequest::new().change(removal)).await.unwrap();
+    }
+    assert_eq!([work(&ann).await, work(&bob).await], ["+ann", ""]);
+}
+
+#[tokio::test]
+async fn committed_work_is_finished_unless_its_commit_is_reset() {
+    let again = "git revert --no-edit HEAD && sed -i 's/line 2/ann 2/' f && rm g";
+    for (script, expected) in [(again, ""), ("git reset -q HEAD~", "-line 2 +ann 2 -g")] {
+        let root = repository(&[("f", NINE), ("g", "g\n")]);
+        let [ann, _] = team(&root);
+        change(&ann, "f", "line 2", "ann 2").await;
+        ann.remove("g").await.unwrap();
+        commit(&root, &ann).await;
+        sh(&root, script);
+        assert_eq!(work(&ann).await, expected, "{script}");
+    }
+}
+
+#[tokio::test]
+async fn a_stash_outlasts_its_authors_other_commits() {
+    let root = repository(&[("f", NINE), ("g", "g\n")]);
+    let [ann, bob] = team(&root);
+    change(&ann, "f", "line 2", "ann 2").await;
+    sh(&root, "git stash -q");
+    change(&bob, "f", "line 8", "bob 8").await;
+    commit(&root, &bob).await;
+    change(&ann, "g", "g", "G").await;
+    commit(&root, &ann).await;
+    sh(&root, "git stash pop -q");
+    assert_eq!(work(&ann).await, "-line 2 +ann 2");
+}
+
+#[tokio::test]
+async fn a_staged_removal_does_not_take_the_commit_back() {
+    let root = repository(&[("f", NINE)]);
+    let [ann, _] = team(&root);
+    sh(&root, "git rm -q --cached f");
+    change(&ann, "f", "line 2", "ann 2").await;
+    commit(&root, &ann).await;
+    assert_eq!(sh(&root, "git status --porcelain"), "");
+}

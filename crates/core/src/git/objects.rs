@@ -46,7 +46,14 @@ pub(crate) type Differences = HashMap<Vec<u8>, [Option<Entry>; 2]>;
 
 /// Reads what `diff-index` and `diff-tree` print under `-z`. `None` if a path is unmerged.
 pub(super) fn differences(output: &[u8]) -> Option<Differences> {
-    let (mut fields, mut found) = (fields(output), HashMap::new());
+    listed_differences(output).map(HashMap::from_iter)
+}
+
+/// A path, and what two sides have there.
+type Difference = (Vec<u8>, [Option<Entry>; 2]);
+
+fn listed_differences(output: &[u8]) -> Option<Vec<Difference>> {
+    let (mut fields, mut found) = (fields(output), Vec::new());
     while let Some((words, path)) = fields.next().zip(fields.next()) {
         let words: Vec<_> = str::from_utf8(&words[1..]).ok()?.split(' ').collect();
         let [old_mode, new_mode, old, new, status] = words[..] else { return None };
@@ -57,7 +64,7 @@ pub(super) fn differences(output: &[u8]) -> Option<Differences> {
             })
         };
         (status != "U")
-            .then(|| found.insert(path.into(), [side(old_mode, old), side(new_mode, new)]))?;
+            .then(|| found.push((path.into(), [side(old_mode, old), side(new_mode, new)])))?;
     }
     Some(found)
 }
@@ -90,6 +97,38 @@ impl Git {
             }));
         }
         Ok(entries)
+    }
+
+    /// What the commits up to `head` have done to `paths` since a time in microseconds. For each
+    /// path, the oldest comes first.
+    pub fn changes_since(
+        &self,
+        head: &str,
+        since: u64,
+        paths: &[&[u8]],
+    ) -> Result<Vec<Difference>> {
+        let (age, mut changes) = (format!("--max-age={}", since / 1_000_000), Vec::new());
+        for paths in paths.chunks(PATHS_PER_COMMAND) {
+            let on_paths =
+                |words: &[&str]| self.command(words).args(paths.iter().map(|it| path_from(it)));
+            let commits = on_paths(&["rev-list", "--reverse", &age, head, "--"]).run(b"")?;
+            let printed = Invocation::run_on_lines(
+                || {
+                    on_paths(&[
+                        "diff-tree",
+                        "--stdin",
+                        "--root",
+                        "--no-commit-id",
+                        "-r",
+                        "-z",
+                        "--",
+                    ])
+                },
+                commits.split(|byte| *byte == b'\n').filter(|it| !it.is_empty()).map(Vec::from),
+            )?;
+            changes.extend(listed_differences(&printed).unwrap_or_default());
+        }
+        Ok(changes)
     }
 
     /// The bytes that checking out each entry at its path would give.

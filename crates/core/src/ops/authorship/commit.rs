@@ -93,9 +93,11 @@ fn plan(git: &Git, work: &Work, staged: &Differences) -> Result<Plan> {
         // After a move, the index may have the file under several of its paths.
         let mut paths = part.file.lineage.paths();
         paths.retain(|path| Some(*path) != old && staged.contains_key(&name(path)));
-        if old.is_some_and(|path| !staged.contains_key(&name(path)))
-            || old.is_none() && paths.is_empty()
-        {
+        // The staged removal of a file that is there would take this commit back.
+        let is_there = part.file.now.as_ref().is_some_and(|it| Some(&it.0.path[..]) == old);
+        let is_as_in_head =
+            |path| staged.get(&name(path)).is_none_or(|[_, it]| it.is_none() && is_there);
+        if old.is_some_and(is_as_in_head) || old.is_none() && paths.is_empty() {
             plan.indexed.extend(old.map(|path| (name(path), None)));
             indexed.extend(arrival);
         }

@@ -5,10 +5,12 @@
 //! | `lineage` | a file's recorded changes, followed through its moves |
 //! | `trace` | those changes as a [weave](crate::text::weave), back from the file as it is |
 //! | `survey` | the weaves of some files, each beside what HEAD has of it |
+//! | `ancestors` | what earlier commits had of those files, where HEAD leaves a doubt |
 //! | `dependencies` | the names that a session's work uses and only another's defines |
 //! | `hit` | whose uncommitted lines a shell command has removed |
 //! | `diff`, `commit`, `blame`, `overview` | the operations |
 
+mod ancestors;
 mod blame;
 mod commit;
 mod dependencies;

@@ -116,6 +116,7 @@ impl Survey<'_> {
                 files.push(self.trace(lineage, now, head)?);
             }
         }
+        self.settle(&mut files)?;
         Ok(files)
     }
 

@@ -37,12 +37,22 @@ pub(super) struct Item {
     pub removed: Option<usize>,
     /// The removal that git or another program has set aside, as `git stash` does.
     pub suspended: Option<usize>,
+    /// The removal that a session has taken back, and the hunk which did that.
+    pub undone: Option<(usize, usize)>,
     pub in_head: bool,
 }
 
 impl Item {
     pub fn new(token: Token<'static>, hunk: usize) -> Self {
-        Self { token, written: hunk, added: hunk, removed: None, suspended: None, in_head: false }
+        Self {
+            token,
+            written: hunk,
+            added: hunk,
+            removed: None,
+            suspended: None,
+            undone: None,
+            in_head: false,
+        }
     }
 }
 
@@ -104,16 +114,21 @@ impl Weave {
         1000 * (weave.items.len() - before + left_out.count()) / weave.items.len().max(1)
     }
 
-    /// For each item, whether `revision` has it, after adding those that were missing.
-    pub(super) fn adopt(&mut self, revision: Option<&Revision>) -> Vec<bool> {
-        let wanted = tokens::split(revision);
-        let found = self.align(&wanted, |item| {
+    /// For each token of a revision that git has, its item.
+    pub(super) fn find(&self, wanted: &[Token]) -> Vec<Option<usize>> {
+        self.align(wanted, |item| {
             let is_expected = item.added == 0 || self.step(item.added).is_committed;
             match item.removed {
                 None => [if is_expected { 4 } else { 0 }, 0],
                 Some(hunk) => [0, if self.step(hunk).is_committed { 4 } else { 1 }],
             }
-        });
+        })
+    }
+
+    /// For each item, whether `revision` has it, after adding those that were missing.
+    pub(super) fn adopt(&mut self, revision: Option<&Revision>) -> Vec<bool> {
+        let wanted = tokens::split(revision);
+        let found = self.find(&wanted);
         let (mut old, mut chosen) =
             (std::mem::take(&mut self.items).into_iter().enumerate().peekable(), Vec::new());
         for (token, index) in wanted.iter().zip(found) {

@@ -8,11 +8,13 @@
 //! | `tokens` | a file as lines, with its path and mode as lines of their own |
 //! | `align` | finding a revision, such as HEAD's, in the weave |
 //! | `replay` | entering a change |
+//! | `settle` | the lines whose author depends on earlier commits |
 //! | `uncommitted` | which lines are not in HEAD, whose they are, and what a session would commit |
 
 mod align;
 mod lines;
 mod replay;
+mod settle;
 mod tokens;
 mod uncommitted;
 

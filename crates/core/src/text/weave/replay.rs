@@ -112,20 +112,19 @@ impl Weave {
     fn remove(&mut self, item: &mut Item, hunk: &mut Option<usize>) {
         let hunk = self.current(hunk);
         // `git stash pop` removes again what a session had removed.
-        let resumed = item
-            .suspended
-            .take()
-            .filter(|it| self.owner(hunk).is_none() && !self.step(*it).is_committed);
+        let resumed = item.suspended.take().filter(|_| self.owner(hunk).is_none());
         item.removed = resumed.or(Some(hunk));
     }
 
-    /// A line that comes back is its first author's work again, unless its removal was committed,
-    /// or was a session's and no session has taken that back.
+    /// A line that comes back is its first author's work again, unless its removal was a session's
+    /// and no session has taken that back.
     fn restore(&mut self, item: &mut Item, removal: usize, hunk: &mut Option<usize>) {
         let hunk = self.current(hunk);
         let is_unowned = self.owner(hunk).is_none();
-        if self.owner(removal).is_some() && (is_unowned || self.step(removal).is_committed) {
-            item.added = hunk;
+        if self.owner(removal).is_some() && is_unowned {
+            (item.added, item.undone) = (hunk, None);
+        } else if !is_unowned {
+            item.undone = Some((removal, hunk));
         }
         item.suspended = is_unowned.then_some(removal);
     }

@@ -74,6 +74,17 @@ impl Uncommitted {
         Self { is_pending: items.iter().zip(displaces).map(is_pending).collect(), weave }
     }
 
+    /// The step from which on [`Self::settle`] needs the file's commits, if it needs any.
+    pub fn first_doubt(&self) -> Option<usize> {
+        self.weave.first_doubt()
+    }
+
+    /// Takes into account what HEAD's ancestors had of the file, the oldest first.
+    pub fn settle(&mut self, committed: &[Option<Revision>]) {
+        self.weave.settle(committed);
+        *self = Self::new(std::mem::replace(&mut self.weave, Weave::new(None)));
+    }
+
     fn items(&self) -> impl Iterator<Item = (&Item, bool)> + Clone {
         self.weave.items.iter().zip(self.is_pending.iter().copied())
     }

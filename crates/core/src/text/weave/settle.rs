@@ -1,0 +1,54 @@
+//! Settles whose a line is where that depends on what earlier commits had.
+//!
+//! HEAD alone cannot tell a removal that was committed from one of a line that never was, nor a
+//! commit that was reset from one that was reverted.
+
+use super::lines::{Item, Step, Weave};
+use super::tokens::{self, Revision};
+
+impl Weave {
+    /// The hunk from which on the commits decide whose work the item is.
+    fn doubt(&self, item: &Item) -> Option<usize> {
+        let was_committed =
+            |hunk: &usize| self.owner(*hunk).is_some() && self.step(*hunk).is_committed;
+        match (item.in_head, item.removed) {
+            (true, removal) => removal.filter(was_committed),
+            (false, None) => item.undone.map(|it| it.0).or(Some(item.added).filter(was_committed)),
+            (false, Some(_)) => None,
+        }
+    }
+
+    /// The step from which on [`Self::settle`] needs the file's commits, if it needs any.
+    pub(super) fn first_doubt(&self) -> Option<usize> {
+        self.items.iter().filter_map(|item| self.doubt(item)).min().map(|hunk| self.hunks[hunk])
+    }
+
+    /// `committed` is what HEAD's ancestors had of the file, the oldest first.
+    pub(super) fn settle(&mut self, committed: &[Option<Revision>]) {
+        // Whether a commit had the item, and whether a later one lacked it.
+        let mut fates = vec![(false, false); self.items.len()];
+        for revision in committed {
+            let mut has = vec![false; fates.len()];
+            let found = self.find(&tokens::split(revision.as_ref()));
+            found.into_iter().flatten().for_each(|index| has[index] = true);
+            for ((came, went), has) in fates.iter_mut().zip(has) {
+                (*came, *went) = (*came || has, *went || *came && !has);
+            }
+        }
+        let nobodys = self.hunks.len();
+        self.hunks.push(self.steps.len());
+        self.steps.push(Step::default());
+        for (index, (came, went)) in fates.into_iter().enumerate() {
+            let is_in_doubt = self.doubt(&self.items[index]).is_some();
+            match &mut self.items[index] {
+                // Work that was committed is finished, even if someone does the same again.
+                item if is_in_doubt && item.in_head && went => item.removed = Some(nobodys),
+                // To undo a committed removal is new work.
+                item if is_in_doubt && !item.in_head && came => {
+                    item.added = item.undone.map_or(nobodys, |it| it.1);
+                }
+                _ => {}
+            }
+        }
+    }
+}
