@@ -521,7 +521,10 @@ async fn what_an_undo_brings_back_uncommitted_is_not_the_undoers() {
 #[tokio::test]
 async fn committed_work_is_finished_unless_its_commit_is_reset() {
     let again = "git revert --no-edit HEAD && sed -i 's/line 2/ann 2/' f && rm g";
-    for (script, expected) in [(again, ""), ("git reset -q HEAD~", "-line 2 +ann 2 -g")] {
+    let another = "echo other > g && git add g && git commit -qm other && rm g";
+    for (script, expected) in
+        [(again, ""), (another, ""), ("git reset -q HEAD~", "-line 2 +ann 2 -g")]
+    {
         let root = repository(&[("f", NINE), ("g", "g\n")]);
         let [ann, _] = team(&root);
         change(&ann, "f", "line 2", "ann 2").await;
@@ -554,4 +557,21 @@ async fn a_staged_removal_does_not_take_the_commit_back() {
     change(&ann, "f", "line 2", "ann 2").await;
     commit(&root, &ann).await;
     assert_eq!(sh(&root, "git status --porcelain"), "");
+}
+
+#[tokio::test]
+async fn a_staged_draft_that_was_taken_back_leaves_no_hole_in_the_index() {
+    for by_undo in [false, true] {
+        let root = repository(&[("f", NINE)]);
+        let [ann, _] = team(&root);
+        change(&ann, "f", "line 2", "draft").await;
+        sh(&root, "git add f");
+        match by_undo {
+            true => drop(ann.undo(UndoRequest::new()).await.unwrap()),
+            false => drop(change(&ann, "f", "draft", "line 2").await),
+        }
+        change(&ann, "f", "line 8", "ann 8").await;
+        assert_eq!(commit(&root, &ann).await, "-line 8 +ann 8");
+        assert_eq!(sh(&root, "git status --porcelain"), "");
+    }
 }

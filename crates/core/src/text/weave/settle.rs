@@ -8,23 +8,27 @@ use super::tokens::{self, Revision};
 
 impl Weave {
     /// The hunk from which on the commits decide whose work the item is.
-    fn doubt(&self, item: &Item) -> Option<usize> {
+    fn doubt(&self, item: &Item, is_pending: bool) -> Option<usize> {
         let was_committed =
             |hunk: &usize| self.owner(*hunk).is_some() && self.step(*hunk).is_committed;
-        match (item.in_head, item.removed) {
-            (true, removal) => removal.filter(was_committed),
-            (false, None) => item.undone.map(|it| it.0).or(Some(item.added).filter(was_committed)),
-            (false, Some(_)) => None,
+        match item.removed {
+            Some(removal) if item.in_head || is_pending => Some(removal).filter(was_committed),
+            None if is_pending => {
+                item.undone.map(|it| it.0).or(Some(item.added).filter(was_committed))
+            }
+            _ => None,
         }
     }
 
     /// The step from which on [`Self::settle`] needs the file's commits, if it needs any.
-    pub(super) fn first_doubt(&self) -> Option<usize> {
-        self.items.iter().filter_map(|item| self.doubt(item)).min().map(|hunk| self.hunks[hunk])
+    pub(super) fn first_doubt(&self, is_pending: &[bool]) -> Option<usize> {
+        let doubts =
+            self.items.iter().zip(is_pending).filter_map(|(item, it)| self.doubt(item, *it));
+        doubts.min().map(|hunk| self.hunks[hunk])
     }
 
     /// `committed` is what HEAD's ancestors had of the file, the oldest first.
-    pub(super) fn settle(&mut self, committed: &[Option<Revision>]) {
+    pub(super) fn settle(&mut self, is_pending: &[bool], committed: &[Option<Revision>]) {
         // Whether a commit had the item, and whether a later one lacked it.
         let mut fates = vec![(false, false); self.items.len()];
         for revision in committed {
@@ -39,15 +43,15 @@ impl Weave {
         self.hunks.push(self.steps.len());
         self.steps.push(Step::default());
         for (index, (came, went)) in fates.into_iter().enumerate() {
-            let is_in_doubt = self.doubt(&self.items[index]).is_some();
-            match &mut self.items[index] {
-                // Work that was committed is finished, even if someone does the same again.
-                item if is_in_doubt && item.in_head && went => item.removed = Some(nobodys),
-                // To undo a committed removal is new work.
-                item if is_in_doubt && !item.in_head && came => {
-                    item.added = item.undone.map_or(nobodys, |it| it.1);
+            if self.doubt(&self.items[index], is_pending[index]).is_some() {
+                let item = &mut self.items[index];
+                match item.removed {
+                    // Work that was committed is finished, even if someone does the same again.
+                    Some(_) if went => item.removed = Some(nobodys),
+                    // To undo a committed removal is new work.
+                    None if came => item.added = item.undone.map_or(nobodys, |it| it.1),
+                    _ => {}
                 }
-                _ => {}
             }
         }
     }

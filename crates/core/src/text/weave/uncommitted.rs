@@ -76,12 +76,12 @@ impl Uncommitted {
 
     /// The step from which on [`Self::settle`] needs the file's commits, if it needs any.
     pub fn first_doubt(&self) -> Option<usize> {
-        self.weave.first_doubt()
+        self.weave.first_doubt(&self.is_pending)
     }
 
     /// Takes into account what HEAD's ancestors had of the file, the oldest first.
     pub fn settle(&mut self, committed: &[Option<Revision>]) {
-        self.weave.settle(committed);
+        self.weave.settle(&self.is_pending, committed);
         *self = Self::new(std::mem::replace(&mut self.weave, Weave::new(None)));
     }
 
@@ -217,7 +217,14 @@ impl Uncommitted {
             (true, _) if !it.0.in_head && both.weave.owner(it.0.added) != Some(session) => true,
             _ => both.with_work(*it, *is_staged, session),
         };
-        tokens::join(both.items().zip(is_staged).filter(is_kept).map(|(it, _)| &it.0.token))
+        // Where a draft goes, the lines of HEAD that have since taken its place again come back.
+        let (all, mut kept) = (Vec::from_iter(both.items().zip(is_staged)), Vec::new());
+        for stretch in all.split_inclusive(|((item, _), is_staged)| item.in_head && *is_staged) {
+            let loses_draft = stretch.iter().any(|it| it.1 && !it.0.0.in_head && !is_kept(it));
+            let is_back = |item: &Item| loses_draft && item.in_head && item.removed.is_none();
+            kept.extend(stretch.iter().filter(|it| is_kept(it) || is_back(it.0.0)));
+        }
+        tokens::join(kept.into_iter().map(|((item, _), _)| &item.token))
     }
 
     /// The file as it is now, but without the session's work.
