@@ -29,6 +29,7 @@ mod state;
 mod store;
 mod tasks;
 mod transactions;
+mod undo_views;
 mod with_lock;
 
 use std::fmt::Debug;

@@ -75,6 +75,17 @@ pub fn merge(
     Ok(merged)
 }
 
+/// `ours` without its differences from `base` in the places where `view` differs too.
+pub fn without_unseen(base: &[Line], ours: &[Line], view: &[Line]) -> Option<Text> {
+    let (unseen, mut part) = (differences(base, view).ok()?, base.to_vec());
+    for (run, new) in differences(base, ours).ok()?.into_iter().rev() {
+        if !unseen.iter().any(|(it, _)| *it == run || it.start < run.end && run.start < it.end) {
+            part.splice(run, new.iter().copied());
+        }
+    }
+    Some(part)
+}
+
 /// Where `new`, which we inserted before index `gap` of the base, goes in their text.
 fn insertion_point(
     base: &[Line],

@@ -2,8 +2,8 @@
 
 use super::change::{Effect, Knows, Plan};
 use super::{Model, Refusal, Transition};
-use crate::call::Who;
-use crate::text::Matched;
+use crate::call::{File, Who};
+use crate::text::{self, Matched, Text};
 
 #[derive(Clone, Debug)]
 pub struct Change {
@@ -53,6 +53,26 @@ impl Model {
         Ok(Plan { effects, undoes: Some(index) })
     }
 
+    /// A stale stamp takes the undo too, as far as it has the lines.
+    fn view_after_undo(
+        &mut self,
+        who: Who,
+        file: File,
+        [now, restored]: [&Text; 2],
+        named: &Text,
+    ) -> Knows {
+        let Some(stamp) = self.stamp(who, file).filter(|_| now != restored) else {
+            return Knows::NothingNew;
+        };
+        let view = self.merge(now, restored, &stamp.text, Matched::Perhaps(named)).or_else(|| {
+            let part =
+                text::without_unseen(now, restored, &stamp.text).filter(|it| it != restored)?;
+            self.merge(now, &part, &stamp.text, Matched::These(&[]))
+        });
+        let view = view.filter(|text| *text != stamp.text);
+        view.map_or(Knows::NothingNew, |text| Knows::View { text, whole: stamp.whole })
+    }
+
     /// `None` for a conflict.
     fn reverse(
         &mut self,
@@ -75,11 +95,18 @@ impl Model {
             (before, ..) => before,
         };
         let whole = place.and_then(|file| self.fresh_stamp(who, file)).map(|stamp| stamp.whole);
+        let knows = match (whole, &now, &restored) {
+            (Some(whole), ..) => Knows::Current { whole },
+            (None, Some((file, now)), Some((_, restored))) => {
+                self.view_after_undo(who, file, [now, restored], &named)
+            }
+            _ => Knows::NothingNew,
+        };
         Some(Effect {
             rests_on: now.clone().map(|now| now.1),
             rests_on_whole: whole == Some(true) && who.is_named(),
             transition: Transition { before: now, after: restored, named },
-            knows: whole.map_or(Knows::NothingNew, |whole| Knows::Current { whole }),
+            knows,
             whole_version: whole == Some(true) && who.is_named(),
         })
     }

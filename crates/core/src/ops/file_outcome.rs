@@ -205,7 +205,7 @@ impl FileOutcome {
         // What the new stamp rests on, where the change's own record does not lead to it.
         let unrecorded = match &self.knowledge {
             Knowledge::Unchanged => None,
-            Knowledge::Merged { base, .. } => Some(base.clone()),
+            Knowledge::Merged { base, .. } | Knowledge::Undone { base, .. } => Some(base.clone()),
             _ => {
                 self.before.map(|(_, old)| old.content).filter(|old| old.hash == file.content.hash)
             }
@@ -222,7 +222,7 @@ impl FileOutcome {
             _ if file.is_link() => None,
             Knowledge::Followed { whole } => Some(Stamp::new(file.content.hash, whole)),
             Knowledge::All => Some(Stamp::new(file.content.hash, true)),
-            Knowledge::Merged { seen, base, view } => {
+            Knowledge::Merged { seen, base, view } | Knowledge::Undone { seen, base, view } => {
                 keep_view(context, id, &base, &view);
                 Some(seen.restated(view.hash, seen.whole))
             }

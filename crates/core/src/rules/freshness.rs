@@ -86,6 +86,8 @@ pub(crate) enum Knowledge {
     All,
     /// It believes in `view`, which is the `base` that it saw with its own change.
     Merged { seen: Stamp, base: Content, view: Content },
+    /// The same after its undo, which was made in the file and then carried over to `base`.
+    Undone { seen: Stamp, base: Content, view: Content },
 }
 
 impl Demand<'_> {

@@ -7,12 +7,14 @@
 //! | `draft` | one file meanwhile, and its formatting |
 //! | `past` | earlier texts, and the later changes that stay |
 //! | `refusal` | what stands in the way, and whose it is |
+//! | `view` | what the session knows of a file that others have changed too |
 
 mod draft;
 mod past;
 mod refusal;
 mod replay;
 mod select;
+mod view;
 
 use std::collections::{HashMap, HashSet};
 
@@ -198,10 +200,10 @@ impl Plan for Undo {
         }
 
         for change in replay.net() {
-            // An undo moves only a fresh stamp along.
             let basis = change.from.map(|file| context.fresh_basis(file)).unwrap_or_default();
             outcome.add(&context.work.files, change, basis.knowledge(), basis.whole);
         }
+        view::follow(context, &mut outcome, &self.route.changes);
         // With no entry of its own, nothing could bring the changes of a task back into force.
         if self.is_task && outcome.files.iter().all(|file| file.is_unchanged()) {
             outcome.notices.push("Together these changes make no difference.".into());

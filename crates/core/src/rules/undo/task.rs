@@ -72,8 +72,7 @@ pub(crate) fn select(
         })?;
         selection.in_force.extend(files.iter().all(|it| !it.undone).then(|| target.clone()));
         selection.targets.changes.push(target);
-        let (id, by) = (change.id, change.by.clone());
-        selection.changes.push(ChangeRecord { id, by, files, ..ChangeRecord::default() });
+        selection.changes.push(ChangeRecord { files, ..change.without_text() });
     }
     selection.retraced = retrace(&range, &selection.changes, &passed);
     selection.left.sort();

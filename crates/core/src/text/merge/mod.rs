@@ -12,9 +12,11 @@
 //! | `alignment` | which lines of the base are which lines of their text |
 //! | `place` | where one run goes |
 //! | `replace_all` | which matches of a `replace_all` are replaced now |
+//! | `carry_over` | an undo, in the text that its session knows |
 //! | `conflict` | what collided |
 
 mod alignment;
+mod carry_over;
 mod conflict;
 mod place;
 mod rebase;
@@ -22,6 +24,7 @@ mod replace_all;
 mod runs;
 mod three_way;
 
+pub use carry_over::carry_over;
 pub use conflict::{Cause, Collision, Conflict};
 pub use rebase::{Change, Rebased, Unmerged};
 pub use three_way::merge;

@@ -1,0 +1,58 @@
+//! What a session knows of a file after its undo, if others have changed the file since its read.
+
+use crate::hash::Content;
+use crate::ops::context::Context;
+use crate::ops::file_outcome::{FileOutcome, bytes};
+use crate::ops::outcome::Outcome;
+use crate::rules::freshness::Knowledge;
+use crate::store::{ChangeRecord, FileRecord};
+use crate::text::{delta, merge};
+
+/// An undo with a larger diff may not fit a reply, so what it restores does not count as shown.
+const MAX_SHOWN_BYTES: usize = 4096;
+
+/// Applies the undo of `changes` to the texts behind the caller's stale stamps too.
+pub(super) fn follow(context: &mut Context, outcome: &mut Outcome, changes: &[ChangeRecord]) {
+    let is_known = changes.iter().all(|change| is_own_edit(context, change));
+    let mut restores_unseen = false;
+    for file in outcome.files.iter_mut().filter(|it| matches!(it.knowledge, Knowledge::Unchanged)) {
+        if let Some(knowledge) = carried_over(context, file) {
+            file.knowledge = knowledge;
+            restores_unseen |= !is_known && file.spans.iter().any(|span| !span.new.is_empty());
+        }
+    }
+    if !restores_unseen {
+        return;
+    }
+    // A `write` may erase only text that the session has seen.
+    let size: usize = outcome.files.iter().map(|it| it.describe(context, true).diff.len()).sum();
+    if size <= MAX_SHOWN_BYTES.min(context.engine.limits().reply_bytes / 8) {
+        outcome.differs = true;
+        return;
+    }
+    for file in &mut outcome.files {
+        if let Knowledge::Undone { seen, .. } = &mut file.knowledge {
+            seen.whole = false;
+        }
+    }
+}
+
+/// Whether the caller itself spelled out the text that the change replaced. It may never have seen
+/// what a command or an undo replaced.
+fn is_own_edit(context: &Context, change: &ChangeRecord) -> bool {
+    let is_edit =
+        |it: &FileRecord| it.delta.as_ref().is_some_and(|it| !delta::matched(it).is_empty());
+    change.by.as_deref() == context.caller.name()
+        && change.run == context.caller.run.id
+        && change.targets.changes.is_empty()
+        && change.files.iter().all(|file| file.before.is_none() || is_edit(file))
+}
+
+fn carried_over(context: &mut Context, file: &FileOutcome) -> Option<Knowledge> {
+    let from = file.change.from.filter(|_| file.after.is_some() && !file.spans.is_empty())?;
+    let seen = context.stamp(from)?;
+    let base = context.recall(from, seen.hash)?;
+    let sides = [bytes(&file.before), bytes(&file.after)];
+    let view = Content::new(merge::carry_over(sides, &file.change.matched, &base.bytes)?);
+    (view.hash != base.hash).then_some(Knowledge::Undone { seen, base, view })
+}
