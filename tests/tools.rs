@@ -399,3 +399,23 @@ async fn history_gives_diffs_within_the_cap_and_undo_takes_ids_in_any_spelling()
     let unclear = refused(&ward, "undo", json!({"since": "soon"}), "invalid_request").await;
     assert!(unclear.text.contains("`since`") && unclear.text.contains("30m"));
 }
+
+#[tokio::test]
+async fn an_undo_says_what_it_took_back() {
+    let (_root, ward) = open(&[("f", "a\nb\nc\n")]);
+    done(&ward, "read", json!({"path": "f"})).await;
+    let mut newest = Value::Null;
+    for old in ["a", "b", "c"] {
+        let mut arguments = replace(old, "x");
+        arguments["note"] = "tidy".into();
+        newest = done(&ward, "edit", arguments).await.json["change"].clone();
+    }
+    let shown = done(&ward, "undo", json!({"dry_run": true})).await.text;
+    assert!(shown.contains(&format!("Would undo change {newest} (\"tidy\"). f:")), "{shown}");
+    let one = (json!({}), format!("change {newest}"));
+    for (arguments, what) in [one, (json!({"note": "tidy"}), "2 changes".into())] {
+        let Reply { text, json, .. } = done(&ward, "undo", arguments).await;
+        let id = &json["change"];
+        assert_eq!(text, format!("Done (change {id}). Undid {what} (\"tidy\"). f: updated\n"));
+    }
+}

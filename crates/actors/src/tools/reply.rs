@@ -122,10 +122,15 @@ impl Writer {
             None if result.files.iter().all(|it| it.diff.is_empty()) => "Nothing changed.".into(),
             None => String::from("Done."),
         };
+        let undone = what_is_undone(&result, dry_run).unwrap_or_default();
+        heading += &undone;
         // Notices come first: they tell of what the caller did not write itself.
         let mut for_notices = self.room.share(2);
         fit_notices(&mut result.notices, &mut for_notices);
-        let mut room = self.room.minus(self.room.share(2).minus(for_notices));
+        let mut room = self
+            .room
+            .minus(self.room.share(2).minus(for_notices))
+            .minus(Size { lines: 0, ..Size::of(&undone) });
 
         let (mut list, shows_diffs) = (Vec::new(), dry_run || result.differs);
         let mut diffs = Vec::new();
@@ -249,6 +254,20 @@ fn fit_notices(notices: &mut Vec<String>, room: &mut Size) {
     }
     room.take_list(notices, size);
     notices.push(CUT.into());
+}
+
+/// The sentence of a heading that says what an undo takes back.
+fn what_is_undone(result: &FilesResult, dry_run: bool) -> Option<String> {
+    const MAX_NOTE_BYTES: usize = 120;
+    let what = match result.undoes[..] {
+        [] => return None,
+        [id] => format!("change {id}"),
+        _ => format!("{} changes", result.undoes.len()),
+    };
+    let note = result.undone_note.as_ref().map_or(String::new(), |note| {
+        format!(" ({:?})", &note[..note.floor_char_boundary(MAX_NOTE_BYTES)])
+    });
+    Some(format!(" {} {what}{note}.", if dry_run { "Would undo" } else { "Undid" }))
 }
 
 fn file_entry(file: &FileResult, shows_version: bool) -> String {

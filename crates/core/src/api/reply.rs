@@ -112,6 +112,12 @@ pub struct FilesResult {
     /// formatter. A model then needs to see the diff.
     #[serde(skip)]
     pub differs: bool,
+    /// For an undo, the ids of the changes that it takes back, newest first.
+    #[serde(skip)]
+    pub undoes: Vec<u64>,
+    /// The note of those changes, if they all have the same.
+    #[serde(skip)]
+    pub undone_note: Option<String>,
 }
 
 /// A file that differs from what the session read.

@@ -61,7 +61,7 @@ impl ChangeOutput for WriteResult {
 
 /// The result of a change that has one file.
 pub fn single_file(
-    FilesResult { mut files, notices, change, differs }: FilesResult,
+    FilesResult { mut files, notices, change, differs, .. }: FilesResult,
 ) -> WriteResult {
     let file = files.pop().map(|file| (file.path, file.version.unwrap_or_default(), file.diff));
     let (path, version, diff) = file.unwrap_or_default();

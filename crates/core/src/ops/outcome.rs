@@ -101,13 +101,17 @@ impl Outcome {
         });
         self.notices.splice(..0, unchanged);
         self.summarise(context, dry_run);
+        let targets = self.undoes.iter().flat_map(|it| &it.targets.changes);
+        let result = FilesResult {
+            files,
+            notices: Vec::new(),
+            change: None,
+            differs: self.differs,
+            undoes: targets.map(|target| target.change).collect(),
+            undone_note: self.undoes.as_ref().and_then(|it| it.note.clone()),
+        };
         if dry_run {
-            return FilesResult {
-                files,
-                notices: self.notices,
-                change: None,
-                differs: self.differs,
-            };
+            return FilesResult { notices: self.notices, ..result };
         }
         if self.was_proposed {
             self.files.iter_mut().for_each(|file| file.follow_fresh_stamp(context));
@@ -130,7 +134,7 @@ impl Outcome {
         // Files may trade places, so all leave before any arrives.
         self.files.iter().for_each(|file| file.leave(context, keeps_removed));
         self.files.into_iter().for_each(|file| file.arrive(context));
-        FilesResult { files, notices: self.notices, change: None, differs: self.differs }
+        FilesResult { notices: self.notices, ..result }
     }
 
     /// For each file that it was merged into, a notice of all that was changed there.

@@ -40,6 +40,8 @@ use crate::terms::Terms;
 #[derive(Clone)]
 pub(crate) struct Undoing {
     pub targets: Targets,
+    /// The note that they all have.
+    pub note: Option<String>,
     /// The targets that must still be in force when it is entered.
     in_force: Vec<Target>,
 }
@@ -114,7 +116,10 @@ impl<R> Mutation<R> {
                 return Err(Error::PermissionDenied(Detail::new(message)));
             }
         }
-        let (undoing, has_ids) = (Undoing { targets, in_force }, request.has_ids());
+        let note = route.changes.first().and_then(|newest| newest.note.clone());
+        let note =
+            note.filter(|note| route.changes.iter().all(|it| it.note.as_ref() == Some(note)));
+        let (undoing, has_ids) = (Undoing { targets, note, in_force }, request.has_ids());
         let undo = Undo { route, detour, undoing, notice, is_task, has_ids };
         Ok(Self::of(Prepared::new(undo, paths), request.dry_run))
     }
