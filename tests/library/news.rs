@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use fileward::{NamedSessions, OnStale, Policy, ReadRequest, Transaction, WriteRequest};
+use fileward::{
+    NamedSessions, OnStale, Policy, ReadRequest, Transaction, UndoRequest, WriteRequest,
+};
 
 use super::*;
 
@@ -192,14 +194,13 @@ async fn a_page_says_what_changed_outside_it() {
 
 #[tokio::test]
 async fn a_rename_and_a_new_use_meet_in_either_order() {
-    let files = [("util.py", "def is_number(x):\n    pass\n"), ("main.py", "import util\n")];
     let rename = || edit("util.py", "is_number", "is_numeric");
     let call = || edit("main.py", "import util\n", "import util\nutil.is_number(1)\n");
     let names = |result: Result<WriteResult>| {
         Vec::from_iter(result.unwrap().notices.into_iter().filter(|it| it.starts_with("The name")))
     };
     for order in ["rename first", "call first", "rename undone"] {
-        let (_root, ward) = open(&files);
+        let (_root, ward) = open(&UTIL);
         let (ann, bob) =
             (reader(&ward, "ann", &["util.py"]).await, reader(&ward, "bob", &["util.py"]).await);
         if order == "call first" {
@@ -215,9 +216,50 @@ async fn a_rename_and_a_new_use_meet_in_either_order() {
             "The name `is_number`, which you use at main.py:2, was removed from util.py by bob.",
         ];
         if order == "rename undone" {
-            bob.undo(fileward::UndoRequest::new()).await.unwrap();
+            bob.undo(UndoRequest::new()).await.unwrap();
             expected.clear();
         }
         assert_eq!(names(ann.edit(call()).await), expected);
+    }
+}
+
+const UTIL: [(&str, &str); 2] =
+    [("util.py", "def is_number(x):\n    pass\n"), ("main.py", "import util\n")];
+
+fn call_of(name: &str) -> EditRequest {
+    edit("main.py", "import util\n", &format!("import util\nutil.{name}(1)\n"))
+}
+
+#[tokio::test]
+async fn a_dry_run_has_the_notices_of_the_real_call_and_uses_none_up() {
+    let rename = || edit("util.py", "is_number", "is_numeric");
+    for last in ["use", "rename", "removal", "undo"] {
+        let (_root, ward) = open(&UTIL);
+        let ann = reader(&ward, "ann", &["util.py", "main.py"]).await;
+        let bob = reader(&ward, "bob", &["util.py", "main.py"]).await;
+        if last == "undo" {
+            ann.edit(rename()).await.unwrap();
+        }
+        let others = match last {
+            "use" => rename(),
+            "undo" => call_of("is_numeric"),
+            _ => call_of("is_number"),
+        };
+        bob.edit(others).await.unwrap();
+        assert_eq!(code(ann.edit(edit("absent.py", "a", "").dry_run(true)).await), "not_found");
+        let call = async |dry| match last {
+            "use" => ann.edit(call_of("is_number").dry_run(dry)).await.unwrap().notices,
+            "rename" => ann.edit(rename().dry_run(dry)).await.unwrap().notices,
+            "removal" => {
+                ann.apply_patch(patch("*** Delete File: util.py").dry_run(dry))
+                    .await
+                    .unwrap()
+                    .notices
+            }
+            _ => ann.undo(UndoRequest::new().dry_run(dry)).await.unwrap().notices,
+        };
+        let shown = call(true).await;
+        assert!(matches!(&shown[..], [_, names] if names.starts_with("The name")), "{shown:?}");
+        assert_eq!(call(false).await, shown, "{last}");
     }
 }

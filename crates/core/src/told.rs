@@ -76,6 +76,16 @@ impl Told {
         !self.reads.is_empty()
     }
 
+    /// Runs `tell`, and forgets what it has told.
+    pub fn rehearse<T>(&mut self, tell: impl FnOnce(&mut Self) -> T) -> T {
+        // The reads may be many, and telling does not change them.
+        let reads = std::mem::take(&mut self.reads);
+        let mut copy = Self { reads, ..self.clone() };
+        let result = tell(&mut copy);
+        self.reads = copy.reads;
+        result
+    }
+
     pub fn note_removed(&mut self, change: &ChangeRecord, file: &FileRecord) {
         for name in &file.summary.removed {
             let by = change.by.as_deref().unwrap_or("a call with no session").into();

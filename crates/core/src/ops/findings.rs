@@ -1,6 +1,8 @@
 //! What a running call notes for its reply. `news` makes and words all of it.
 
+use std::collections::HashMap;
 use std::ops::Range;
+use std::sync::Arc;
 
 use crate::hash::Hash;
 use crate::text::names::Name;
@@ -12,6 +14,9 @@ pub(crate) struct Findings {
     pub texts: Vec<ChangedText>,
     /// The files whose changes its refusal shows anyway.
     pub explained: Vec<Vec<u8>>,
+    pub is_dry_run: bool,
+    /// By path, what a dry run would leave in its files. `None` where it would leave no file.
+    pub previews: HashMap<Vec<u8>, Option<Arc<Vec<u8>>>>,
 }
 
 /// A change that was merged into a file.

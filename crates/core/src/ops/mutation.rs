@@ -97,10 +97,12 @@ impl<R: ChangeOutput> Operation for Mutation<R> {
     }
 
     fn run(&mut self, context: &mut Context) -> Result<R> {
+        context.findings.is_dry_run = self.dry_run;
         Ok(R::of(self.plan.plan(context)?, context, self.dry_run))
     }
 
     fn run_staged(&mut self, context: &mut Context, staged: &Staged) -> Result<R> {
+        context.findings.is_dry_run = self.dry_run;
         Ok(R::of(staged.outcome(context)?, context, self.dry_run))
     }
 }

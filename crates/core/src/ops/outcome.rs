@@ -177,6 +177,17 @@ impl Outcome {
                 );
                 context.work.size += text.size();
                 context.findings.texts.push(text);
+                if context.findings.is_dry_run {
+                    let (files, previews) = (&context.work.files, &mut context.findings.previews);
+                    if let Some((from, _)) = &file.before {
+                        // Another file of the call may have taken its place.
+                        previews.entry(files[*from].path.clone()).or_default();
+                    }
+                    if let Some((to, after)) = &file.after {
+                        context.work.size += after.content.bytes.len();
+                        previews.insert(files[*to].path.clone(), Some(after.content.bytes.clone()));
+                    }
+                }
             }
             file.summary = Summary::new(lines, removed);
         }

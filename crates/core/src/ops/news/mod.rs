@@ -23,7 +23,7 @@ use crate::engine::Engine;
 use crate::store::Entries;
 use crate::told::Told;
 
-/// The notices for a reply. What they say counts as told.
+/// The notices for a reply. What they say counts as told, except in a dry run.
 pub(crate) fn tell(reply: &Telling, findings: Findings) -> Vec<String> {
     let Telling { engine, caller, .. } = *reply;
     if caller.name().is_none() && findings.merges.is_empty() {
@@ -32,12 +32,19 @@ pub(crate) fn tell(reply: &Telling, findings: Findings) -> Vec<String> {
     // Callers with no session are many agents, so nothing counts as told to them.
     let (mut own, mut nobodys) = (caller.name().map(|_| caller.told(engine)), Told::default());
     let told = own.as_deref_mut().unwrap_or(&mut nobodys);
-    let mut list = List::new(&engine.disk.roots);
-    let mut notices = Vec::from_iter(reply.catch_up(told, &findings, &mut list));
+    match findings.is_dry_run {
+        true => told.rehearse(|told| notices(reply, told, &findings)),
+        false => notices(reply, told, &findings),
+    }
+}
+
+fn notices(reply: &Telling, told: &mut Told, findings: &Findings) -> Vec<String> {
+    let mut list = List::new(&reply.engine.disk.roots);
+    let mut notices = Vec::from_iter(reply.catch_up(told, findings, &mut list));
     let nearby: Vec<_> = findings.merges.iter().filter_map(|it| it.tell(told, &mut list)).collect();
     notices.extend(list.words());
     notices.extend(nearby);
-    notices.extend(names::notices(reply, told, &findings.texts));
+    notices.extend(names::notices(reply, told, findings));
     told.is_unsaved |= !notices.is_empty();
     notices
 }

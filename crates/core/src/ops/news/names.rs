@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::Telling;
 use crate::fs::Intent;
-use crate::ops::findings::ChangedText;
+use crate::ops::findings::{ChangedText, Findings};
 use crate::ops::visible::Visible;
 use crate::stamp::ago;
 use crate::text::names::{self, Name};
@@ -46,10 +46,10 @@ pub(in crate::ops) fn removed_names(files: &[([&[u8]; 2], &[Span])]) -> Vec<Vec<
     removed
 }
 
-pub(super) fn notices(reply: &Telling, told: &mut Told, texts: &[ChangedText]) -> Vec<String> {
-    let mut notices = uses_of_removed(reply, told, texts);
-    if texts.iter().any(|text| !text.removed.is_empty()) {
-        notices.extend(removals_of_used(reply, texts));
+pub(super) fn notices(reply: &Telling, told: &mut Told, findings: &Findings) -> Vec<String> {
+    let mut notices = uses_of_removed(reply, told, findings);
+    if findings.texts.iter().any(|text| !text.removed.is_empty()) {
+        notices.extend(removals_of_used(reply, findings));
     }
     notices.truncate(MAX_NOTICES);
     notices
@@ -62,7 +62,15 @@ pub(in crate::ops) fn is_code(path: &[u8]) -> bool {
     !PROSE_AND_DATA.iter().any(|it| it.as_bytes().eq_ignore_ascii_case(extension))
 }
 
-fn on_disk(reply: &Telling, path: &[u8]) -> Option<std::sync::Arc<Vec<u8>>> {
+/// What a file holds after the call, or would hold if this were no dry run.
+fn text_after(
+    reply: &Telling,
+    findings: &Findings,
+    path: &[u8],
+) -> Option<std::sync::Arc<Vec<u8>>> {
+    if let Some(preview) = findings.previews.get(path) {
+        return preview.clone();
+    }
     let disk = &reply.engine.disk;
     let (key, _) = disk.roots.resolve(&reply.engine.absolute_path(path), Intent::Read).ok()?;
     Some(disk.peek(&key).ok()??.bytes)
@@ -74,17 +82,17 @@ fn reaches(name: &Name, home: &[u8], path: &[u8]) -> bool {
 }
 
 /// The caller uses a name that another session has removed from a file that the caller read.
-fn uses_of_removed(reply: &Telling, told: &mut Told, texts: &[ChangedText]) -> Vec<String> {
+fn uses_of_removed(reply: &Telling, told: &mut Told, findings: &Findings) -> Vec<String> {
     let mut notices = Vec::new();
     told.removed.retain(|removal| {
         let name = &removal.name.text;
-        let mut users = texts.iter().filter(|it| reaches(&removal.name, &removal.path, &it.path));
+        let mut users = findings.texts.iter().filter(|it| reaches(&removal.name, &removal.path, &it.path));
         let found = users.find_map(|ChangedText { path, sides: [old, new], .. }| {
-            let text = names::adds_use(old, new, name).then(|| on_disk(reply, path))??;
+            let text = names::adds_use(old, new, name).then(|| text_after(reply, findings, path))??;
             Some((path, names::first_use(&text, &removal.name)?))
         });
         let Some((path, line)) = found else { return true };
-        if on_disk(reply, &removal.path).is_none_or(|text| !names::defines(&text, name)) {
+        if text_after(reply, findings, &removal.path).is_none_or(|text| !names::defines(&text, name)) {
             let [here, there] = [path, &removal.path].map(|path| reply.engine.disk.roots.shown_stored(path));
             notices.push(format!("The name `{name}`, which you use at {here}:{line}, was removed from {there} by {}.", removal.by));
         }
@@ -94,8 +102,9 @@ fn uses_of_removed(reply: &Telling, told: &mut Told, texts: &[ChangedText]) -> V
 }
 
 /// The caller removes a name that another session has begun to use.
-fn removals_of_used(reply: &Telling, texts: &[ChangedText]) -> Vec<String> {
-    let mut removed: Vec<_> = texts
+fn removals_of_used(reply: &Telling, findings: &Findings) -> Vec<String> {
+    let mut removed: Vec<_> = findings
+        .texts
         .iter()
         .flat_map(|text| text.removed.iter().map(|name| (&text.path, name)))
         .take(256)
@@ -113,7 +122,7 @@ fn removals_of_used(reply: &Telling, texts: &[ChangedText]) -> Vec<String> {
             if !is_used || !visible.shows(&path) {
                 return true;
             }
-            let text = file.get_or_insert_with(|| on_disk(reply, &path));
+            let text = file.get_or_insert_with(|| text_after(reply, findings, &path));
             let line = text.as_ref().and_then(|text| names::first_use(text, name));
             let by = by.as_deref().unwrap_or("a call with no session");
             let (name, shown) = (&name.text, reply.engine.disk.roots.shown_stored(&path));
