@@ -263,3 +263,31 @@ async fn a_dry_run_has_the_notices_of_the_real_call_and_uses_none_up() {
         assert_eq!(call(false).await, shown, "{last}");
     }
 }
+
+#[tokio::test]
+async fn a_session_hears_once_that_a_name_which_it_began_to_use_is_gone() {
+    for (how, reads) in [("rename", 1), ("rename", 2), ("undo", 2), ("rename and undo", 2)] {
+        let (_root, ward) = open(&UTIL);
+        let ann = reader(&ward, "ann", &["util.py"]).await;
+        let bob = reader(&ward, "bob", &["main.py", "util.py"][..reads]).await;
+        let rename = async || ann.edit(edit("util.py", "is_number", "is_numeric")).await.unwrap();
+        let name = if how == "undo" { "is_numeric" } else { "is_number" };
+        if how == "undo" {
+            rename().await;
+        }
+        bob.edit(call_of(name)).await.unwrap();
+        if how != "undo" {
+            rename().await;
+        }
+        if how != "rename" {
+            ann.undo(UndoRequest::new()).await.unwrap();
+        }
+        let mut notices = bob.read("main.py").await.unwrap().notices;
+        notices.retain(|it| it.starts_with("The name"));
+        let told = format!(
+            "The name `{name}`, which you use at main.py:2, was removed from util.py by ann."
+        );
+        assert_eq!(notices, Vec::from_iter((how != "rename and undo").then_some(told)), "{how}");
+        assert_eq!(bob.read("main.py").await.unwrap().notices, NOTHING);
+    }
+}

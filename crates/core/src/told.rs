@@ -6,7 +6,6 @@ use std::hash::BuildHasher;
 use serde::{Deserialize, Serialize};
 
 use crate::hash::Hash;
-use crate::store::{ChangeRecord, FileRecord};
 use crate::text::names::Name;
 
 /// Past these, the oldest are forgotten. At worst, something is then told again or a name is missed.
@@ -86,17 +85,10 @@ impl Told {
         result
     }
 
-    pub fn note_removed(&mut self, change: &ChangeRecord, file: &FileRecord) {
-        for name in &file.summary.removed {
-            let by = change.by.as_deref().unwrap_or("a call with no session").into();
-            self.removed.retain(|earlier| earlier.name != *name || earlier.path != file.path);
-            push_bounded(
-                &mut self.removed,
-                Removal { name: name.clone(), path: file.path.clone(), by },
-                MAX_REMOVED,
-            );
-            self.is_unsaved = true;
-        }
+    pub fn note_removed(&mut self, removal: Removal) {
+        self.removed.retain(|earlier| earlier.name != removal.name || earlier.path != removal.path);
+        push_bounded(&mut self.removed, removal, MAX_REMOVED);
+        self.is_unsaved = true;
     }
 
     /// What the session's last merge left in the file and when, and what it has been shown.

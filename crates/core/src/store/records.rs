@@ -289,8 +289,14 @@ pub(crate) trait Records: Send + Sync {
     /// The changes after this id. If the caller `has_saved` just now, what that found is enough.
     fn changes_after(&self, id: u64, has_saved: bool) -> Result<Recent>;
 
-    /// The latest deltas since a time that `session` did not make, as many as are quick to search.
-    fn deltas_of_others(&self, session: Option<&str>, since: u64) -> Result<Vec<Authored>>;
+    /// The latest deltas since a time that are the session's own, or that are not, as many as are
+    /// quick to search.
+    fn latest_deltas(
+        &self,
+        session: Option<&str>,
+        are_own: bool,
+        since: u64,
+    ) -> Result<Vec<Authored>>;
 
     fn told(&self, session: &str, is_server: bool) -> Result<Option<String>>;
 

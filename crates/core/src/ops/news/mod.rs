@@ -40,11 +40,12 @@ pub(crate) fn tell(reply: &Telling, findings: Findings) -> Vec<String> {
 
 fn notices(reply: &Telling, told: &mut Told, findings: &Findings) -> Vec<String> {
     let mut list = List::new(&reply.engine.disk.roots);
-    let mut notices = Vec::from_iter(reply.catch_up(told, findings, &mut list));
+    let mut removals = Vec::new();
+    let mut notices = Vec::from_iter(reply.catch_up(told, findings, &mut list, &mut removals));
     let nearby: Vec<_> = findings.merges.iter().filter_map(|it| it.tell(told, &mut list)).collect();
     notices.extend(list.words());
     notices.extend(nearby);
-    notices.extend(names::notices(reply, told, findings));
+    notices.extend(names::notices(reply, told, findings, &removals));
     told.is_unsaved |= !notices.is_empty();
     notices
 }

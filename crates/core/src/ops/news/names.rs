@@ -10,10 +10,12 @@ use crate::ops::visible::Visible;
 use crate::stamp::ago;
 use crate::text::names::{self, Name};
 use crate::text::{self, Span, delta};
-use crate::told::Told;
+use crate::told::{Removal, Told};
 
 /// The most notices in one reply.
 const MAX_NOTICES: usize = 5;
+/// The most removed names that one reply looks for.
+pub(super) const MAX_NAMES: usize = 256;
 /// The most changed text of one file that is searched for names.
 const MAX_BYTES: usize = 256 << 10;
 /// How far back others' changes count as made at the same time.
@@ -46,10 +48,20 @@ pub(in crate::ops) fn removed_names(files: &[([&[u8]; 2], &[Span])]) -> Vec<Vec<
     removed
 }
 
-pub(super) fn notices(reply: &Telling, told: &mut Told, findings: &Findings) -> Vec<String> {
+/// `removals` are those that others have made since the caller's last reply.
+pub(super) fn notices(
+    reply: &Telling,
+    told: &mut Told,
+    findings: &Findings,
+    removals: &[Removal],
+) -> Vec<String> {
     let mut notices = uses_of_removed(reply, told, findings);
-    if findings.texts.iter().any(|text| !text.removed.is_empty()) {
-        notices.extend(removals_of_used(reply, findings));
+    notices.extend(removals_of_used(reply, findings));
+    // The history has the caller's present change by now, so a use may be found twice.
+    for notice in removals_by_others(reply, findings, removals) {
+        if !notices.contains(&notice) {
+            notices.push(notice);
+        }
     }
     notices.truncate(MAX_NOTICES);
     notices
@@ -86,16 +98,16 @@ fn uses_of_removed(reply: &Telling, told: &mut Told, findings: &Findings) -> Vec
     let mut notices = Vec::new();
     told.removed.retain(|removal| {
         let name = &removal.name.text;
-        let mut users = findings.texts.iter().filter(|it| reaches(&removal.name, &removal.path, &it.path));
+        let mut users =
+            findings.texts.iter().filter(|it| reaches(&removal.name, &removal.path, &it.path));
         let found = users.find_map(|ChangedText { path, sides: [old, new], .. }| {
-            let text = names::adds_use(old, new, name).then(|| text_after(reply, findings, path))??;
+            let text =
+                names::adds_use(old, new, name).then(|| text_after(reply, findings, path))??;
             Some((path, names::first_use(&text, &removal.name)?))
         });
         let Some((path, line)) = found else { return true };
-        if text_after(reply, findings, &removal.path).is_none_or(|text| !names::defines(&text, name)) {
-            let [here, there] = [path, &removal.path].map(|path| reply.engine.disk.roots.shown_stored(path));
-            notices.push(format!("The name `{name}`, which you use at {here}:{line}, was removed from {there} by {}.", removal.by));
-        }
+        let place = format!("{}:{line}", reply.engine.disk.roots.shown_stored(path));
+        notices.extend(still_removed(reply, findings, removal, &place));
         false
     });
     notices
@@ -103,39 +115,82 @@ fn uses_of_removed(reply: &Telling, told: &mut Told, findings: &Findings) -> Vec
 
 /// The caller removes a name that another session has begun to use.
 fn removals_of_used(reply: &Telling, findings: &Findings) -> Vec<String> {
-    let mut removed: Vec<_> = findings
-        .texts
-        .iter()
-        .flat_map(|text| text.removed.iter().map(|name| (&text.path, name)))
-        .take(256)
-        .collect();
-    let deltas = reply
-        .engine
-        .history()
-        .and_then(|store| store.deltas_of_others(reply.caller.name(), ago(WINDOW)).ok());
-    let (mut notices, mut visible) = (Vec::new(), Visible::new(reply.engine, reply.terms));
+    let texts = findings.texts.iter();
+    let removed = texts.flat_map(|text| text.removed.iter().map(|name| (&text.path[..], name)));
+    let removed: Vec<_> = removed.take(MAX_NAMES).collect();
+    let words = |NewUse { index, place, by }: NewUse| {
+        let (name, by) =
+            (&removed[index].1.text, by.as_deref().unwrap_or("a call with no session"));
+        format!(
+            "The name `{name}`, which you removed, is used at {place}, where {by} has begun to use it."
+        )
+    };
+    new_uses(reply, findings, &removed, false).into_iter().map(words).collect()
+}
+
+/// Since the caller's last reply, another session has removed a name that the caller had begun to use.
+fn removals_by_others(reply: &Telling, findings: &Findings, removals: &[Removal]) -> Vec<String> {
+    let removed: Vec<_> = removals.iter().map(|it| (&it.path[..], &it.name)).collect();
+    let uses = new_uses(reply, findings, &removed, true).into_iter();
+    uses.filter_map(|it| still_removed(reply, findings, &removals[it.index], &it.place)).collect()
+}
+
+/// The notice for the caller's use at `place`, unless the name is back.
+fn still_removed(
+    reply: &Telling,
+    findings: &Findings,
+    removal: &Removal,
+    place: &str,
+) -> Option<String> {
+    let Removal { name: Name { text: name, .. }, path, by } = removal;
+    let is_gone = text_after(reply, findings, path).is_none_or(|text| !names::defines(&text, name));
+    let home = reply.engine.disk.roots.shown_stored(path);
+    is_gone.then(|| {
+        format!("The name `{name}`, which you use at {place}, was removed from {home} by {by}.")
+    })
+}
+
+/// A use of a removed name, in a file where a recent change has added one.
+struct NewUse {
+    /// Which of the removed names it is.
+    index: usize,
+    /// The file and the line.
+    place: String,
+    by: Option<String>,
+}
+
+/// For each name and the file that defined it, a use by the caller's own changes or by others'.
+fn new_uses(
+    reply: &Telling,
+    findings: &Findings,
+    removed: &[(&[u8], &Name)],
+    are_own: bool,
+) -> Vec<NewUse> {
+    let store = reply.engine.history().filter(|_| !removed.is_empty());
+    let deltas =
+        store.and_then(|it| it.latest_deltas(reply.caller.name(), are_own, ago(WINDOW)).ok());
+    let (mut uses, mut visible) = (Vec::new(), Visible::new(reply.engine, reply.terms));
+    let mut sought: Vec<_> = removed.iter().enumerate().collect();
     for (by, path, delta) in deltas.into_iter().flatten() {
         let Some([old, new]) = delta::sides(&delta) else { continue };
         let mut file = None;
-        removed.retain(|(home, name)| {
+        sought.retain(|&(index, (home, name))| {
             let is_used = reaches(name, home, &path) && names::adds_use(&old, &new, &name.text);
             if !is_used || !visible.shows(&path) {
                 return true;
             }
             let text = file.get_or_insert_with(|| text_after(reply, findings, &path));
             let line = text.as_ref().and_then(|text| names::first_use(text, name));
-            let by = by.as_deref().unwrap_or("a call with no session");
-            let (name, shown) = (&name.text, reply.engine.disk.roots.shown_stored(&path));
-            notices.extend(line.map(|line| {
-                format!(
-                    "The name `{name}`, which you removed, is used at {shown}:{line}, where {by} \
-                     has begun to use it."
-                )
+            let shown = reply.engine.disk.roots.shown_stored(&path);
+            uses.extend(line.map(|line| NewUse {
+                index,
+                place: format!("{shown}:{line}"),
+                by: by.clone(),
             }));
             line.is_none()
         });
     }
-    notices
+    uses
 }
 
 #[cfg(test)]

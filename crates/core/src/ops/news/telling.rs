@@ -1,13 +1,14 @@
 //! Goes through the changes since a session's last reply.
 
 use super::list::List;
+use super::names::MAX_NAMES;
 use crate::caller::{Caller, NamedSessions};
 use crate::engine::Engine;
 use crate::ops::findings::Findings;
 use crate::ops::visible::Visible;
 use crate::store::{ChangeRecord, Recent};
 use crate::terms::Terms;
-use crate::told::Told;
+use crate::told::{Removal, Told};
 
 /// A lasting session stores its place in the history after passing this many changes in silence.
 const MAX_PASSED: usize = 32;
@@ -24,12 +25,14 @@ pub(crate) struct Telling<'a> {
 }
 
 impl Telling<'_> {
-    /// Lists the changes since the session's last reply. Gives a notice if they are too many.
+    /// Lists the changes since the session's last reply, and the names that they removed. Gives a
+    /// notice if they are too many.
     pub(super) fn catch_up(
         &self,
         told: &mut Told,
         findings: &Findings,
         list: &mut List,
+        removals: &mut Vec<Removal>,
     ) -> Option<String> {
         let (store, name) = (self.engine.history()?, self.caller.name()?);
         let after = told.newest.unwrap_or(self.started);
@@ -44,11 +47,23 @@ impl Telling<'_> {
             for file in &change.files {
                 let path = file.source.as_ref().unwrap_or(&file.path);
                 list.shift(path, &file.summary.lines);
-                if is_own || !self.has_read_before(told, path, change) || !visible.shows(path) {
+                if is_own {
                     continue;
                 }
-                told.note_removed(change, file);
-                if !findings.explained.contains(path) {
+                let has_read = self.has_read_before(told, path, change);
+                // The session may use a name from a file that it has never read.
+                for name in file.summary.removed.iter().filter(|it| has_read || !it.is_local) {
+                    if !visible.shows(path) || !visible.shows(&file.path) {
+                        break;
+                    }
+                    let by = change.by.as_deref().unwrap_or("a call with no session").into();
+                    let removal = Removal { name: name.clone(), path: file.path.clone(), by };
+                    if has_read {
+                        told.note_removed(removal.clone());
+                    }
+                    removals.push(removal);
+                }
+                if has_read && visible.shows(path) && !findings.explained.contains(path) {
                     let moved_to = file
                         .source
                         .as_ref()
@@ -57,6 +72,7 @@ impl Telling<'_> {
                 }
             }
         }
+        removals.drain(..removals.len().saturating_sub(MAX_NAMES));
         (!are_all && (told.has_reads() || self.asks_store(told))).then(|| {
             "Too many changes were made since your last call to go through them all. `status` lists \
              the files that differ from what you read."

@@ -196,8 +196,13 @@ impl Records for Store {
         Ok(recent?.unwrap_or(Recent { are_all: true, ..Recent::default() }))
     }
 
-    fn deltas_of_others(&self, session: Option<&str>, since: u64) -> Result<Vec<Authored>> {
-        self.read(|db, view| query::deltas_of_others(db, view, session, since))
+    fn latest_deltas(
+        &self,
+        session: Option<&str>,
+        are_own: bool,
+        since: u64,
+    ) -> Result<Vec<Authored>> {
+        self.read(|db, view| query::latest_deltas(db, view, session, are_own, since))
     }
 
     fn told(&self, session: &str, is_server: bool) -> Result<Option<String>> {

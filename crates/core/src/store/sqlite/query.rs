@@ -150,20 +150,21 @@ pub(super) fn told(db: &Connection, session: &str, is_server: bool) -> Result<Op
     statement.query_one(params![session, is_server], |row| row.get(0)).optional()
 }
 
-pub(super) fn deltas_of_others(
+pub(super) fn latest_deltas(
     db: &Connection,
     view: &View,
     session: Option<&str>,
+    are_own: bool,
     since: u64,
 ) -> Result<Vec<Authored>> {
     const MAX_BYTES: usize = 4 << 20;
     let mut statement = db.prepare_cached(
-        "SELECT session, path, delta FROM changes WHERE session IS NOT ?1 AND NOT undone
+        "SELECT session, path, delta FROM changes WHERE (session IS ?1) = ?3 AND NOT undone
          AND id > max(?2, coalesce((SELECT id FROM changes ORDER BY id DESC LIMIT 1 OFFSET 1000), 0))
          AND length(delta) < 1 << 19 ORDER BY id DESC",
     )?;
     let (mut rows, mut deltas, mut bytes) =
-        (statement.query(params![session, since])?, Vec::new(), 0);
+        (statement.query(params![session, since, are_own])?, Vec::new(), 0);
     while bytes < MAX_BYTES
         && let Some(row) = rows.next()?
     {
