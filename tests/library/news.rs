@@ -291,3 +291,37 @@ async fn a_session_hears_once_that_a_name_which_it_began_to_use_is_gone() {
         assert_eq!(bob.read("main.py").await.unwrap().notices, NOTHING);
     }
 }
+
+#[tokio::test]
+async fn an_undo_is_told_as_one_unless_it_leaves_nothing_to_tell() {
+    let (_root, ward) = open(&[("f", &numbered(60)), ("g", "")]);
+    let (ann, bob) = (reader(&ward, "ann", &["f"]).await, reader(&ward, "bob", &["f"]).await);
+    let news = async || ann.read("g").await.unwrap().notices;
+    let undo = async |request| bob.undo(request).await.unwrap().change.unwrap();
+    let change = async |n: usize, note: &str| {
+        bob.edit(edit("f", &format!("line {n}."), "x").note(note)).await.unwrap();
+    };
+    change(5, "docs").await;
+    undo(UndoRequest::new()).await;
+    change(6, "task").await;
+    change(8, "task").await;
+    undo(UndoRequest::new().note("task")).await;
+    bob.rename("f", "elsewhere").await.unwrap();
+    undo(UndoRequest::new()).await;
+    assert_eq!(news().await, NOTHING);
+
+    change(5, "docs").await;
+    let undone = undo(UndoRequest::new()).await;
+    let redone = undo(UndoRequest::new().changes([undone])).await;
+    assert_eq!(news().await, [r#"f was changed by bob (line 5, "docs")."#]);
+    undo(UndoRequest::new().changes([redone])).await;
+    assert_eq!(news().await, ["f was changed by bob (line 5, an undo)."]);
+
+    change(10, "one").await;
+    assert_eq!(news().await.len(), 1);
+    undo(UndoRequest::new()).await;
+    rewrite(&bob, "f", 20).await;
+    change(30, "two").await;
+    let told = r#"f was changed by bob (line 10, undo of "one"; line 30, "two"; line 20)."#;
+    assert_eq!(news().await, [told]);
+}

@@ -11,8 +11,7 @@ const MAX_BYTES: usize = 1500;
 const MAX_FILES: usize = 10;
 const MAX_AUTHORS: usize = 8;
 const MAX_PLACES: usize = 6;
-const MAX_NOTES: usize = 2;
-const MAX_NOTE_BYTES: usize = 120;
+const MAX_PURPOSES: usize = 2;
 const OUTSIDE: &str = "something outside fileward";
 
 pub(super) struct List<'a> {
@@ -34,9 +33,10 @@ struct Listed {
 #[derive(Default)]
 struct Author {
     name: String,
+    /// The lines whose purpose is not told.
     lines: Vec<Range<usize>>,
-    /// The latest last.
-    notes: Vec<String>,
+    /// Each with its own lines, the latest last.
+    purposes: Vec<(String, Vec<Range<usize>>)>,
 }
 
 impl<'a> List<'a> {
@@ -56,8 +56,10 @@ impl<'a> List<'a> {
     pub fn shift(&mut self, path: &[u8], changed: &[Extent]) {
         let Some(index) = self.by_path.get(path).filter(|it| **it < MAX_FILES) else { return };
         let backwards: Vec<_> = changed.iter().map(Extent::reversed).collect();
-        for lines in self.files[*index].authors.iter_mut().flat_map(|it| &mut it.lines) {
-            *lines = extent::trace_back(&backwards, lines);
+        for Author { lines, purposes, .. } in &mut self.files[*index].authors {
+            for lines in purposes.iter_mut().map(|it| &mut it.1).chain([lines]) {
+                *lines = lines.iter().map(|it| extent::trace_back(&backwards, it)).collect();
+            }
         }
     }
 
@@ -65,7 +67,7 @@ impl<'a> List<'a> {
     pub fn add(
         &mut self,
         path: &[u8],
-        change: &ChangeRecord,
+        (change, purpose): (&ChangeRecord, Option<&str>),
         file: &FileRecord,
         moved_to: Option<Option<&[u8]>>,
     ) {
@@ -79,11 +81,7 @@ impl<'a> List<'a> {
             (listed.authors, listed.has_more_authors) = Default::default();
         }
         let name = change.by.as_deref().unwrap_or("a call with no session");
-        listed.add(
-            name,
-            file.summary.lines.iter().map(|it| it.new.clone()),
-            change.note.as_deref(),
-        );
+        listed.add(name, file.summary.lines.iter().map(|it| it.new.clone()), purpose);
     }
 
     /// Adds lines that no recorded change accounts for.
@@ -114,7 +112,12 @@ impl<'a> List<'a> {
 }
 
 impl Listed {
-    fn add(&mut self, name: &str, lines: impl Iterator<Item = Range<usize>>, note: Option<&str>) {
+    fn add(
+        &mut self,
+        name: &str,
+        lines: impl Iterator<Item = Range<usize>>,
+        purpose: Option<&str>,
+    ) {
         let index =
             self.authors.iter().position(|it| it.name == name).unwrap_or(self.authors.len());
         if index == self.authors.len() {
@@ -124,20 +127,27 @@ impl Listed {
             );
         }
         let Some(author) = self.authors.get_mut(index) else { return };
-        author.lines = joined(author.lines.drain(..).chain(lines).collect());
-        if let Some(note) = note.map(|note| &note[..note.floor_char_boundary(MAX_NOTE_BYTES)]) {
-            author.notes.retain(|earlier| earlier != note);
-            author.notes.push(note.into());
-            author.notes.drain(..author.notes.len().saturating_sub(MAX_NOTES));
+        let mut lines: Vec<_> = lines.collect();
+        if let Some(purpose) = purpose {
+            let same = author.purposes.extract_if(.., |(earlier, _)| earlier == purpose);
+            lines.extend(same.flat_map(|(_, lines)| lines));
+            author.purposes.push((purpose.into(), joined(lines)));
+            let dropped =
+                author.purposes.drain(..author.purposes.len().saturating_sub(MAX_PURPOSES));
+            lines = dropped.flat_map(|(_, lines)| lines).collect();
         }
+        author.lines = joined(author.lines.drain(..).chain(lines).collect());
     }
 
     fn words(&self) -> String {
         let authors = self.authors.iter().map(|author| {
-            let lines =
-                (self.fate.is_none() && !author.lines.is_empty()).then(|| places(&author.lines));
-            let notes = author.notes.iter().map(|note| format!("{note:?}"));
-            match lines.into_iter().chain(notes).collect::<Vec<_>>().join(", ") {
+            let place =
+                |lines: &[_]| (self.fate.is_none() && !lines.is_empty()).then(|| places(lines));
+            let parts = author.purposes.iter().map(|(purpose, lines)| match place(lines) {
+                Some(place) => format!("{place}, {purpose}"),
+                None => purpose.clone(),
+            });
+            match parts.chain(place(&author.lines)).collect::<Vec<_>>().join("; ") {
                 details if details.is_empty() => author.name.clone(),
                 details => format!("{} ({details})", author.name),
             }

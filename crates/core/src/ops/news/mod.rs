@@ -2,13 +2,15 @@
 //!
 //! While a call runs, `merged` and `names` note their [`Findings`] on its own files. After the
 //! commit, `telling` goes through the changes since the session's last reply, which `list` words.
-//! `page` words what a read of some lines would otherwise hide.
+//! `undos` finds the changes that cancel out, and `page` words what a read of some lines would
+//! otherwise hide.
 
 mod list;
 mod merged;
 mod names;
 mod page;
 mod telling;
+mod undos;
 
 use std::sync::Arc;
 

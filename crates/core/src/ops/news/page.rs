@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::list::{List, places};
+use super::undos;
 use crate::hash::Content;
 use crate::ops::explain::Explain;
 use crate::rules::authors::Authors;
@@ -39,7 +40,8 @@ pub(in crate::ops) fn changes_outside(
                 change.files.iter().filter(|file| file.path == entry.path && file.after.is_some())
             {
                 list.shift(&entry.path, &file.summary.lines);
-                list.add(&entry.path, change, file, None);
+                let purpose = undos::purpose(context.engine, change);
+                list.add(&entry.path, (change, purpose.as_deref()), file, None);
             }
         }
         let known = list.words().pop().map_or(String::new(), |words| format!(" {words}"));

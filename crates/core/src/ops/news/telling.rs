@@ -1,12 +1,15 @@
 //! Goes through the changes since a session's last reply.
 
+use std::cell::LazyCell;
+
 use super::list::List;
 use super::names::MAX_NAMES;
+use super::undos;
 use crate::caller::{Caller, NamedSessions};
 use crate::engine::Engine;
 use crate::ops::findings::Findings;
 use crate::ops::visible::Visible;
-use crate::store::{ChangeRecord, Recent};
+use crate::store::Recent;
 use crate::terms::Terms;
 use crate::told::{Removal, Told};
 
@@ -42,7 +45,9 @@ impl Telling<'_> {
         told.is_unsaved |= told.newest.replace(newest).is_none() || told.passed > MAX_PASSED;
 
         let mut visible = Visible::new(self.engine, self.terms);
+        let cancelled = undos::cancelled(&changes, name);
         for change in &changes {
+            let purpose = LazyCell::new(|| undos::purpose(self.engine, change));
             let is_own = change.by.as_deref() == Some(name);
             for file in &change.files {
                 let path = file.source.as_ref().unwrap_or(&file.path);
@@ -50,7 +55,13 @@ impl Telling<'_> {
                 if is_own {
                     continue;
                 }
-                let has_read = self.has_read_before(told, path, change);
+                let read = self.read_at(told, path);
+                // A session that has read the file in between has seen what was taken back.
+                if cancelled.get(&change.id).is_some_and(|start| read.is_none_or(|it| it < *start))
+                {
+                    continue;
+                }
+                let has_read = read.is_some_and(|read| read < change.time);
                 // The session may use a name from a file that it has never read.
                 for name in file.summary.removed.iter().filter(|it| has_read || !it.is_local) {
                     if !visible.shows(path) || !visible.shows(&file.path) {
@@ -68,7 +79,7 @@ impl Telling<'_> {
                         .source
                         .as_ref()
                         .map(|_| visible.shows(&file.path).then_some(&file.path[..]));
-                    list.add(path, change, file, moved_to);
+                    list.add(path, (change, purpose.as_deref()), file, moved_to);
                 }
             }
         }
@@ -85,12 +96,13 @@ impl Telling<'_> {
         self.caller.storage == NamedSessions::Shared || told.was_stored
     }
 
-    fn has_read_before(&self, told: &Told, path: &[u8], change: &ChangeRecord) -> bool {
+    /// When the session last saw the file as it was.
+    fn read_at(&self, told: &Told, path: &[u8]) -> Option<u64> {
         let stored = || {
             let name = self.caller.lasting_name().filter(|_| self.asks_store(told))?;
             Some(self.engine.store.as_ref()?.stamp(name, path).ok()??.stamp.at)
         };
         let own = told.read_at(path).filter(|_| self.caller.storage != NamedSessions::Shared);
-        own.or_else(stored).is_some_and(|read| read < change.time)
+        own.or_else(stored)
     }
 }
