@@ -325,3 +325,22 @@ async fn an_undo_is_told_as_one_unless_it_leaves_nothing_to_tell() {
     let told = r#"f was changed by bob (line 10, undo of "one"; line 30, "two"; line 20)."#;
     assert_eq!(news().await, [told]);
 }
+
+#[tokio::test]
+async fn a_sessions_own_insertion_is_not_among_anothers_lines() {
+    let root = Root::with(&[("f", &numbered(9)), ("g", "")]);
+    let ward = merging(&root).build().unwrap();
+    let (ann, bob) = (reader(&ward, "ann", &["f"]).await, reader(&ward, "bob", &["f"]).await);
+    let insert = |text: &str| edit("f", "line 4.\n", &format!("line 4.\n{text}\n"));
+    ann.edit(insert("ann")).await.unwrap();
+    let told = bob.edit(insert("bob")).await.unwrap().notices;
+    assert_eq!(told[0], "f was changed by ann (line 5). Your change was merged.");
+    assert!(told[1].ends_with("@@ line 5, by ann\n+ann\n"), "{told:?}");
+
+    let cy = reader(&ward, "cy", &["f"]).await;
+    ann.edit(edit("f", "line 1.\nline 2.", "one\ntwo")).await.unwrap();
+    bob.read("f").await.unwrap();
+    bob.edit(edit("f", "one\n", "one\nbetween\n")).await.unwrap();
+    let told = cy.read("g").await.unwrap().notices;
+    assert_eq!(told, ["f was changed by ann (lines 1, 3), bob (line 2)."]);
+}

@@ -27,7 +27,7 @@ pub(crate) struct Merge {
     /// Where the caller was not told of each change as it came: all that is different.
     pub summary: Option<String>,
     /// Each with a digest that tells it from others, and with its lines as they are now.
-    pub unrecorded: Vec<(u64, Range<usize>)>,
+    pub unrecorded: Vec<(u64, Vec<Range<usize>>)>,
     pub nearby: Vec<Nearby>,
 }
 
@@ -35,7 +35,7 @@ pub(crate) struct Merge {
 pub(crate) struct Nearby {
     pub digest: u64,
     pub by: String,
-    pub lines: Range<usize>,
+    pub lines: Vec<Range<usize>>,
     pub hunk: String,
 }
 

@@ -87,6 +87,27 @@ pub fn trace_back(changes: &[Extent], lines: &Range<usize>) -> Range<usize> {
     start..map(lines.end, |change| change.old.end).max(start)
 }
 
+/// What became of `lines` of the old text through `changes`, without the lines that were only
+/// inserted among or after them.
+pub fn follow(changes: &[Extent], lines: &Range<usize>) -> Vec<Range<usize>> {
+    let first = changes.partition_point(|it| it.old.end < lines.start).saturating_sub(1);
+    let near = &changes[first..changes.partition_point(|it| it.old.start <= lines.end)];
+    let backwards: Vec<_> = near.iter().map(Extent::reversed).collect();
+    let all = trace_back(&backwards, lines);
+    if lines.is_empty() {
+        return vec![all];
+    }
+    let (mut pieces, mut start) = (Vec::new(), all.start);
+    for insertion in near.iter().filter(|it| it.old.is_empty() && it.old.start > lines.start) {
+        pieces.push(start..insertion.new.start);
+        start = insertion.new.end;
+    }
+    if start < all.end || pieces.is_empty() {
+        pieces.push(start..all.end);
+    }
+    pieces
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -55,10 +55,9 @@ impl<'a> List<'a> {
     /// Keeps the lines that are listed so far right after a later change to their file.
     pub fn shift(&mut self, path: &[u8], changed: &[Extent]) {
         let Some(index) = self.by_path.get(path).filter(|it| **it < MAX_FILES) else { return };
-        let backwards: Vec<_> = changed.iter().map(Extent::reversed).collect();
         for Author { lines, purposes, .. } in &mut self.files[*index].authors {
             for lines in purposes.iter_mut().map(|it| &mut it.1).chain([lines]) {
-                *lines = lines.iter().map(|it| extent::trace_back(&backwards, it)).collect();
+                *lines = joined(lines.iter().flat_map(|it| extent::follow(changed, it)).collect());
             }
         }
     }

@@ -43,8 +43,7 @@ impl Merge {
             .name()
             .map(|_| caller.told(context.engine).of_file(&entry.path))
             .unwrap_or_default();
-        let forwards: Vec<_> = own.iter().map(Extent::reversed).collect();
-        let as_now = |lines: &Range<usize>| extent::trace_back(&forwards, lines);
+        let as_now = |lines: &Range<usize>| extent::follow(own, lines);
         let mut merge = Self {
             path: entry.path.clone(),
             left: (left, now()),
@@ -114,7 +113,7 @@ impl Merge {
         if unrecorded {
             list.add_unrecorded(
                 &self.path,
-                self.unrecorded.iter().map(|(_, it)| it.clone()).collect(),
+                self.unrecorded.iter().flat_map(|(_, it)| it.clone()).collect(),
             );
         }
         list.note_merged(&self.path);
@@ -125,13 +124,9 @@ impl Merge {
         {
             let room = hunk.floor_char_boundary(MAX_BYTES.saturating_sub(diff.len()));
             if let Some(end) = hunk[..room].rfind('\n') {
-                diff += &format!(
-                    "@@ {}, by {by}\n{}",
-                    places(std::slice::from_ref(lines)),
-                    &hunk[..=end]
-                );
+                diff += &format!("@@ {}, by {by}\n{}", places(lines), &hunk[..=end]);
             }
-            unshown.extend((room < hunk.len()).then(|| lines.clone()));
+            unshown.extend(lines.iter().filter(|_| room < hunk.len()).cloned());
         }
         if !unshown.is_empty() {
             diff += &format!("Read {} to see the rest.\n", places(&unshown));
