@@ -419,3 +419,15 @@ async fn an_undo_says_what_it_took_back() {
         assert_eq!(text, format!("Done (change {id}). Undid {what} (\"tidy\"). f: updated\n"));
     }
 }
+
+#[tokio::test]
+async fn status_says_what_clears_it_and_a_page_gives_no_order() {
+    let (root, ward) = open(&[("f", &numbered(9))]);
+    let page = async || done(&ward, "read", json!({"path": "f", "limit": 2})).await.text;
+    assert!(page().await.contains("\nMore lines follow, from offset 3.\n"));
+    root.write("f", numbered(10));
+    let status = async || done(&ward, "status", json!({})).await.text;
+    assert_eq!(status().await, "f: changed\nReading a file clears it from this list.\n");
+    page().await;
+    assert_eq!(status().await, "No file that this session read has changed.\n");
+}

@@ -76,7 +76,7 @@ impl Writer {
         let mut room = self.room.minus(Size::of(&result.content)).minus(Size::of(&result.path));
         fit_notices(&mut result.notices, &mut room);
         if let (Some(next), None) = (result.next_offset, result.next_column) {
-            result.notices.push(format!("More lines follow: read again with offset {next}."));
+            result.notices.push(format!("More lines follow, from offset {next}."));
         }
         let (total, last) = (result.total_lines, result.next_offset.map(|next| next - 1));
         let mut heading = match result.next_column {
@@ -174,9 +174,12 @@ impl Writer {
             Some(by) => format!("{}: changed by {by}", file.path),
             None => format!("{}: changed", file.path),
         };
+        const NEXT_STEP: &str = "Reading a file clears it from this list.";
+        self.room = self.room.minus(Size::of(NEXT_STEP));
         let unlisted = self.room.take_list(&mut result.changed, |it| Size::of_item(&line(it), it));
         let text = match result.changed.as_slice() {
             [] if unlisted == 0 => "No file that this session read has changed.\n".into(),
+            changed if unlisted == 0 => lines(changed.iter().map(line).chain([NEXT_STEP.into()])),
             changed => lines(changed.iter().map(line)),
         };
         let notice = (unlisted > 0).then(|| {
