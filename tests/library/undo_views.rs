@@ -53,12 +53,14 @@ async fn an_undone_replace_all_leaves_anothers_match_unseen() {
 
 #[tokio::test]
 async fn restored_text_that_the_session_never_saw_is_shown_or_not_counted() {
-    for length in [10, 10_000] {
+    for (length, is_stale) in [(10, true), (10_000, true), (10, false), (10_000, false)] {
         let line = format!("{}\n", "x".repeat(length));
         let (root, ann, bob) = two_readers(&format!("first\n{line}{NINE}")).await;
         let removal = bob.edit(edit("f", &line, "")).await.unwrap().change.unwrap();
         ann.read("f").await.unwrap();
-        bob.edit(edit("f", "line 9", "bob")).await.unwrap();
+        if is_stale {
+            bob.edit(edit("f", "line 9", "bob")).await.unwrap();
+        }
         let undone = ann.undo(UndoRequest::new().changes([removal])).await.unwrap();
         assert_eq!(undone.differs, length == 10);
         let written = ann.write(WriteRequest::new("f", format!("first\n{NINE}"))).await;

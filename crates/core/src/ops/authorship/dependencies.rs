@@ -35,7 +35,7 @@ impl Work<'_> {
         // By the file that defines it and the name, who did that and where it is used.
         let mut found = BTreeMap::new();
         let since = ago(survey.engine.limits().store_age);
-        for (by, home, delta) in survey.store.deltas_of_others(Some(self.session), since)? {
+        for (by, home, delta) in survey.store.latest_deltas(Some(self.session), false, since)? {
             let Some([old, new]) = delta::sides(&delta).filter(|_| is_code(&home)) else {
                 continue;
             };

@@ -1,11 +1,11 @@
-//! What a session knows of a file after its undo, if others have changed the file since its read.
+//! What a session knows of a file after its undo, where others have had a hand in that file.
 
 use crate::hash::Content;
 use crate::ops::context::Context;
 use crate::ops::file_outcome::{FileOutcome, bytes};
 use crate::ops::outcome::Outcome;
 use crate::rules::freshness::Knowledge;
-use crate::store::{ChangeRecord, FileRecord};
+use crate::store::{ChangeRecord, Credit, FileRecord};
 use crate::text::{delta, merge};
 
 /// An undo with a larger diff may not fit a reply, so what it restores does not count as shown.
@@ -14,11 +14,20 @@ const MAX_SHOWN_BYTES: usize = 4096;
 /// Applies the undo of `changes` to the texts behind the caller's stale stamps too.
 pub(super) fn follow(context: &mut Context, outcome: &mut Outcome, changes: &[ChangeRecord]) {
     let is_known = changes.iter().all(|change| is_own_edit(context, change));
-    let mut restores_unseen = false;
+    let restores = |file: &FileOutcome| file.spans.iter().any(|span| !span.new.is_empty());
+    // A fresh stamp follows the undo, also where that brings back what someone else had removed.
+    let is_foreign = |change: &ChangeRecord| {
+        change.by.as_deref() != context.caller.name()
+            || change.files.iter().any(|file| file.credit != Credit::Own)
+    };
+    let is_followed =
+        |file: &&FileOutcome| matches!(file.knowledge, Knowledge::Followed { whole: true });
+    let mut restores_unseen =
+        changes.iter().any(is_foreign) && outcome.files.iter().filter(is_followed).any(restores);
     for file in outcome.files.iter_mut().filter(|it| matches!(it.knowledge, Knowledge::Unchanged)) {
         if let Some(knowledge) = carried_over(context, file) {
             file.knowledge = knowledge;
-            restores_unseen |= !is_known && file.spans.iter().any(|span| !span.new.is_empty());
+            restores_unseen |= !is_known && restores(file);
         }
     }
     if !restores_unseen {
@@ -31,8 +40,11 @@ pub(super) fn follow(context: &mut Context, outcome: &mut Outcome, changes: &[Ch
         return;
     }
     for file in &mut outcome.files {
-        if let Knowledge::Undone { seen, .. } = &mut file.knowledge {
-            seen.whole = false;
+        file.rested_on_whole = false;
+        match &mut file.knowledge {
+            Knowledge::Undone { seen, .. } => seen.whole = false,
+            Knowledge::Followed { whole } => *whole = false,
+            _ => {}
         }
     }
 }
