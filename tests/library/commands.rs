@@ -321,6 +321,41 @@ async fn line_endings_come_back_under_autocrlf() {
 }
 
 #[tokio::test]
+async fn line_endings_that_a_checkout_would_not_give_come_back() {
+    for (setting, text) in [
+        ("echo '* text=auto' > .gitattributes", "a\r\nb\r\n"),
+        ("git config core.autocrlf input", "a\r\nb\r\n"),
+        ("git config core.autocrlf true", "a\nb\n"),
+    ] {
+        let root = repository(&[]);
+        for path in ["gone", "lf", "crlf", "moved", " odd\n  size: 1", "committed"] {
+            root.write(path, text);
+        }
+        sh(&root, &format!("{setting}; git add . && git commit -qm more"));
+        let [ann, _] = team(&root);
+        change(&ann, "committed", "a", "ann").await;
+        ann.commit(fileward::CommitRequest::new("work")).await.unwrap();
+        let before = tree(&root);
+        let script = r"rm gone committed ./?odd*; echo x > lf; printf 'x\r\n' > crlf; mv moved to";
+        let result = run(&root, &ann, script).await;
+        assert!(files(&result).contains("Move to") && result.notices.is_empty(), "{result:?}");
+        undo(&team(&root)[0], result.change).await;
+        assert_eq!(tree(&root), before, "{setting}");
+    }
+}
+
+#[tokio::test]
+async fn mixed_line_endings_that_git_dropped_are_named() {
+    let root = repository(&[]);
+    root.write("f", "a\r\nb\n");
+    sh(&root, "git config core.autocrlf input; git add . && git commit -qm more");
+    let result = run(&root, &team(&root)[0], "rm f").await;
+    assert!(result.notices[0].contains("f: git had its earlier bytes only in a"), "{result:?}");
+    undo(&team(&root)[0], result.change).await;
+    assert_eq!(root.read("f"), "a\nb\n");
+}
+
+#[tokio::test]
 async fn a_write_that_keeps_size_and_time_is_seen() {
     let root = repository(&[]);
     root.write("f", "0\n");

@@ -13,4 +13,4 @@ pub(crate) use command::Git;
 pub(crate) use commit::{Made, Plan};
 pub(crate) use index_lock::{IndexLock, link_index};
 pub(crate) use objects::{Differences, Entry, Head};
-pub(crate) use status::{Movement, Position};
+pub(crate) use status::{Movement, Position, SizeListing, Sizes};

@@ -7,7 +7,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::command::{Git, fields};
+use super::command::{Git, Running, fields};
 use super::objects::{Entry, PATHS_PER_COMMAND};
 use crate::api::Result;
 use crate::sys::path_from;
@@ -45,6 +45,40 @@ pub(crate) enum Movement {
     Other,
 }
 
+/// By path, an index's entry and the size that its file had in the work tree.
+pub(crate) type Sizes = HashMap<Vec<u8>, (Entry, u32)>;
+
+/// A listing of [`Sizes`] that git is still making.
+pub(crate) struct SizeListing(Running);
+
+impl SizeListing {
+    /// Leaves out the entries for which git has not looked at the file yet.
+    pub fn finish(self) -> Result<Sizes> {
+        let (listed, mut sizes) = (self.0.output()?, Sizes::new());
+        let mut rest = &listed[..];
+        // After each entry and its NUL come indented lines with the file's status.
+        while let Some(end) = memchr::memchr(0, rest) {
+            let (entry, mut size) = (staged_entry(&rest[..end]), None);
+            rest = &rest[end + 1..];
+            while let Some(end) = memchr::memchr(b'\n', rest).filter(|_| rest.starts_with(b" ")) {
+                let number = rest[..end].strip_prefix(b"  size: ").map(String::from_utf8_lossy);
+                size = size.or_else(|| number?.split('\t').next()?.parse().ok());
+                rest = &rest[end + 1..];
+            }
+            let found = entry.zip(size.filter(|it| *it != 0));
+            sizes.extend(found.map(|((path, entry), size)| (path, (entry, size))));
+        }
+        Ok(sizes)
+    }
+}
+
+/// Reads one line of `ls-files --stage`.
+fn staged_entry(line: &[u8]) -> Option<(Vec<u8>, Entry)> {
+    let (words, path) = line.split_at(line.iter().position(|byte| *byte == b'\t')?);
+    let mut words = str::from_utf8(words).ok()?.split(' ');
+    Some((path[1..].into(), Entry::parse(words.next()?, words.next()?)?))
+}
+
 impl Git {
     /// The status of all that is at or below `paths`, or of everything if there are none or many.
     pub fn status(&self, index: Option<&Path>, paths: &[&[u8]]) -> Result<TreeStatus> {
@@ -77,12 +111,13 @@ impl Git {
     pub fn indexed(&self, index: &Path, paths: &[&[u8]]) -> Result<HashMap<Vec<u8>, Entry>> {
         let command = self.command(&["ls-files", "-z", "--stage", "--"]).on_index(index);
         let listed = command.args(pathspecs(paths)).run(b"")?;
-        let entries = fields(&listed).filter_map(|line| {
-            let (words, path) = line.split_at(line.iter().position(|byte| *byte == b'\t')?);
-            let mut words = str::from_utf8(words).ok()?.split(' ');
-            Some((path[1..].into(), Entry::parse(words.next()?, words.next()?)?))
-        });
-        Ok(entries.collect())
+        Ok(fields(&listed).filter_map(staged_entry).collect())
+    }
+
+    /// Starts to list the sizes that `index` has at `paths`, and maybe at others.
+    pub fn list_sizes(&self, index: &Path, paths: &[&[u8]]) -> Result<SizeListing> {
+        let command = self.command(&["ls-files", "-z", "--stage", "--debug", "--"]).on_index(index);
+        command.args(pathspecs(paths)).start(b"").map(SizeListing)
     }
 
     /// Reads the reflog, because other sessions' commits move HEAD too.

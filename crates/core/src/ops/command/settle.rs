@@ -12,11 +12,12 @@ use super::snapshot::{Seen, status_of};
 use super::{Ended, Runner, report};
 use crate::api::{Error, Result};
 use crate::engine::Engine;
-use crate::git::{Entry, Git, Head, Movement};
-use crate::hash::Content;
+use crate::git::{Entry, Git, Head, Movement, SizeListing, Sizes};
+use crate::hash::{Content, Hash};
 use crate::mode;
 use crate::stamp::now;
 use crate::store::{Blob, Filter, Records};
+use crate::text::with_line_ends;
 
 /// How many clean files' texts are asked of git, and held, at once.
 const FILES_AT_ONCE: usize = 256;
@@ -25,12 +26,48 @@ const PATIENCE: Duration = Duration::from_millis(500);
 /// How often the files are gone through if changes of them keep being recorded meanwhile.
 const TRIES: usize = 3;
 const NOT_KEPT: &str = "its earlier bytes were too large to keep, or could not be read";
+const CONVERTED: &str = "git had its earlier bytes only in a converted form, so mixed line endings \
+                         or what a filter removes will not come back";
 
 /// What a file held before the command.
 #[derive(Clone)]
 enum Base {
     Seen(Seen),
     InGit(Entry),
+}
+
+/// A clean file's text from git, with what tells which line endings the file had.
+struct Checkout {
+    text: Vec<u8>,
+    /// The file's size, if the index has it.
+    size: Option<u32>,
+    /// The hash that the history last had for the file.
+    recorded: Option<Hash>,
+}
+
+impl Checkout {
+    fn new(
+        text: Option<Vec<u8>>,
+        sizes: &Sizes,
+        (path, base): (Option<&[u8]>, &Base),
+        observed: &Observed,
+    ) -> Option<Self> {
+        let Base::InGit(entry) = base else { return None };
+        let size = sizes.get(path?).filter(|it| it.0 == *entry).map(|it| it.1);
+        let last = observed.rows[..observed.first_new].last().and_then(|row| row.after);
+        Some(Self { text: text?, size, recorded: last.map(|it| it.hash) })
+    }
+
+    /// The bytes that the file had, if its size or else its hash picks one kind of line ending.
+    fn original(&self) -> Option<Vec<u8>> {
+        let fits = |text: &Vec<u8>| match self.size {
+            // The index keeps only the low bits.
+            Some(size) => text.len() as u32 == size,
+            None => self.recorded.is_some_and(|hash| hash == Hash::of(text)),
+        };
+        let converted = [true, false].into_iter().map(|crlf| with_line_ends(&self.text, crlf));
+        std::iter::once(self.text.clone()).chain(converted).find(fits)
+    }
 }
 
 struct Settling<'a> {
@@ -244,8 +281,15 @@ impl<'a> Settling<'a> {
             command.session.as_deref(),
         );
         let mut patience = PATIENCE;
-        for chunk in Vec::from_iter(files).chunks(FILES_AT_ONCE) {
-            for (&(name, base), text) in chunk.iter().zip(self.checked_out(chunk)?) {
+        let files = Vec::from_iter(files);
+        // git lists the sizes while it checks out the first texts.
+        let (mut listing, mut sizes) = (self.list_sizes(command, &files)?, Sizes::new());
+        for chunk in files.chunks(FILES_AT_ONCE) {
+            let texts = self.checked_out(chunk);
+            if let Some(listing) = listing.take() {
+                sizes = listing.finish()?;
+            }
+            for (&(name, base), text) in chunk.iter().zip(texts?) {
                 let path =
                     crate::sys::path_bytes(&engine.disk.roots.relative(name.path())).to_vec();
                 let deadline = Instant::now() + patience;
@@ -263,6 +307,8 @@ impl<'a> Settling<'a> {
                         continue;
                     }
                 };
+                let text = Checkout::new(text, &sizes, (self.in_git(name), base), &observed);
+                let size = text.as_ref().and_then(|it| it.size);
                 let Some(base) = self.version((name, &path), base, text, &observed.now)? else {
                     let left = observed.new_rows().last().map(|row| row.after);
                     if left != Some(observed.now.as_ref().map(Version::side)) {
@@ -294,12 +340,28 @@ impl<'a> Settling<'a> {
                         was_clean,
                     };
                     if let Some(gap) = self.contest(gap, tie, &observed, &base)? {
+                        let kept = base.as_ref().map(|it| it.content.bytes.len() as u32);
+                        if size.is_some() && size != kept {
+                            draft.skip(name, CONVERTED);
+                        }
                         draft.add(gap, &observed.rows);
                     }
                 }
             }
         }
         Ok(draft)
+    }
+
+    fn in_git<'n>(&self, name: &'n Name) -> Option<&'n [u8]> {
+        name.in_git(self.git?)
+    }
+
+    /// Asks for the sizes that the clean ones among `files` had before `command`.
+    fn list_sizes(&self, command: &Open, files: &[(&Name, &Base)]) -> Result<Option<SizeListing>> {
+        let clean = files.iter().filter(|it| matches!(it.1, Base::InGit(_)));
+        let paths: Vec<_> = clean.filter_map(|it| self.in_git(it.0)).collect();
+        let git = self.git.filter(|_| !paths.is_empty());
+        git.map(|git| git.list_sizes(&self.register.index(command), &paths)).transpose()
     }
 
     /// For each file, the text of its blob if it has one.
@@ -319,7 +381,7 @@ impl<'a> Settling<'a> {
         &self,
         (name, path): (&Name, &[u8]),
         base: &Base,
-        text: Option<Vec<u8>>,
+        text: Option<Checkout>,
         now: &Option<Version>,
     ) -> Result<Option<Option<Version>>> {
         Ok(match (base, text.zip(self.git)) {
@@ -328,11 +390,15 @@ impl<'a> Settling<'a> {
                 let content = self.engine.recall(path, *hash, now.as_ref().map(|it| &it.content));
                 content.map(|content| Some(Version { content, mode: *mode, blob: None }))
             }
-            (Base::InGit(entry), Some((text, git))) => {
+            (Base::InGit(entry), Some((checkout, git))) => {
                 let (file, like) = (name.in_git(git).unwrap_or_default(), now.as_ref());
-                let converted =
-                    like.map(|it| git.with_endings_of((file, entry), &text, &it.content.bytes));
-                let content = Content::new(converted.transpose()?.flatten().unwrap_or(text));
+                let (original, text) = (checkout.original(), checkout.text);
+                // With nothing else to go by, the command is taken to have kept the line endings.
+                let guessed = like
+                    .filter(|_| original.is_none())
+                    .map(|it| git.with_endings_of((file, entry), &text, &it.content.bytes));
+                let content =
+                    Content::new(original.or(guessed.transpose()?.flatten()).unwrap_or(text));
                 // git does not know the other permissions, so they are taken to have stayed.
                 let same_kind =
                     like.filter(|it| !mode::is_link(it.mode) && !mode::is_link(entry.mode));
@@ -383,7 +449,10 @@ impl<'a> Settling<'a> {
                 }
                 None => {
                     let base = self.indexed(rival.command, &[name])?.remove(0);
+                    let listing = self.list_sizes(rival.command, &[(name, &base)])?;
+                    let sizes = listing.map(SizeListing::finish).transpose()?.unwrap_or_default();
                     let text = self.checked_out(&[(name, &base)])?.remove(0);
+                    let text = Checkout::new(text, &sizes, (self.in_git(name), &base), observed);
                     self.version((name, &gap.path), &base, text, &gap.after)?
                 }
             };
