@@ -355,6 +355,75 @@ async fn mixed_line_endings_that_git_dropped_are_named() {
     assert_eq!(root.read("f"), "a\nb\n");
 }
 
+/// Has a branch `side` that changes the last line of `f`.
+fn with_side() -> Root {
+    let root = repository(&[("f", NINE), ("g", NINE)]);
+    sh(&root, "git checkout -qb side; sed -i 's/line 9/side/' f; git commit -qam side");
+    sh(&root, "git checkout -q -");
+    root
+}
+
+#[tokio::test]
+async fn naming_a_file_does_not_claim_what_git_did_to_it() {
+    for (setup, git) in [
+        ("git stash", "git stash pop"),
+        ("git stash", "git checkout -b new && git stash apply"),
+        ("true", "git stash"),
+        ("true", "git checkout f"),
+        ("true", "git restore '*'"),
+        ("true", "echo f | xargs git checkout"),
+        ("true", "git reset --hard"),
+        ("true", "git merge --autostash side"),
+        ("git stash", "git checkout side -- f"),
+        ("git stash", "git merge --squash side"),
+        ("git stash", "git cherry-pick side && git reset HEAD~"),
+        ("sed -i 's/line 9/main/' f; git commit -qam main", "git merge side || true"),
+    ] {
+        let root = with_side();
+        let [ann, bob] = team(&root);
+        change(&bob, "f", "line 2", "bob 2").await;
+        sh(&root, setup);
+        let before = tree(&root);
+        let result = run(&root, &ann, &format!("{git}; sed -i 's/line 5/ann/' f")).await;
+        assert_eq!(files(&result), "Update f Unclaimed", "{git}");
+        assert!(result.notices.concat().contains("wiped out lines in f,"), "{git}: {result:?}");
+        assert!(!authors(&ann, "f").await.contains("ann"), "{git}");
+        ann.undo(UndoRequest::new()).await.unwrap();
+        assert_eq!(tree(&root), before, "{git}");
+    }
+}
+
+#[tokio::test]
+async fn git_is_noticed_in_a_script_and_beside_a_command_that_names_everything() {
+    let root = with_side();
+    let [ann, bob] = team(&root);
+    change(&bob, "f", "line 2", "bob 2").await;
+    let wiped = run(&root, &ann, "git stash; touch *").await;
+    assert_eq!([files(&wiped), hit(&wiped)], ["Update f Git", "bob: f"]);
+    let popped = run_as(&root, &ann, "./fix f", "git stash pop; sed -i 's/line 5/ann/' f").await;
+    assert_eq!(files(&popped), "Update f Unclaimed");
+    assert_eq!(work(&ann).await, "");
+}
+
+#[tokio::test]
+async fn a_named_file_that_git_left_alone_stays_the_sessions() {
+    for (git, path) in [
+        ("git checkout -qb new", "g"),
+        ("git checkout --quiet side", "g"),
+        ("git checkout f", "g"),
+        ("git merge side", "g"),
+        ("git reset", "g"),
+        ("git stash", "f"),
+        ("git switch side", "f"),
+    ] {
+        let root = with_side();
+        let [ann, bob] = team(&root);
+        change(&bob, "g", "line 2", "bob 2").await;
+        run(&root, &ann, &format!("{git}; sed -i 's/line 5/ann/' {path}")).await;
+        assert_eq!(work(&ann).await, "-line 5 +ann", "{git}");
+    }
+}
+
 #[tokio::test]
 async fn a_write_that_keeps_size_and_time_is_seen() {
     let root = repository(&[]);

@@ -8,9 +8,15 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::command::{Git, Running, fields};
-use super::objects::{Entry, PATHS_PER_COMMAND};
+use super::objects::{Differences, Entry, PATHS_PER_COMMAND, differences};
 use crate::api::Result;
 use crate::sys::path_from;
+
+/// What git's folder has while a merge or its like waits for a conflict to be resolved.
+const HALFWAY_MARKS: [&str; 5] =
+    ["MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply"];
+/// How many separate moves of HEAD are compared. Each takes a process.
+const MAX_MOVES: usize = 8;
 
 /// What `git status` says.
 #[derive(Default)]
@@ -31,6 +37,15 @@ pub(crate) struct Position {
     stashes: String,
     /// The size of HEAD's reflog.
     logged: u64,
+    /// A merge or its like has stopped before its end.
+    #[serde(default)]
+    pub is_halfway: bool,
+}
+
+impl Position {
+    pub fn stash_count(&self) -> usize {
+        self.stashes.parse().unwrap_or(0)
+    }
 }
 
 /// What git has done between two positions.
@@ -104,6 +119,7 @@ impl Git {
         }
         status.position.logged =
             fs::metadata(self.folder.join("logs/HEAD")).map_or(0, |it| it.len());
+        status.position.is_halfway = HALFWAY_MARKS.iter().any(|it| self.folder.join(it).exists());
         Ok(status)
     }
 
@@ -120,14 +136,53 @@ impl Git {
         command.args(pathspecs(paths)).start(b"").map(SizeListing)
     }
 
-    /// Reads the reflog, because other sessions' commits move HEAD too.
-    pub fn movement(&self, from: &Position, to: &Position) -> Movement {
+    /// The lines that HEAD's reflog has got since `from`.
+    fn logged_since(&self, from: &Position) -> String {
         let mut added = Vec::new();
         if let Ok(mut log) = File::open(self.folder.join("logs/HEAD")) {
             let _ =
                 log.seek(SeekFrom::Start(from.logged)).and_then(|_| log.read_to_end(&mut added));
         }
-        let added = String::from_utf8_lossy(&added);
+        String::from_utf8_lossy(&added).into()
+    }
+
+    /// Those of `paths`, and maybe others, that HEAD's moves have changed, other than by plain
+    /// commits. Each has its first and its last entry. `None` if that cannot be found out.
+    pub fn carried(&self, from: &Position, to: &Position, paths: &[&[u8]]) -> Option<Differences> {
+        let (added, mut moves) = (self.logged_since(from), Vec::<[&str; 2]>::new());
+        let mut may_join = false;
+        for (ids, reason) in added.lines().filter_map(|it| it.split_once('\t')) {
+            let mut ids = ids.split(' ');
+            let (old, new) = (ids.next()?, ids.next()?);
+            let is_commit = reason.starts_with("commit")
+                && !["commit (merge)", "commit (cherry"].iter().any(|it| reason.starts_with(it));
+            // A reset may leave the files as the move before it made them.
+            let takes_files = !is_commit && !reason.starts_with("reset");
+            match moves.last_mut() {
+                Some(last) if may_join && takes_files => last[1] = new,
+                _ if is_commit || old == new => {}
+                _ => moves.push([old, new]),
+            }
+            if old != new {
+                may_join = takes_files;
+            }
+        }
+        if added.is_empty() && from.head != to.head {
+            moves.push([from.head.as_deref()?, to.head.as_deref()?]);
+        }
+        let mut carried = Differences::new();
+        for [old, new] in (moves.len() <= MAX_MOVES).then_some(moves)? {
+            let command = self.command(&["diff-tree", "-z", "-r", old, new, "--"]);
+            for (path, [old, new]) in differences(&command.args(pathspecs(paths)).run(b"").ok()?)? {
+                carried.entry(path).or_insert([old, None])[1] = new;
+            }
+        }
+        Some(carried)
+    }
+
+    /// Reads the reflog, because other sessions' commits move HEAD too.
+    pub fn movement(&self, from: &Position, to: &Position) -> Movement {
+        let added = self.logged_since(from);
         let reasons: Vec<_> = added.lines().filter_map(|it| Some(it.split_once('\t')?.1)).collect();
         let are_all = |verbs: &[&str]| {
             reasons.iter().all(|reason| verbs.iter().any(|verb| reason.starts_with(verb)))

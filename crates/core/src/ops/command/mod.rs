@@ -8,6 +8,7 @@
 //! | `snapshot` | keeping those before the command |
 //! | `gap` | what has happened to one file that no recorded change explains |
 //! | `parties` | which of the overlapping commands that belongs to |
+//! | `sweep` | the files in which git may have had a part |
 //! | `settle` | doing that for every file that may have changed |
 //! | `record` | making changes of the history from it |
 //! | `report` | the result |
@@ -21,6 +22,7 @@ mod report;
 mod scan;
 mod settle;
 mod snapshot;
+mod sweep;
 mod words;
 
 use self::reach::Reach;

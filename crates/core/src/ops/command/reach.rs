@@ -7,6 +7,7 @@ use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use serde::{Deserialize, Serialize};
 
 use super::scan::Name;
+use super::sweep::Sweep;
 use super::words::{self, Simple};
 use crate::fs::Roots;
 
@@ -44,6 +45,8 @@ const MAX_PATCH_BYTES: u64 = 16 << 20;
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Reach {
     pub runs_git: bool,
+    #[serde(default)]
+    pub sweep: Sweep,
     /// Files, and folders with all that is below them.
     pub paths: BTreeSet<Name>,
     /// Parts of longer words, such as a script. They name only files.
@@ -108,7 +111,11 @@ impl Reader<'_> {
                 "cd" | "pushd" => {
                     folder = join(&folder, arguments.last().map_or("", String::as_str))
                 }
-                "git" => self.git(arguments, &command.input, folder.clone()),
+                "git" => {
+                    let has_hidden_words =
+                        line.contains('`') || prefixes.iter().any(|it| it == "xargs");
+                    self.git(arguments, &command.input, folder.clone(), has_hidden_words);
+                }
                 program
                     if READERS.contains(&program)
                         && !arguments.iter().any(|it| it == "-exec" || it == "-delete") =>
@@ -130,7 +137,7 @@ impl Reader<'_> {
         }
     }
 
-    fn git(&mut self, words: &[String], input: &str, mut folder: PathBuf) {
+    fn git(&mut self, words: &[String], input: &str, mut folder: PathBuf, has_hidden_words: bool) {
         let mut words = words.iter().map(String::as_str);
         while let Some(word) = words.next() {
             match word {
@@ -139,8 +146,14 @@ impl Reader<'_> {
                 _ if word.starts_with('-') => {}
                 "mv" | "rm" => return words.for_each(|word| self.name(word, &folder)),
                 "apply" => return self.patches(words, input, &folder),
-                "stash" if matches!(words.next(), Some("list" | "show")) => return,
-                _ => return self.reach.runs_git |= GIT_MOVES.contains(&word),
+                "stash" if matches!(words.clone().next(), Some("list" | "show")) => return,
+                _ if GIT_MOVES.contains(&word) => {
+                    let (sweep, words) = (&mut self.reach.sweep, Vec::from_iter(words));
+                    sweep.all |= has_hidden_words && matches!(word, "checkout" | "restore");
+                    sweep.read(word, &words, |it| Name::of(&join(&folder, it)));
+                    return self.reach.runs_git = true;
+                }
+                _ => return,
             }
         }
     }

@@ -31,6 +31,8 @@ pub(super) struct Gap {
     pub before: Option<Version>,
     pub after: Option<Version>,
     pub credit: Credit,
+    /// The command names the file, but git may have made some of the change.
+    pub has_git_part: bool,
     pub has_author: bool,
     /// It had no uncommitted work.
     pub was_clean: bool,
@@ -50,6 +52,7 @@ struct Part {
     name: Name,
     record: FileRecord,
     group: Group,
+    has_git_part: bool,
     /// What the store needs to give the old text back.
     old_text: Option<Text>,
 }
@@ -59,6 +62,8 @@ struct Part {
 pub(super) struct Remarks {
     /// By author, the stored paths that had work which is gone.
     pub hit: BTreeMap<Option<Arc<str>>, BTreeSet<Vec<u8>>>,
+    /// The stored paths that are unclaimed because git may have had a part in them.
+    pub with_git_part: BTreeSet<Vec<u8>>,
     /// By reason, the files whose changes are not recorded.
     pub skipped: BTreeMap<&'static str, BTreeSet<Name>>,
 }
@@ -112,7 +117,7 @@ impl<'a> Draft<'a> {
     /// Adds a file, which has these latest `rows`.
     pub fn add(&mut self, gap: Gap, rows: &[PathRow]) {
         self.note_work(&gap, rows);
-        let Gap { name, path, before, after, credit, has_author, .. } = gap;
+        let Gap { name, path, before, after, credit, has_author, has_git_part, .. } = gap;
         let kinds = [&before, &after].map(|it| it.as_ref().map(|it| mode::is_link(it.mode)));
         // The history has a link that replaces a file as a removal and a creation.
         let steps = if kinds[0] == kinds[1] {
@@ -155,13 +160,13 @@ impl<'a> Draft<'a> {
                 self.compared.push((path.clone(), texts, spans));
             }
             let group = Group { is_in_the_way: false, has_author };
-            self.parts.push(Part { name: name.clone(), record, group, old_text });
+            self.parts.push(Part { name: name.clone(), record, group, has_git_part, old_text });
         }
     }
 
     /// Remembers a file in which the command may have hit work that its session should hear of.
     fn note_work(&mut self, gap: &Gap, rows: &[PathRow]) {
-        let is_wiped = gap.credit == Credit::Git;
+        let is_wiped = gap.credit == Credit::Git || gap.has_git_part;
         let is_others = |row: &PathRow| {
             row.by.is_some() && row.by.as_deref() != self.session && !row.is_committed
         };
@@ -226,18 +231,29 @@ impl<'a> Draft<'a> {
             // All empty files are alike.
             let any = sources.len().checked_sub(1).filter(|_| side.hash != Hash::of(b""));
             let Some(at) = sources.iter().rposition(is_namesake).or(any) else { continue };
-            let source = std::mem::take(&mut self.parts[sources.remove(at)].record);
-            if source.credit != Credit::Git {
-                for paths in self.remarks.hit.values_mut() {
-                    paths.remove(&source.path);
-                }
-            }
-            let record = &mut self.parts[index].record;
-            record.credit = if source.credit == Credit::Own { Credit::Own } else { record.credit };
-            (record.source, record.before, record.summary) =
-                (Some(source.path), source.before, Summary::default());
+            self.join(sources.remove(at), index);
         }
-        self.remarks.hit.retain(|_, paths| !paths.is_empty());
+    }
+
+    /// Makes one move of the parts that remove and create a file.
+    fn join(&mut self, from: usize, to: usize) {
+        let source = std::mem::take(&mut self.parts[from].record);
+        if source.credit != Credit::Git {
+            self.remarks.hit.retain(|_, paths| {
+                paths.remove(&source.path);
+                !paths.is_empty()
+            });
+        }
+        self.parts[to].has_git_part |= self.parts[from].has_git_part;
+        let Part { record, has_git_part, .. } = &mut self.parts[to];
+        record.credit = match source.credit {
+            Credit::Git => Credit::Git,
+            _ if *has_git_part => Credit::Unclaimed,
+            Credit::Own => Credit::Own,
+            Credit::Unclaimed => record.credit,
+        };
+        (record.source, record.before, record.summary) =
+            (Some(source.path), source.before, Summary::default());
     }
 
     /// Gives the created and the moved files their deltas.
@@ -283,6 +299,9 @@ impl<'a> Draft<'a> {
         let (mut entries, mut changes) = (Entries::default(), BTreeMap::<_, ChangeRecord>::new());
         for part in self.parts {
             entries.texts.extend(part.old_text);
+            if part.has_git_part && part.record.credit == Credit::Unclaimed {
+                self.remarks.with_git_part.insert(part.record.path.clone());
+            }
             if part.record.before.is_some() || part.record.after.is_some() {
                 changes.entry(part.group).or_default().files.push(part.record);
             }

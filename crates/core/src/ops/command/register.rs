@@ -19,6 +19,7 @@ use serde::{Deserialize, Serialize};
 use super::reach::Reach;
 use super::scan::Name;
 use super::snapshot::Snapshot;
+use super::sweep::Sweep;
 use crate::api::{Error, Result};
 use crate::caller::Caller;
 use crate::engine::Engine;
@@ -50,6 +51,8 @@ pub(super) struct Closed {
     pub started: u64,
     pub ended: u64,
     pub ran_git: bool,
+    #[serde(default)]
+    pub sweep: Sweep,
     pub changes: Vec<u64>,
 }
 

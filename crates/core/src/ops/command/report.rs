@@ -1,5 +1,7 @@
 //! The result of a command, as far as its session's policy lets it see the files.
 
+use std::collections::HashSet;
+
 use super::record::{Group, Saved};
 use super::{Ended, Runner};
 use crate::api::{Action, Attribution, CommandFile, CommandResult, HitWork};
@@ -80,6 +82,18 @@ pub(super) fn report(engine: &Engine, runner: &Runner, saved: Saved) -> Ended {
             .collect()
     };
     let (unclaimed, unknown) = (with(Attribution::Unclaimed), with(Attribution::Unknown));
+    let with_git_part: HashSet<_> =
+        shown(Vec::from_iter(saved.remarks.with_git_part)).into_iter().collect();
+    let (with_git_part, unclaimed): (Vec<_>, Vec<_>) =
+        unclaimed.into_iter().partition(|it| with_git_part.contains(it));
+    if !with_git_part.is_empty() && runner.caller.name().is_some() {
+        result.notices.push(format!(
+            "git may have brought in or wiped out lines in {}, and those cannot be told from this \
+             session's. A commit takes these files only if it is given their paths. To avoid \
+             this, run git in a command of its own.",
+            list(&with_git_part)
+        ));
+    }
     if !unclaimed.is_empty() && runner.caller.name().is_some() {
         result.notices.push(format!(
             "Also changed, though neither named nor read before: {}. A commit takes these only if it is given their paths.",

@@ -9,14 +9,15 @@ use super::record::{Draft, Gap};
 use super::register::{Closed, Open, Register};
 use super::scan::{Name, Scan};
 use super::snapshot::{Seen, status_of};
+use super::sweep::Sweep;
 use super::{Ended, Runner, report};
 use crate::api::{Error, Result};
 use crate::engine::Engine;
-use crate::git::{Entry, Git, Head, Movement, SizeListing, Sizes};
+use crate::git::{Differences, Entry, Git, Head, Movement, SizeListing, Sizes};
 use crate::hash::{Content, Hash};
 use crate::mode;
 use crate::stamp::now;
-use crate::store::{Blob, Filter, Records};
+use crate::store::{Blob, Credit, Filter, Records};
 use crate::text::with_line_ends;
 
 /// How many clean files' texts are asked of git, and held, at once.
@@ -81,6 +82,10 @@ struct Settling<'a> {
     settled: Vec<u64>,
     /// The files that differ from HEAD now. They are looked up only if git may have changed some.
     unclean: Option<HashSet<Vec<u8>>>,
+    /// The files that git took along with HEAD, unless their bases have that part already.
+    carried: Differences,
+    /// What else git may have changed, for this command or for another.
+    sweep: Sweep,
 }
 
 /// Records what changed during `command`. With no runner it has expired, and gets no author.
@@ -118,6 +123,8 @@ pub(super) fn settle(
         rivals: Vec::new(),
         settled,
         unclean: None,
+        carried: Differences::new(),
+        sweep: command.reach.sweep.clone(),
     };
 
     let mut seen = store.newest_change()?;
@@ -129,6 +136,11 @@ pub(super) fn settle(
         if settling.own.runs_git() || rival_ran_git {
             settling.leave_out_checkouts(&mut files, &recorded)?;
         }
+        // The git command of one that began earlier is most likely over, unless it leaves a trace.
+        let sweeps = others.iter().map(|it| (it.started, &it.reach.sweep));
+        let sweeps = sweeps.chain(closed.iter().map(|it| (it.started, &it.sweep)));
+        sweeps.filter(|it| it.0 > command.started).for_each(|it| settling.sweep.add(it.1));
+        settling.find_traces_of_git(&files, &scan);
         if movement == Movement::Checkout {
             settling.start_from_head(&mut files, &scan, &recorded);
         }
@@ -158,6 +170,7 @@ pub(super) fn settle(
         started: command.started,
         ended: now(),
         ran_git: settling.own.runs_git(),
+        sweep: command.reach.sweep.clone(),
         changes,
     };
     // The change is recorded, and must not be recorded again by a second try.
@@ -251,9 +264,31 @@ impl<'a> Settling<'a> {
         Ok(())
     }
 
+    /// Adds what the repository shows of git's part in `files`, whichever command ran git.
+    fn find_traces_of_git(&mut self, files: &BTreeMap<Name, Base>, scan: &Scan) {
+        let Some((git, from)) = self.git.zip(self.own.snapshot.position.as_ref()) else { return };
+        let (to, paths) = (&scan.position, files.keys().filter_map(|name| name.in_git(git)));
+        let carried = match files.is_empty() {
+            true => Some(Differences::new()),
+            false => git.carried(from, to, &Vec::from_iter(paths)),
+        };
+        self.sweep.all |= carried.is_none()
+            || to.stash_count() < from.stash_count()
+            || to.is_halfway && !from.is_halfway;
+        self.sweep.unclean |= to.stash_count() > from.stash_count()
+            || self.own.hides_git && git.movement(from, to) == Movement::Other;
+        self.carried = carried.unwrap_or_default();
+    }
+
+    /// Whether git may have brought in or wiped out some of the lines that differ from the base.
+    fn has_git_part(&self, name: &Name, was_clean: bool) -> bool {
+        self.sweep.covers(name, was_clean)
+            || self.in_git(name).is_some_and(|path| self.carried.contains_key(path))
+    }
+
     /// After a checkout, only what a clean file has beyond the new HEAD is the command's.
     fn start_from_head(
-        &self,
+        &mut self,
         files: &mut BTreeMap<Name, Base>,
         scan: &Scan,
         recorded: &BTreeSet<Name>,
@@ -264,6 +299,7 @@ impl<'a> Settling<'a> {
                 && !recorded.contains(name)
             {
                 *base = entry.clone().map_or(Base::Seen(Seen::Missing), Base::InGit);
+                self.carried.remove(self.in_git(name).unwrap_or_default());
             }
         }
     }
@@ -330,12 +366,19 @@ impl<'a> Settling<'a> {
                     let was_clean =
                         self.own.snapshot.was_clean(name) && observed.new_rows().is_empty();
                     let tie = self.own.tie(name, &observed.rows, self.is_clean(name));
+                    let is_shared = tie == Tie::Named && self.has_git_part(name, was_clean);
+                    let credit = match is_shared {
+                        true if self.is_clean(name) => Credit::Git,
+                        true => Credit::Unclaimed,
+                        false => tie.credit(),
+                    };
                     let gap = Gap {
                         name: name.clone(),
                         path,
                         before,
                         after: observed.now.clone(),
-                        credit: tie.credit(),
+                        credit,
+                        has_git_part: is_shared,
                         has_author,
                         was_clean,
                     };
