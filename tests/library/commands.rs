@@ -425,6 +425,35 @@ async fn a_named_file_that_git_left_alone_stays_the_sessions() {
 }
 
 #[tokio::test]
+async fn a_moved_and_edited_file_keeps_its_authors() {
+    let root = repository(&[("f", NINE), ("gone", "a\nb\nc\n")]);
+    let [ann, bob] = team(&root);
+    change(&bob, "f", "line 8", "bob 8").await;
+    let before = tree(&root);
+    let script =
+        r"mv f h; sed -i 's/line 2/ann/' h; head -6 h > a; rm gone; printf 'a\nx\ny\n' > made";
+    let result = run(&root, &ann, script).await;
+    assert_eq!(files(&result), "Add a Own, Delete gone Own, Move h Own, Add made Own");
+    assert_eq!((result.files[2].from.as_deref(), &*hit(&result)), (Some("f"), ""));
+    assert_eq!(authors(&ann, "h").await, "- ann - - - - - bob -");
+    undo(&team(&root)[0], result.change).await;
+    assert_eq!(tree(&root), before);
+
+    let result = run(&root, &ann, "mv f h; sed -i /bob/d h").await;
+    assert_eq!([files(&result), hit(&result)], ["Move h Own", "bob: f"]);
+}
+
+#[tokio::test]
+async fn a_moved_folders_files_are_paired_with_their_namesakes() {
+    let root = repository(&[("d/a", NINE), ("d/b", NINE), ("d/c", NINE)]);
+    let [ann, _] = team(&root);
+    let result = run(&root, &ann, "mv d e; sed -i 's/line 2/ann/' e/*").await;
+    let sources: Vec<_> = result.files.iter().filter_map(|it| it.from.as_deref()).collect();
+    assert_eq!(sources, ["d/a", "d/b", "d/c"]);
+    assert_eq!(commit(&root, &ann).await, ["-line 2 +ann"; 3].join(" "));
+}
+
+#[tokio::test]
 async fn a_write_that_keeps_size_and_time_is_seen() {
     let root = repository(&[]);
     root.write("f", "0\n");

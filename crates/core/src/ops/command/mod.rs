@@ -10,10 +10,12 @@
 //! | `parties` | which of the overlapping commands that belongs to |
 //! | `sweep` | the files in which git may have had a part |
 //! | `settle` | doing that for every file that may have changed |
+//! | `likeness` | which created files are removed ones with an edit |
 //! | `record` | making changes of the history from it |
 //! | `report` | the result |
 
 mod gap;
+mod likeness;
 mod parties;
 mod reach;
 mod record;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::Runner;
 use super::gap::{Version, load};
+use super::likeness::{self, Lines};
 use super::scan::Name;
 use crate::api::Result;
 use crate::engine::Engine;
@@ -80,8 +81,8 @@ pub(super) struct Draft<'a> {
     size: usize,
     /// The files that may have had uncommitted work, each with whether it was wiped out.
     overwritten: Vec<(Overwritten, bool)>,
-    /// Texts that are searched for removed names, each with its path.
-    compared: Vec<(Vec<u8>, [Content; 2], Vec<Span>)>,
+    /// By part, the texts that are searched for removed names and for moves with an edit.
+    compared: BTreeMap<usize, ([Content; 2], Vec<Span>)>,
     /// The bytes in `compared` and in `overwritten`.
     held: [usize; 2],
     remarks: Remarks,
@@ -157,7 +158,7 @@ impl<'a> Draft<'a> {
                 self.held[0] += old.len() + new.len();
                 let texts = [before, after]
                     .map(|it| it.map_or_else(|| Content::new(Vec::new()), |it| it.content));
-                self.compared.push((path.clone(), texts, spans));
+                self.compared.insert(self.parts.len(), (texts, spans));
             }
             let group = Group { is_in_the_way: false, has_author };
             self.parts.push(Part { name: name.clone(), record, group, has_git_part, old_text });
@@ -235,6 +236,65 @@ impl<'a> Draft<'a> {
         }
     }
 
+    /// Joins each created file that is left with a removed one that had most of its lines.
+    fn find_edited_moves(&mut self) {
+        let (mut removed, mut created) = (Vec::new(), Vec::new());
+        for &index in self.compared.keys() {
+            let Part { record, name, .. } = &self.parts[index];
+            let replaces = index > 0 && self.parts[index - 1].name == *name;
+            match (record.before, record.after) {
+                (Some(side), None) if !mode::is_link(side.mode) => removed.push(index),
+                (None, Some(side)) if !mode::is_link(side.mode) && !replaces => created.push(index),
+                _ => {}
+            }
+        }
+        if removed.is_empty() || created.is_empty() {
+            return;
+        }
+        let text = |index: &usize, side: usize| &self.compared[index].0[side].bytes[..];
+        let lines = removed.iter().map(|it| (*it, Lines::of(text(it, 0))));
+        let lines: HashMap<_, _> =
+            lines.chain(created.iter().map(|it| (*it, Lines::of(text(it, 1))))).collect();
+        let file_name = |index: usize| self.parts[index].name.path().file_name();
+        let mut by_name = HashMap::<_, Vec<usize>>::new();
+        removed.iter().for_each(|it| by_name.entry(file_name(*it)).or_default().push(*it));
+        // Namesakes come first, so that the files of a moved folder are found before the work is spent.
+        let namesakes = created.iter().flat_map(|&to| {
+            by_name.get(&file_name(to)).into_iter().flatten().map(move |&from| [from, to])
+        });
+        let any = created.iter().flat_map(|&to| removed.iter().map(move |&from| [from, to]));
+        let pairs = likeness::pairs(namesakes.chain(any), |[from, to]| {
+            (self.parts[from].group == self.parts[to].group).then(|| [&lines[&from], &lines[&to]])
+        });
+        pairs.into_iter().for_each(|[from, to]| self.join_edited(from, to));
+        self.find_hit_work();
+    }
+
+    /// As [`Self::join`], for texts that differ.
+    fn join_edited(&mut self, from: usize, to: usize) {
+        let (old, new) = (self.compared[&from].0[0].clone(), self.compared[&to].0[1].clone());
+        let spans = text::spans(&old.bytes, &new.bytes);
+        let delta = delta::encode(&old.bytes, &new.bytes, &spans, &[]);
+        if !self.engine.keeps(self.size + delta.len()) {
+            return;
+        }
+        self.size += delta.len();
+        let Part { record: source, has_git_part, .. } = &self.parts[from];
+        // Of the work that the removal seemed to hit, only what the edit changed is gone.
+        if self.remarks.hit.values().any(|paths| paths.contains(&source.path)) {
+            let sides = [(&old, source.before), (&new, self.parts[to].record.after)]
+                .map(|(content, side)| Some((content.clone(), side?.mode)));
+            self.overwritten
+                .push((Overwritten { path: source.path.clone(), sides }, *has_git_part));
+        }
+        self.join(from, to);
+        let lines = text::touched_lines(&old.bytes, &new.bytes, &spans, None);
+        let record = &mut self.parts[to].record;
+        (record.delta, record.summary) = (Some(delta), Summary::new(lines, Vec::new()));
+        self.compared.remove(&from);
+        self.compared.insert(to, ([old, new], spans));
+    }
+
     /// Makes one move of the parts that remove and create a file.
     fn join(&mut self, from: usize, to: usize) {
         let source = std::mem::take(&mut self.parts[from].record);
@@ -280,21 +340,20 @@ impl<'a> Draft<'a> {
     fn find_removed_names(&mut self) {
         let texts: Vec<_> = self
             .compared
-            .iter()
-            .map(|(_, [old, new], spans)| ([&old.bytes[..], &new.bytes[..]], &spans[..]))
+            .values()
+            .map(|([old, new], spans)| ([&old.bytes[..], &new.bytes[..]], &spans[..]))
             .collect();
-        let names = self.compared.iter().map(|it| &it.0).zip(removed_names(&texts));
-        let mut names: HashMap<_, _> = names.filter(|it| !it.1.is_empty()).collect();
-        for Part { record, .. } in &mut self.parts {
-            record.summary.removed = names.remove(&record.path).unwrap_or_default();
+        for (index, names) in self.compared.keys().zip(removed_names(&texts)) {
+            self.parts[*index].record.summary.removed = names;
         }
     }
 
     pub fn save(mut self, runner: Option<&Runner>) -> Result<Saved> {
         self.find_hit_work();
-        self.find_removed_names();
         self.find_obstacles();
         self.find_moves();
+        self.find_edited_moves();
+        self.find_removed_names();
         self.take_new_texts();
         let (mut entries, mut changes) = (Entries::default(), BTreeMap::<_, ChangeRecord>::new());
         for part in self.parts {
