@@ -454,6 +454,36 @@ async fn a_moved_folders_files_are_paired_with_their_namesakes() {
 }
 
 #[tokio::test]
+async fn a_move_of_head_is_told_with_what_was_recorded() {
+    let root = with_side();
+    let [ann, _] = team(&root);
+    change(&ann, "g", "line 2", "ann 2").await;
+    for line in ["git merge side", "git commit -am mine"] {
+        let notices = run(&root, &ann, line).await.notices.concat();
+        assert!(notices.contains("not move it back") && notices.contains("No change"), "{notices}");
+    }
+    assert_eq!(run(&root, &ann, "git merge side").await.notices, [""; 0]);
+    change(&ann, "g", "line 3", "ann 3").await;
+    let result = run(&root, &ann, "git reset --hard HEAD~").await;
+    let recorded = format!("recorded as change {}.", result.change.unwrap());
+    assert!(result.notices.concat().contains(&recorded), "{result:?}");
+}
+
+#[tokio::test]
+async fn a_conflict_names_each_author_once() {
+    let root = repository(&[("f", "a\n")]);
+    let [ann, bob] = team(&root);
+    let first = change(&ann, "f", "a", "b").await;
+    run(&root, &ann, "true").await;
+    root.write("f", "c\n");
+    change(&bob, "f", "c", "d").await;
+    root.write("f", "e\n");
+    let message = ann.undo(UndoRequest::new().change(first)).await.unwrap_err().to_string();
+    assert!(message.contains("bob in change"), "{message}");
+    assert_eq!(message.matches("something outside").count(), 1, "{message}");
+}
+
+#[tokio::test]
 async fn a_write_that_keeps_size_and_time_is_seen() {
     let root = repository(&[]);
     root.write("f", "0\n");

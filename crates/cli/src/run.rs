@@ -61,5 +61,7 @@ fn tell(result: &CommandResult, output: Output) {
     result.notices.iter().for_each(|notice| output.note(notice));
     if let Some(id) = result.change {
         output.hint(&format!("Recorded. `fileward undo {id}` takes it back."));
+    } else if result.unknown_change.is_none() {
+        output.hint("No change was recorded.");
     }
 }

@@ -150,7 +150,9 @@ impl Authors {
 
     /// The authors in words after `lead`, or nothing if they are not known.
     pub fn phrase(&self, lead: &str) -> String {
-        let words = self.0.iter().map(|author| match author {
+        // Changes from outside may have come both before and after another.
+        let once = self.0.iter().enumerate().filter(|(at, it)| !self.0[..*at].contains(it));
+        let words = once.map(|(_, author)| match author {
             Author::Outside => "something outside fileward's history".into(),
             Author::Call { session, change } => {
                 let change = change.map_or(String::new(), |id| format!(" in change {id}"));

@@ -47,6 +47,8 @@ pub(super) struct Reach {
     pub runs_git: bool,
     #[serde(default)]
     pub sweep: Sweep,
+    #[serde(default)]
+    pub commits: bool,
     /// Files, and folders with all that is below them.
     pub paths: BTreeSet<Name>,
     /// Parts of longer words, such as a script. They name only files.
@@ -153,7 +155,7 @@ impl Reader<'_> {
                     sweep.read(word, &words, |it| Name::of(&join(&folder, it)));
                     return self.reach.runs_git = true;
                 }
-                _ => return,
+                _ => return self.reach.commits |= word == "commit",
             }
         }
     }

@@ -13,7 +13,12 @@ use crate::sys::path_bytes;
 /// The most files that a notice names.
 const MAX_NAMED: usize = 10;
 
-pub(super) fn report(engine: &Engine, runner: &Runner, saved: Saved) -> Ended {
+pub(super) fn report(
+    engine: &Engine,
+    runner: &Runner,
+    saved: Saved,
+    has_moved_head: bool,
+) -> Ended {
     let (roots, mut visible) = (&engine.disk.roots, Visible::new(engine, runner.terms));
     let ids = |wanted: &dyn Fn(&Group) -> bool| -> Vec<u64> {
         saved.changes.iter().filter(|it| wanted(&it.0)).map(|it| it.1.id).collect()
@@ -115,6 +120,20 @@ pub(super) fn report(engine: &Engine, runner: &Runner, saved: Saved) -> Ended {
                 list(&paths)
             ));
         }
+    }
+    if has_moved_head {
+        let recorded = match change {
+            Some(id) => format!(
+                "The rest is recorded as change {id}. Undoing that gives its files their earlier \
+                 text, which may revert lines of the new HEAD."
+            ),
+            None => "No change of this session was recorded, so an undo with no id would take \
+                     back an earlier one."
+                .into(),
+        };
+        result.notices.push(format!(
+            "HEAD has moved, and undo does not move it back. Use git for that. {recorded}"
+        ));
     }
     (result, saved.stamps)
 }

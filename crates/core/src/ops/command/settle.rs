@@ -175,7 +175,11 @@ pub(super) fn settle(
     };
     // The change is recorded, and must not be recorded again by a second try.
     let _ = register.close(closed, &others);
-    Ok(runner.map(|runner| report::report(engine, runner, saved)).unwrap_or_default())
+    // Other sessions' commits move HEAD too, which is no news about this command.
+    let has_moved_head = (settling.own.runs_git() || command.reach.commits)
+        && git.is_some()
+        && head.as_ref().map(|it| &it.id) != scan.position.head.as_ref();
+    Ok(runner.map(|it| report::report(engine, it, saved, has_moved_head)).unwrap_or_default())
 }
 
 impl<'a> Settling<'a> {
