@@ -484,6 +484,19 @@ async fn a_conflict_names_each_author_once() {
 }
 
 #[tokio::test]
+async fn a_file_whose_uncommitted_lines_all_survive_a_merge_is_not_recorded() {
+    for line in ["git merge --autostash side", "git stash && git rebase side && git stash pop"] {
+        let root = with_side();
+        let [ann, _] = team(&root);
+        change(&ann, "f", "line 2", "ann 2").await;
+        assert_eq!(run(&root, &ann, line).await.change, None, "{line}");
+        assert_eq!(work(&ann).await, "-line 2 +ann 2");
+        ann.undo(UndoRequest::new()).await.unwrap();
+        assert_eq!(sh(&root, "git status --porcelain"), "");
+    }
+}
+
+#[tokio::test]
 async fn a_write_that_keeps_size_and_time_is_seen() {
     let root = repository(&[]);
     root.write("f", "0\n");

@@ -18,7 +18,7 @@ use crate::hash::{Content, Hash};
 use crate::mode;
 use crate::stamp::now;
 use crate::store::{Blob, Credit, Filter, Records};
-use crate::text::with_line_ends;
+use crate::text::{merge::merge, with_line_ends};
 
 /// How many clean files' texts are asked of git, and held, at once.
 const FILES_AT_ONCE: usize = 256;
@@ -290,6 +290,23 @@ impl<'a> Settling<'a> {
             || self.in_git(name).is_some_and(|path| self.carried.contains_key(path))
     }
 
+    /// Whether the file has just what HEAD's move brought, on top of all its uncommitted lines.
+    fn is_only_carried(&self, name: &Name, sides: [&Option<Version>; 2]) -> bool {
+        let check = || {
+            let (path, [before, now]) =
+                (self.in_git(name)?, [sides[0].as_ref()?, sides[1].as_ref()?]);
+            let [Some(old), Some(new)] = self.carried.get(path)? else { return None };
+            let mode = if old.mode == new.mode { mode::for_git(before.mode) } else { new.mode };
+            if mode != mode::for_git(now.mode) || self.own.snapshot.was_clean(name) {
+                return None;
+            }
+            let heads = self.git?.checked_out(&[(path, old), (path, new)]).ok()?;
+            let merged = merge(&heads[0], &heads[1], &[], &before.content.bytes, None).ok()?;
+            Some(merged.bytes == now.content.bytes[..])
+        };
+        check().unwrap_or(false)
+    }
+
     /// After a checkout, only what a clean file has beyond the new HEAD is the command's.
     fn start_from_head(
         &mut self,
@@ -366,7 +383,9 @@ impl<'a> Settling<'a> {
                     draft
                         .skip(name, "a later change built on it, so at least a part has no author");
                 }
-                if !are_same(&before, &observed.now) {
+                if !are_same(&before, &observed.now)
+                    && !self.is_only_carried(name, [&before, &observed.now])
+                {
                     let was_clean =
                         self.own.snapshot.was_clean(name) && observed.new_rows().is_empty();
                     let tie = self.own.tie(name, &observed.rows, self.is_clean(name));
