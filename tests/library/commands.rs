@@ -237,7 +237,6 @@ async fn a_file_and_a_folder_may_trade_places() {
     assert_eq!(work(&ann).await, "-a +c +d -b");
     assert!(result.notices[0].contains("traded places"), "{result:?}");
     ann.undo(UndoRequest::new()).await.unwrap();
-    sh(&root, "rmdir a");
     undo(&ann, result.change).await;
     assert_eq!(sh(&root, "git status --porcelain"), "");
 }
@@ -494,6 +493,45 @@ async fn a_file_whose_uncommitted_lines_all_survive_a_merge_is_not_recorded() {
         ann.undo(UndoRequest::new()).await.unwrap();
         assert_eq!(sh(&root, "git status --porcelain"), "");
     }
+}
+
+#[tokio::test]
+async fn an_undo_names_the_file_or_folder_in_its_way() {
+    for (line, path, obstacle) in [
+        ("rm g", "g/deep/i", "g has to be a file, but a folder"),
+        ("rm -r d", "d", "d has to be a folder, but a file"),
+    ] {
+        let root = repository(&[("g", "g\n"), ("d/x", "x\n")]);
+        let ([ann, _], before) = (team(&root), tree(&root));
+        let removal = run(&root, &ann, line).await.change.unwrap();
+        let later = ann.write(WriteRequest::new(path, "i\n")).await.unwrap().change;
+        for request in
+            [UndoRequest::new().since(Duration::from_secs(300)), UndoRequest::new().change(removal)]
+        {
+            let error = ann.undo(request).await.unwrap_err();
+            let (message, by) = (error.to_string(), format!("ann in change {}.", later.unwrap()));
+            assert!(matches!(error, fileward::Error::Conflict(_)), "{message}");
+            assert!(message.contains(obstacle) && message.contains(&by), "{message}");
+        }
+        undo(&ann, later).await;
+        ann.undo(UndoRequest::new().since(Duration::from_secs(300))).await.unwrap();
+        assert_eq!(tree(&root), before);
+    }
+}
+
+#[tokio::test]
+async fn an_empty_folder_stays_if_the_undo_is_not_made() {
+    let root = repository(&[("f", "a\n"), ("g", "g\n")]);
+    let [ann, _] = team(&root);
+    let id = run(&root, &ann, "rm g; mkdir -p g/deep; echo b > f").await.change.unwrap();
+    let dry_run = ann.undo(UndoRequest::new().dry_run(true)).await.unwrap_err().to_string();
+    assert!(dry_run.contains("g is an empty folder"), "{dry_run}");
+    root.write("f", "c\n");
+    assert_eq!(code(ann.undo(UndoRequest::new()).await), "conflict");
+    assert_eq!(listing(&root), "f g g/deep");
+    root.write("f", "b\n");
+    undo(&ann, Some(id)).await;
+    assert_eq!(root.read("g"), "g\n");
 }
 
 #[tokio::test]

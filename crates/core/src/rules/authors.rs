@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::hash::{Content, Hash};
-use crate::store::{PathRow, Transition};
+use crate::store::{ChangeRecord, PathRow, Transition};
 use crate::text::{Encoding, changed_lines, delta, extent};
 
 const MAX_NAMES: usize = 16;
@@ -98,6 +98,15 @@ impl Authors {
         for row in rows {
             let session = row.by.as_deref().map(String::from);
             authors.add(Author::Call { session, change: Some(row.change) });
+        }
+        authors
+    }
+
+    /// These changes.
+    pub fn of_changes<'a>(changes: impl Iterator<Item = &'a ChangeRecord>) -> Self {
+        let mut authors = Self::default();
+        for change in changes {
+            authors.add(Author::Call { session: change.by.clone(), change: Some(change.id) });
         }
         authors
     }

@@ -75,7 +75,7 @@ pub(super) fn report(
     if !obstacles.is_empty() {
         result.notices.push(format!(
             "A file and a folder have traded places. To take that back, first undo {obstacles}, \
-             then remove a folder that this leaves empty, and then undo {others}."
+             and then undo {others}."
         ));
     }
     let with = |attribution| -> Vec<String> {

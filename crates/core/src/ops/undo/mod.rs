@@ -6,10 +6,12 @@
 //! | `replay` | takes them back in memory, through moves and removals |
 //! | `draft` | one file meanwhile, and its formatting |
 //! | `past` | earlier texts, and the later changes that stay |
+//! | `in_the_way` | a folder in the place of a file, and the reverse |
 //! | `refusal` | what stands in the way, and whose it is |
 //! | `view` | what the session knows of a file that others have changed too |
 
 mod draft;
+mod in_the_way;
 mod past;
 mod refusal;
 mod replay;
@@ -18,12 +20,13 @@ mod view;
 
 use std::collections::{HashMap, HashSet};
 
+use self::in_the_way::{EmptyFolders, trade_places};
 use self::past::Past;
 use self::replay::Replay;
 use self::select::{BY_ID, BY_IDS, already_undone, by_id};
 use super::call_path::{Access, CallPath};
 use super::context::Context;
-use super::mutation::{Mutation, Plan};
+use super::mutation::{ChangeOutput, Mutation, Plan};
 use super::operation::Prepared;
 use super::outcome::Outcome;
 use super::visible::Visible;
@@ -62,9 +65,10 @@ struct Undo {
     notice: Option<String>,
     is_task: bool,
     has_ids: bool,
+    empty_folders: EmptyFolders,
 }
 
-impl<R> Mutation<R> {
+impl<R: ChangeOutput> Mutation<R> {
     /// Finds the changes to take back. Unlike other preparations, this one reads the store.
     pub fn undo(
         engine: &Engine,
@@ -76,6 +80,7 @@ impl<R> Mutation<R> {
         })?;
         let (Selection { changes, retraced, targets, in_force, mut left, .. }, is_task) =
             select::select(engine, store, caller, request)?;
+        let retraced = retraced.filter(|changes| !trade_places(changes));
         let mut visible = Visible::new(engine, terms);
         left.retain(|path| visible.shows(path));
         let notice = select::left_notice(engine, &left);
@@ -120,7 +125,10 @@ impl<R> Mutation<R> {
         let note =
             note.filter(|note| route.changes.iter().all(|it| it.note.as_ref() == Some(note)));
         let (undoing, has_ids) = (Undoing { targets, note, in_force }, request.has_ids());
-        let undo = Undo { route, detour, undoing, notice, is_task, has_ids };
+        let (oldest, is_dry_run) =
+            (changes.last().map_or(0, |it| it.id), request.dry_run || R::IS_PROPOSAL);
+        let empty_folders = EmptyFolders::at((engine, store), &paths, oldest, is_dry_run)?;
+        let undo = Undo { route, detour, undoing, notice, is_task, has_ids, empty_folders };
         Ok(Self::of(Prepared::new(undo, paths), request.dry_run))
     }
 }
@@ -178,6 +186,10 @@ impl Plan for Undo {
             true => Access::Restructure,
             false => Access::Create,
         }
+    }
+
+    fn before_locking(&mut self, engine: &Engine, _: &[CallPath]) {
+        self.empty_folders.remove(engine);
     }
 
     fn plan(&mut self, context: &mut Context) -> Result<Outcome> {
