@@ -69,13 +69,14 @@ const MIXED_FILES: [(&str, &str); 3] = [("f", NINE), ("old", "old\n"), ("gone", 
 async fn a_command_is_one_change_that_can_be_undone_with_or_without_git() {
     let unborn = Root::with(&MIXED_FILES);
     sh(&unborn, "git init -q");
-    for root in [repository(&MIXED_FILES), Root::with(&MIXED_FILES), unborn] {
+    let roots = [repository(&MIXED_FILES), Root::with(&MIXED_FILES), unborn];
+    for (root, lost) in roots.into_iter().zip(["", "", "-: f gone"]) {
         let ([ann, _], before) = (team(&root), tree(&root));
         assert_eq!(run(&root, &ann, "touch f").await, CommandResult::default());
         let result = run(&root, &ann.with_note("tidy").unwrap(), MIXED).await;
         assert_eq!(files(&result), "Update f Own, Delete gone Own, Add made Own, Move new Own");
         assert_eq!(result.files[3].from.as_deref(), Some("old"));
-        assert_eq!(result.notices, [""; 0]);
+        assert_eq!((&*hit(&result), result.notices.len()), (lost, usize::from(!lost.is_empty())));
         let history = ann.history(HistoryRequest::new().diffs(true)).await.unwrap().changes;
         assert_eq!((history.len(), history[0].note.as_deref()), (1, Some("tidy")));
         let diff = history[0].diff.as_ref().unwrap();
@@ -535,6 +536,26 @@ async fn an_empty_folder_stays_if_the_undo_is_not_made() {
 }
 
 #[tokio::test]
+async fn removing_a_persons_uncommitted_work_is_told() {
+    for (line, expected) in [
+        ("rm notes", "-: notes"),
+        ("sed -i /person/d f", "-: f"),
+        ("mv f h; sed -i /person/d h", "-: f"),
+        ("mv notes kept", ""),
+        ("sed -i -e /ann/d -e '/line 5/d' f; echo more >> notes; rm g", ""),
+    ] {
+        let root = repository(&[("f", NINE), ("g", "g\n")]);
+        let [ann, _] = team(&root);
+        change(&ann, "f", "line 2", "ann 2").await;
+        sh(&root, "echo person >> f; echo private > notes");
+        let result = run(&root, &ann, line).await;
+        assert_eq!(hit(&result), expected, "{line}");
+        let is_told = result.notices.concat().contains("work of no known session");
+        assert_eq!(is_told, !expected.is_empty(), "{result:?}");
+    }
+}
+
+#[tokio::test]
 async fn a_write_that_keeps_size_and_time_is_seen() {
     let root = repository(&[]);
     root.write("f", "0\n");
@@ -564,7 +585,7 @@ async fn what_is_too_large_is_named_and_the_rest_comes_back() {
     let ann = limited(&root, |it| it.store_bytes = 1 << 20).session("ann").unwrap();
     assert_eq!(run(&root, &ann, "true").await.notices, [""; 0]);
     let result = run(&root, &ann, "rm large small").await;
-    assert!(result.notices[0].contains("large: its earlier bytes were too large"), "{result:?}");
+    assert!(result.notices[1].contains("large: its earlier bytes were too large"), "{result:?}");
     undo(&ann, result.change).await;
     assert_eq!(listing(&root), "small");
 }

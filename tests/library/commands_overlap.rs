@@ -122,7 +122,8 @@ async fn what_came_before_a_rival_began_is_not_contested_or_lost() {
     let first = ann.end_command(first).await.unwrap();
     assert_eq!(files(&first), "Update early Unclaimed, Update split Unclaimed, Update twice Own");
     let second = bob.end_command(second).await.unwrap();
-    assert_eq!((&*files(&second), second.notices.len()), ("Update split Own", 0));
+    assert_eq!((&*files(&second), second.notices.len()), ("Update split Own", 1));
+    assert!(second.notices[0].contains("work of no known session in split"), "{second:?}");
     undo(&bob, second.change).await;
     undo(&ann, first.change).await;
     assert_eq!(sh(&root, "git status --porcelain"), "");

@@ -58,6 +58,16 @@ struct Part {
     old_text: Option<Text>,
 }
 
+/// Whose lost work in a file the session hears of. Each includes those before it.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+enum Concern {
+    OtherSessions,
+    /// Also work that no session is known to have done, such as a person's.
+    Others,
+    /// Also its own, as git may have wiped that out.
+    Everyone,
+}
+
 /// What is known of a command besides its files.
 #[derive(Default)]
 pub(super) struct Remarks {
@@ -79,8 +89,8 @@ pub(super) struct Draft<'a> {
     parts: Vec<Part>,
     /// How many bytes the store has to take.
     size: usize,
-    /// The files that may have had uncommitted work, each with whether it was wiped out.
-    overwritten: Vec<(Overwritten, bool)>,
+    /// The files that may have had uncommitted work, each with whose loss is told.
+    overwritten: Vec<(Overwritten, Concern)>,
     /// By part, the texts that are searched for removed names and for moves with an edit.
     compared: BTreeMap<usize, ([Content; 2], Vec<Span>)>,
     /// The bytes in `compared` and in `overwritten`.
@@ -165,16 +175,32 @@ impl<'a> Draft<'a> {
         }
     }
 
+    fn concern(&self, credit: Credit, has_git_part: bool, is_removed: bool) -> Concern {
+        if credit == Credit::Git || has_git_part {
+            Concern::Everyone
+        // Without git nothing is committed, and an unclaimed edit may be the person's own.
+        } else if self.git.is_some() && (credit == Credit::Own || is_removed) {
+            Concern::Others
+        } else {
+            Concern::OtherSessions
+        }
+    }
+
     /// Remembers a file in which the command may have hit work that its session should hear of.
     fn note_work(&mut self, gap: &Gap, rows: &[PathRow]) {
-        let is_wiped = gap.credit == Credit::Git || gap.has_git_part;
+        let concern = self.concern(gap.credit, gap.has_git_part, gap.after.is_none());
         let is_others = |row: &PathRow| {
             row.by.is_some() && row.by.as_deref() != self.session && !row.is_committed
         };
-        if !gap.was_clean && (is_wiped || gap.before.is_some() && rows.iter().any(is_others)) {
+        let may_be_hit = match concern {
+            Concern::OtherSessions => gap.before.is_some() && rows.iter().any(is_others),
+            Concern::Others => gap.before.is_some(),
+            Concern::Everyone => true,
+        };
+        if !gap.was_clean && may_be_hit {
             let sides = [&gap.before, &gap.after]
                 .map(|it| it.as_ref().map(|it| (it.content.clone(), it.mode)));
-            self.overwritten.push((Overwritten { path: gap.path.clone(), sides }, is_wiped));
+            self.overwritten.push((Overwritten { path: gap.path.clone(), sides }, concern));
             self.held[1] += bytes(&gap.before).len() + bytes(&gap.after).len();
         }
         if self.held[1] > HELD_BYTES {
@@ -183,13 +209,18 @@ impl<'a> Draft<'a> {
     }
 
     fn find_hit_work(&mut self) {
-        let (files, are_wiped): (Vec<_>, Vec<_>) = self.overwritten.drain(..).unzip();
+        let (files, concerns): (Vec<_>, Vec<_>) = self.overwritten.drain(..).unzip();
         self.held[1] = 0;
         // The old bytes matter more than who wrote them.
         let authors = hit_authors(self.engine, self.git, &files).unwrap_or_default();
-        for ((file, is_wiped), authors) in files.iter().zip(are_wiped).zip(authors) {
+        for ((file, concern), authors) in files.iter().zip(concerns).zip(authors) {
             for by in authors {
-                if is_wiped || by.is_some() && by.as_deref() != self.session {
+                let needed = match by.as_deref() {
+                    None => Concern::Others,
+                    name if name == self.session => Concern::Everyone,
+                    Some(_) => Concern::OtherSessions,
+                };
+                if concern >= needed {
                     self.remarks.hit.entry(by).or_default().insert(file.path.clone());
                 }
             }
@@ -284,8 +315,8 @@ impl<'a> Draft<'a> {
         if self.remarks.hit.values().any(|paths| paths.contains(&source.path)) {
             let sides = [(&old, source.before), (&new, self.parts[to].record.after)]
                 .map(|(content, side)| Some((content.clone(), side?.mode)));
-            self.overwritten
-                .push((Overwritten { path: source.path.clone(), sides }, *has_git_part));
+            let concern = self.concern(source.credit, *has_git_part, true);
+            self.overwritten.push((Overwritten { path: source.path.clone(), sides }, concern));
         }
         self.join(from, to);
         let lines = text::touched_lines(&old.bytes, &new.bytes, &spans, None);
