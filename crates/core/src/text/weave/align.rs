@@ -44,7 +44,7 @@ pub(super) fn align(choices: &[Choice], wanted: &[Token]) -> Vec<Option<usize>> 
         [0, 1].map(|side| Vec::from_iter(unique[side].iter().map(|at| sides[side][*at])));
     let anchors = equal_pairs(&left, &right).map(|(a, b)| (unique[0][a], unique[1][b]));
 
-    // A group whose telling lines are all absent is absent, however well its `}` would fit.
+    // A group's `}` goes the way of its telling lines, if those are all absent or all there.
     let mut signs = HashMap::<_, [bool; 2]>::default();
     for (choice, id) in choices.iter().zip(&sides[0]) {
         if let Some(group) = choice.group.filter(|_| choice.token.kind == Kind::Line) {
@@ -58,10 +58,12 @@ pub(super) fn align(choices: &[Choice], wanted: &[Token]) -> Vec<Option<usize>> 
         let (above, choice) = (choices.get(at.wrapping_sub(1)), choices.get(at));
         let group = choice.and_then(|it| it.group);
         let [leave, take] = choice.map_or([0; 2], |it| it.costs);
-        let is_absent = group.is_some_and(|it| signs.get(&it) == Some(&[true, false]));
+        let [is_absent, is_there] = [[true, false], [false, true]]
+            .map(|sign| u32::from(group.is_some_and(|it| signs.get(&it) == Some(&sign))));
         let is_tied = group.is_some() && above.is_some_and(|it| it.group == group);
         Weights {
-            costs: [leave, take + 2 * MISSING * u32::from(is_absent)].map(|cost| cost * WEIGHT),
+            costs: [leave + MISSING * is_there, take + 2 * MISSING * is_absent]
+                .map(|it| it * WEIGHT),
             switch: edge(above.map(|it| it.token), choice.map(|it| it.token))
                 + SPLIT * WEIGHT * u32::from(is_tied),
         }
