@@ -575,3 +575,13 @@ async fn a_staged_draft_that_was_taken_back_leaves_no_hole_in_the_index() {
         assert_eq!(sh(&root, "git status --porcelain"), "");
     }
 }
+
+#[tokio::test]
+async fn a_removal_beside_a_persons_is_finished_once_it_is_committed() {
+    let root = repository(&[("f", NINE)]);
+    let [ann, _] = team(&root);
+    sh(&root, "sed -i '/line [56]/d' f");
+    change(&ann, "f", "line 4\n", "").await;
+    assert_eq!(commit(&root, &ann).await, "-line 4");
+    assert_eq!(work(&ann).await, "");
+}

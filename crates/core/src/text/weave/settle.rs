@@ -31,10 +31,15 @@ impl Weave {
     pub(super) fn settle(&mut self, is_pending: &[bool], committed: &[Option<Revision>]) {
         // Whether a commit had the item, and whether a later one lacked it.
         let mut fates = vec![(false, false); self.items.len()];
+        // HEAD's lines that the weave never had are in no certain order with the removed ones.
+        let is_known = |item: &Item| item.removed != Some(0);
+        let indexes = Vec::from_iter((0..fates.len()).filter(|it| is_known(&self.items[*it])));
+        let mut known = self.clone();
+        known.items.retain(is_known);
         for revision in committed {
             let mut has = vec![false; fates.len()];
-            let found = self.find(&tokens::split(revision.as_ref()));
-            found.into_iter().flatten().for_each(|index| has[index] = true);
+            let found = known.find(&tokens::split(revision.as_ref()));
+            found.into_iter().flatten().for_each(|index| has[indexes[index]] = true);
             for ((came, went), has) in fates.iter_mut().zip(has) {
                 (*came, *went) = (*came || has, *went || *came && !has);
             }
