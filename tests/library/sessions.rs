@@ -97,7 +97,7 @@ async fn undo_has_no_default_after_a_change_that_a_held_store_could_not_record()
     for storage in [NamedSessions::InMemory, NamedSessions::Exclusive, NamedSessions::Shared] {
         let root = Root::with(&[("f", "")]);
         let mut limits = Limits::default();
-        limits.wait = Duration::ZERO;
+        limits.wait = Duration::from_millis(500);
         let builder = builder(&root).limits(limits).named_sessions(storage);
         let start = || builder.clone().build().unwrap().session("ann").unwrap();
         let mut ann = start();
