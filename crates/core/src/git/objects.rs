@@ -35,6 +35,11 @@ impl Entry {
         matches!(mode >> 12, 0o10 | 0o12).then(|| Self { mode, blob: blob.into() })
     }
 
+    /// Whether it is a file or a link. A difference may also list a submodule.
+    pub fn is_file(&self) -> bool {
+        crate::mode::for_git(self.mode) == self.mode
+    }
+
     /// With the blob that a running `git hash-object` prints.
     fn hashed(running: Running, mode: u32) -> Result<Self> {
         Ok(Self { mode, blob: String::from_utf8_lossy(running.output()?.trim_ascii()).into() })

@@ -6,6 +6,9 @@ use crate::hash::{Content, Hash};
 use crate::store::{ChangeRecord, PathRow, Transition};
 use crate::text::{Encoding, changed_lines, delta, extent};
 
+/// How a message names the author of a change that had no session.
+pub(crate) const NO_SESSION: &str = "a call with no session";
+
 const MAX_NAMES: usize = 16;
 
 #[derive(Clone, PartialEq)]
@@ -165,7 +168,7 @@ impl Authors {
             Author::Outside => "something outside fileward's history".into(),
             Author::Call { session, change } => {
                 let change = change.map_or(String::new(), |id| format!(" in change {id}"));
-                format!("{}{change}", session.as_deref().unwrap_or("a call with no session"))
+                format!("{}{change}", session.as_deref().unwrap_or(NO_SESSION))
             }
         });
         [if self.0.is_empty() { "" } else { lead }, &words.collect::<Vec<_>>().join(" and ")]

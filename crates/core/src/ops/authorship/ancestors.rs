@@ -34,9 +34,9 @@ impl Survey<'_> {
         let mut sides = vec![Vec::new(); doubtful.len()];
         for (name, entries) in &changes {
             let Some((path, indexes)) = owners.get(name) else { continue };
-            let is_file = |it: &&Entry| crate::mode::for_git(it.mode) == it.mode;
-            let both =
-                entries.each_ref().map(|it| it.as_ref().filter(is_file).map(|it| (&path[..], it)));
+            let both = entries
+                .each_ref()
+                .map(|it| it.as_ref().filter(|it| it.is_file()).map(|it| (&path[..], it)));
             indexes.iter().for_each(|index| sides[*index].extend(both));
         }
         for sides in &mut sides {

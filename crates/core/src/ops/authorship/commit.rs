@@ -120,9 +120,10 @@ fn on_staged(
     part: &Part,
     (path, entry): (&[u8], &Entry),
 ) -> Result<Option<Option<Revision<'static>>>> {
-    let is_file = crate::mode::for_git(entry.mode) == entry.mode;
-    let Some(state) = work.survey.checked_out(&[(path, entry)][..usize::from(is_file)])?.pop()
-    else {
+    if !entry.is_file() {
+        return Ok(None);
+    }
+    let Some(state) = work.survey.checked_out(&[(path, entry)])?.pop() else {
         return Ok(None);
     };
     let state =

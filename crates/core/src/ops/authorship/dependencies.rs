@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use super::diff::Work;
 use crate::api::Result;
 use crate::ops::news::is_code;
+use crate::rules::authors::NO_SESSION;
 use crate::stamp::ago;
 use crate::text::names::{self, Name};
 use crate::text::{self, Span, delta};
@@ -19,6 +20,9 @@ impl Work<'_> {
     /// A notice for each such name.
     pub(super) fn dependencies(&self) -> Result<Vec<String>> {
         let survey = &self.survey;
+        if survey.git.is_none() {
+            return Ok(Vec::new());
+        }
         let users = self.parts.iter().filter_map(|part| {
             let old = part.file.head.as_ref().map_or(&[][..], |it| &it.0.content.bytes);
             let new = part.new.as_ref().filter(|it| is_code(&it.path))?;
@@ -28,7 +32,7 @@ impl Work<'_> {
             ))
         });
         let users: Vec<_> = users.collect();
-        if users.is_empty() || survey.git.is_none() {
+        if users.is_empty() {
             return Ok(Vec::new());
         }
 
@@ -62,7 +66,7 @@ impl Work<'_> {
                 && names::defines(&file.now.as_ref()?.0.content.bytes, &name);
             let [here, there] =
                 [path, &file.lineage.path].map(|it| survey.engine.disk.roots.shown_stored(it));
-            let by = by.as_deref().unwrap_or("a call with no session");
+            let by = by.as_deref().unwrap_or(NO_SESSION);
             is_missing.then(|| format!(
                 "The name `{name}`, which you use at {here}:{line}, is defined in {there} only by \
                  uncommitted work of {by}. Your commit needs that one too."

@@ -10,6 +10,7 @@ use crate::caller::Caller;
 use crate::engine::Engine;
 use crate::fs::Intent;
 use crate::git::{Git, Head};
+use crate::rules::authors::NO_SESSION;
 use crate::stamp::ago;
 use crate::store::{Credit, Touched};
 use crate::terms::Terms;
@@ -188,7 +189,7 @@ impl<'a> Work<'a> {
             let by = row.and_then(|row| row.by.as_deref());
             let who = match row {
                 Some(row) => {
-                    format!("{} in change {}", by.unwrap_or("a call with no session"), row.change)
+                    format!("{} in change {}", by.unwrap_or(NO_SESSION), row.change)
                 }
                 None => "something outside fileward, such as a person's editor".into(),
             };

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use crate::fs::Roots;
+use crate::rules::authors::NO_SESSION;
 use crate::store::{ChangeRecord, FileRecord};
 use crate::text::{Extent, extent};
 
@@ -79,7 +80,7 @@ impl<'a> List<'a> {
         if listed.fate.is_some() {
             (listed.authors, listed.has_more_authors) = Default::default();
         }
-        let name = change.by.as_deref().unwrap_or("a call with no session");
+        let name = change.by.as_deref().unwrap_or(NO_SESSION);
         listed.add(name, file.summary.lines.iter().map(|it| it.new.clone()), purpose);
     }
 

@@ -7,6 +7,7 @@ use super::Telling;
 use crate::fs::Intent;
 use crate::ops::findings::{ChangedText, Findings};
 use crate::ops::visible::Visible;
+use crate::rules::authors::NO_SESSION;
 use crate::stamp::ago;
 use crate::text::names::{self, Name};
 use crate::text::{self, Span, delta};
@@ -119,8 +120,7 @@ fn removals_of_used(reply: &Telling, findings: &Findings) -> Vec<String> {
     let removed = texts.flat_map(|text| text.removed.iter().map(|name| (&text.path[..], name)));
     let removed: Vec<_> = removed.take(MAX_NAMES).collect();
     let words = |NewUse { index, place, by }: NewUse| {
-        let (name, by) =
-            (&removed[index].1.text, by.as_deref().unwrap_or("a call with no session"));
+        let (name, by) = (&removed[index].1.text, by.as_deref().unwrap_or(NO_SESSION));
         format!(
             "The name `{name}`, which you removed, is used at {place}, where {by} has begun to use it."
         )

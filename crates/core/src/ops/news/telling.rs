@@ -9,6 +9,7 @@ use crate::caller::{Caller, NamedSessions};
 use crate::engine::Engine;
 use crate::ops::findings::Findings;
 use crate::ops::visible::Visible;
+use crate::rules::authors::NO_SESSION;
 use crate::store::Recent;
 use crate::terms::Terms;
 use crate::told::{Removal, Told};
@@ -67,7 +68,7 @@ impl Telling<'_> {
                     if !visible.shows(path) || !visible.shows(&file.path) {
                         break;
                     }
-                    let by = change.by.as_deref().unwrap_or("a call with no session").into();
+                    let by = change.by.as_deref().unwrap_or(NO_SESSION).into();
                     let removal = Removal { name: name.clone(), path: file.path.clone(), by };
                     if has_read {
                         told.note_removed(removal.clone());
