@@ -104,6 +104,13 @@ impl Builder {
         self
     }
 
+    /// With `true` an edit or a hunk needs no read, as its old text has to match. A write and a
+    /// removal still need one. This suits agents that also look at files with `grep` or `cat`.
+    pub fn unread_edits(mut self, allow: bool) -> Self {
+        self.options.allows_unread_edits = allow;
+        self
+    }
+
     /// With `false` a change is answered before it is on stable storage. It survives the
     /// process then, but maybe not a power cut.
     pub fn sync(mut self, sync: bool) -> Self {

@@ -44,6 +44,8 @@ pub mod tools;
 mod workers;
 
 pub use fileward_core::api::*;
+#[doc(hidden)]
+pub use fileward_core::ops::presence::Presence;
 pub use fileward_core::text::{Against, Edit};
 pub use fileward_core::{NamedSessions, Store};
 pub use tokio_util::sync::CancellationToken;

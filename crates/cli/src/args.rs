@@ -8,6 +8,7 @@ use std::time::Duration;
 use bytesize::ByteSize;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::error::ErrorKind;
+use clap::parser::ValueSource;
 use clap::{
     Arg, ArgAction, Args, CommandFactory, FromArgMatches, Parser, Subcommand, value_parser,
 };
@@ -69,6 +70,8 @@ pub struct Options {
     pub roots: Vec<PathBuf>,
     #[arg(skip)]
     pub policy: Policy,
+    #[arg(skip)]
+    pub has_session_flag: bool,
     /// The agent whose reads and changes these are
     #[arg(long, global = true, value_name = "NAME", env = SESSION_VARIABLE, hide_env_values = true)]
     session: Option<String>,
@@ -176,6 +179,8 @@ pub enum Command {
         #[arg(long)]
         structured: bool,
     },
+    /// Answer one event of a host that `init` has set up, on standard input and output
+    Hook(crate::hook::Hook),
     /// Print the completion script for a shell
     Completions {
         /// The shell
@@ -439,6 +444,8 @@ impl Cli {
     pub fn from_process() -> clap::error::Result<Self> {
         let matches = definition().try_get_matches()?;
         let mut cli = Self::from_arg_matches(&matches)?;
+        cli.options.has_session_flag =
+            matches.value_source("session") == Some(ValueSource::CommandLine);
         let levels = [Some(&matches), matches.subcommand().map(|(_, matches)| matches)];
         for level in levels.into_iter().flatten() {
             cli.options.roots.extend(level.get_many("root").into_iter().flatten().cloned());

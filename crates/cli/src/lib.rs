@@ -6,6 +6,7 @@
 //!   on either side, and `styles` for a terminal
 //! - `run`: records a shell command. It and `lock` start theirs with `child`
 //! - `advice`: errors and notices, reworded to name flags
+//! - `hook`: guards the tools of a `host`
 //! - `mcp`: the server
 //! - `demo`: the race and the story
 //! - `sys`: all that differs between systems
@@ -15,6 +16,8 @@ mod args;
 mod authorship;
 mod child;
 mod demo;
+mod hook;
+mod host;
 mod input;
 mod lock;
 mod mcp;
@@ -82,6 +85,7 @@ fn run(Cli { options, command }: Cli, output: Output) -> Result<u8> {
                 watch::run(watch, ward, output).await
             }))?;
         }
+        Command::Hook(hook) => block_on(hook::run(hook, &options))?,
         Command::Mcp { structured } => {
             if let Err(error) = mcp::check_root(&options) {
                 return Ok(usage(&error));

@@ -10,6 +10,7 @@ use tracing_subscriber::fmt::format::FmtSpan;
 use tracing_subscriber::prelude::*;
 
 use crate::args::{LimitOptions, Options};
+use crate::hook::names;
 use crate::sys::process;
 
 const LOG_VARIABLE: &str = "FILEWARD_LOG";
@@ -30,7 +31,8 @@ pub fn prepare_process() -> Result<()> {
     Ok(())
 }
 
-/// Runs one command on the session that the options name, then closes the instance.
+/// Runs one command on the session that the options name or on that of the agent whose shell this is,
+/// then closes the instance.
 pub async fn with_ward<T>(
     options: &Options,
     command: impl AsyncFnOnce(&Fileward) -> Result<T>,
@@ -38,7 +40,8 @@ pub async fn with_ward<T>(
     let builder = builder(options)?.working_dir(current_dir()?);
     let ward =
         builder.named_sessions(NamedSessions::Shared).build()?.with_policy(&options.policy)?;
-    let outcome = match options.session() {
+    let agent = if options.has_session_flag { None } else { names::of_this_shell(&ward)? };
+    let outcome = match agent.as_deref().or(options.session()) {
         Some(name) => command(&ward.session(name)?).await,
         None => command(&ward).await,
     };
@@ -74,8 +77,12 @@ pub fn builder_at(root: &Path, options: &Options) -> Builder {
 /// The enclosing git work tree, or else the current folder.
 pub fn default_root() -> Result<PathBuf> {
     let current = current_dir()?;
-    let work_tree = current.ancestors().find(|folder| folder.join(".git").exists());
-    Ok(work_tree.unwrap_or(&current).into())
+    Ok(work_tree(&current).unwrap_or(&current).into())
+}
+
+/// The top of the git work tree that holds `folder`.
+pub fn work_tree(folder: &Path) -> Option<&Path> {
+    folder.ancestors().find(|folder| folder.join(".git").exists())
 }
 
 /// The current folder, or an error that says why there is none.
@@ -85,7 +92,8 @@ pub fn current_dir() -> Result<PathBuf> {
     })
 }
 
-fn limits(options: &LimitOptions) -> Limits {
+/// The limits that the options ask for.
+pub fn limits(options: &LimitOptions) -> Limits {
     let bytes = |size: Option<ByteSize>| size.map(|size| size.0.try_into().unwrap_or(usize::MAX));
     let mut limits = Limits::default();
     limits.file_bytes = bytes(options.max_file_size).unwrap_or(limits.file_bytes);

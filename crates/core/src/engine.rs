@@ -45,6 +45,7 @@ pub struct Options {
     pub on_stale: OnStale,
     pub hard_links: HardLinks,
     pub skips_read_check: bool,
+    pub allows_unread_edits: bool,
     pub skips_sync: bool,
     pub store: Store,
     pub limits: Limits,

@@ -64,7 +64,7 @@ impl Fileward {
 }
 
 /// Tries `work` until no other half is in its way.
-async fn half<T: Send + 'static>(
+pub(super) async fn half<T: Send + 'static>(
     call: &Accepted,
     work: impl Fn(&Engine, &Runner) -> Result<Option<T>> + Send + Sync + 'static,
 ) -> Result<T> {

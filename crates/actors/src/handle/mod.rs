@@ -2,6 +2,7 @@
 
 mod authorship;
 mod commands;
+mod hosts;
 mod with;
 
 use std::fmt;

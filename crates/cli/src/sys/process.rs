@@ -1,4 +1,4 @@
-//! The limits and the memory of this process.
+//! The limits, the memory and the ancestors of this process.
 
 use rustix::process::{Resource, getrlimit, setrlimit};
 
@@ -25,4 +25,24 @@ pub fn share_one_heap() {
     unsafe {
         libc::mallopt(libc::M_ARENA_MAX, 1);
     }
+}
+
+/// The ids of this process's parent, of that one's parent, and so on.
+pub fn ancestors() -> Vec<u32> {
+    let parent = std::os::unix::process::parent_id();
+    std::iter::successors(Some(parent), |id| parent_of(*id).filter(|it| *it > 1)).collect()
+}
+
+#[cfg(target_os = "linux")]
+fn parent_of(id: u32) -> Option<u32> {
+    let status = std::fs::read(format!("/proc/{id}/status")).ok()?;
+    let status = String::from_utf8_lossy(&status);
+    status.lines().find_map(|line| line.strip_prefix("PPid:"))?.trim().parse().ok()
+}
+
+#[cfg(not(target_os = "linux"))]
+fn parent_of(id: u32) -> Option<u32> {
+    let mut ps = std::process::Command::new("ps");
+    let output = ps.args(["-o", "ppid=", "-p", &id.to_string()]).output().ok()?;
+    String::from_utf8_lossy(&output.stdout).trim().parse().ok()
 }

@@ -20,13 +20,16 @@ pub struct CommandRequest {
     pub id: Option<String>,
     /// How long its end is waited for: 15 minutes. With `None`, as long as this instance lives.
     pub lifetime: Option<Duration>,
+    /// Refuse it as `rejected` if it has a git command that would destroy or commit the
+    /// uncommitted work of another live session.
+    pub guarded: bool,
 }
 
 impl CommandRequest {
     /// A command line for a shell.
     pub fn new(line: impl Into<String>) -> Self {
         let lifetime = Some(Duration::from_secs(15 * 60));
-        Self { line: line.into(), folder: None, id: None, lifetime }
+        Self { line: line.into(), folder: None, id: None, lifetime, guarded: false }
     }
 
     /// A program and its arguments.
@@ -51,6 +54,12 @@ impl CommandRequest {
     #[must_use]
     pub fn lifetime(self, lifetime: Option<Duration>) -> Self {
         Self { lifetime, ..self }
+    }
+
+    /// Sets [`guarded`](Self::guarded).
+    #[must_use]
+    pub fn guarded(self, guarded: bool) -> Self {
+        Self { guarded, ..self }
     }
 }
 
@@ -78,6 +87,9 @@ pub struct CommandResult {
     pub hit: Vec<HitWork>,
     /// The same in words, and what could not be recorded.
     pub notices: Vec<String>,
+    /// The files that it printed some of, as `cat` and `head` do.
+    #[serde(skip)]
+    pub viewed: Vec<PathBuf>,
 }
 
 /// A file that changed while a command ran.

@@ -70,6 +70,10 @@ pub struct ReadRequest {
     /// The most bytes that the result's path and content may take in JSON, with their escapes.
     #[serde(skip)]
     pub max_json_bytes: Option<usize>,
+    /// The lines from `offset` on, as another read tool has just shown them to the agent. Only
+    /// those that the file has count as read, up to the first that differs.
+    #[serde(skip)]
+    pub shown: Option<String>,
 }
 
 impl ReadRequest {
@@ -86,6 +90,7 @@ impl ReadRequest {
         encoding: impl Into<String> => Some(encoding.into()),
         max_bytes: usize => Some(max_bytes),
         max_json_bytes: usize => Some(max_json_bytes),
+        shown: impl Into<String> => Some(shown.into()),
     }
 }
 

@@ -49,6 +49,12 @@ impl Step {
             from_top,
         }
     }
+
+    /// Its file, and where it moves that to.
+    pub fn paths(&self) -> impl Iterator<Item = &PathBuf> {
+        let to = if let StepKind::Rename { to } = &self.kind { Some(to) } else { None };
+        std::iter::once(&self.path).chain(to)
+    }
 }
 
 impl StepKind {

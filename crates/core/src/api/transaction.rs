@@ -201,6 +201,18 @@ pub enum ChangeRequest {
 }
 
 impl ChangeRequest {
+    /// The paths that it names, as they are spelled. An undo and a malformed patch name none.
+    pub fn paths(&self) -> Vec<PathBuf> {
+        let of = |transaction: &Transaction| {
+            transaction.steps.iter().flat_map(Step::paths).cloned().collect()
+        };
+        match self {
+            Self::Transaction(steps) => of(steps),
+            Self::Patch(patch) => patch.clone().try_into().as_ref().map(of).unwrap_or_default(),
+            Self::Undo(_) => Vec::new(),
+        }
+    }
+
     /// Whether it asks only for the diff.
     pub fn is_dry_run(&self) -> bool {
         match self {

@@ -45,6 +45,7 @@ pub struct Call<T> {
 /// An operation without its types, so that one batch can hold all kinds.
 pub(super) trait Task: Send {
     fn access(&self) -> Access;
+    fn lease(&self) -> Option<u64>;
     fn before_locking(&mut self, engine: &Engine, paths: &[CallPath]);
     fn load(
         &mut self,
@@ -76,6 +77,10 @@ struct Typed<O: Operation, F> {
 impl<O: Operation, F: FnOnce(Result<O::Output>) + Send + 'static> Task for Typed<O, F> {
     fn access(&self) -> Access {
         self.operation.access()
+    }
+
+    fn lease(&self) -> Option<u64> {
+        self.operation.lease()
     }
 
     fn before_locking(&mut self, engine: &Engine, paths: &[CallPath]) {

@@ -208,6 +208,7 @@ impl<T: Tag> Batch<T> {
         if !has_waited {
             self.calls.iter_mut().for_each(|call| call.task.before_locking(engine, &call.paths));
         }
+        self.attempt.lease = self.calls.front().and_then(|call| call.task.lease());
         let depth = self.attempt.depth();
         self.attempt.token = self
             .calls

@@ -7,6 +7,8 @@ use super::waiters::Waiter;
 pub(crate) struct Attempt {
     /// The locks that its calls were made in, as far as those still last.
     pub token: Option<LockToken>,
+    /// The lease of its first call's session, which that call may pass.
+    pub lease: Option<u64>,
     pub waiter: Waiter,
     /// What a recovery on the way did, for the caller to pass on.
     pub notices: Vec<String>,

@@ -46,6 +46,12 @@ pub(super) fn file_name(session: &str) -> String {
 }
 
 impl Claims {
+    /// Whether a live server has the name.
+    pub fn is_claimed(disk: &Disk, session: &str) -> bool {
+        let Ok(Some(folder)) = disk.existing_store_subfolder(FOLDER) else { return false };
+        matches!(lockfile::inspect(&folder, file_name(session).as_ref()), Ok(lockfile::Owner::Live))
+    }
+
     /// `None` if another server has the name.
     pub fn claim(&self, disk: &Arc<Disk>, session: &str) -> io::Result<Option<Claim>> {
         let (mut names, name) = (self.0.lock(), OsString::from(file_name(session)));

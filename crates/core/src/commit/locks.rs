@@ -146,7 +146,8 @@ impl FileLocks {
             (&self.keys[self.files.len()], self.files.last().map(|held| &held.path));
         let path =
             disk.open_path_near(key, neighbour, Some(&mut self.made))?.ok_or(Reason::Changed)?;
-        if self.files.is_empty() || attempt.is_under_lock() {
+        let ends_lease = attempt.lease.is_some() && self.kind == Sibling::Transaction;
+        if self.files.is_empty() && !ends_lease || attempt.is_under_lock() {
             disk.line_up(&path, attempt)?;
         }
         let marked = loop {
@@ -156,7 +157,15 @@ impl FileLocks {
                     break true;
                 }
                 Ok(false) if disk.meet_marker(&path, self.kind, attempt)? == Met::Remains => {}
-                Ok(false) => return Err(Reason::InUse.into()),
+                Ok(false) => {
+                    // A session's new lease takes the place of its last one.
+                    attempt
+                        .lease
+                        .iter()
+                        .filter(|_| !ends_lease)
+                        .for_each(|id| disk.end_lease(&path.key, *id));
+                    return Err(Reason::InUse.into());
+                }
                 Err(error) if is_denied(&error) => {
                     disk.meet_marker(&path, self.kind, attempt)?;
                     break false;

@@ -2,6 +2,7 @@
 
 use super::attempt::Attempt;
 use super::journal::Pointer;
+use super::lease::Lease;
 use super::lockfile::{self, Owner};
 use super::name_locks;
 use crate::fs::{Disk, Failure, Key, OpenPath, Opened, Reason, Sibling};
@@ -75,7 +76,7 @@ impl Disk {
         self.meet_marker(path, Sibling::Lock(attempt.depth()), attempt).map(drop)
     }
 
-    /// Waits for a live marker. Recovers what a dead one names, and removes it.
+    /// Waits for a live marker or a lease. Recovers what a dead one names, and removes it.
     pub(crate) fn meet_marker(
         &self,
         path: &OpenPath,
@@ -95,6 +96,11 @@ impl Disk {
             Owner::Dead(marker) => marker,
         };
         if let Sibling::Lock(depth) = kind {
+            match Lease::read(&self.io, &marker).filter(Lease::lasts) {
+                Some(lease) if attempt.lease == Some(lease.id) => return Ok(Met::Nothing),
+                Some(_) => return Err(Reason::Locked.into()),
+                None => {}
+            }
             // A lock that was taken inside this one may have outlived it.
             self.meet_marker(path, Sibling::Lock(depth + 1), attempt)?;
         } else if let Some(pointer) = Pointer::read(&self.io, &marker).map_err(&failed)?

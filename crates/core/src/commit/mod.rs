@@ -11,6 +11,7 @@
 //! | `journal`, `recovery` | the record of a transaction, and taking an interrupted one back |
 //! | `replace`, `late_writes` | the rename itself, which keeps the writes of programs that take no lock |
 //! | `marker`, `lockfile` | what a call does about another's lock |
+//! | `lease` | a lock that no process holds, and that ends by itself |
 //! | `held` | tells an onlooker that a file is in the middle of a change |
 //! | `name_locks` | keeps a lock in force when its markers are removed |
 //! | `token` | lets a call in under the lock that it was made in |
@@ -22,6 +23,7 @@ mod claims;
 mod held;
 mod journal;
 mod late_writes;
+mod lease;
 mod lockfile;
 mod locks;
 mod marker;
@@ -40,6 +42,7 @@ pub(crate) use attempt::Attempt;
 pub(crate) use claims::{Claim, Claims};
 #[cfg(feature = "test-hooks")]
 pub use journal::parse_for_fuzzing as parse_journal;
+pub(crate) use lease::LEASE_MICROS;
 pub(crate) use locks::FileLocks;
 pub(crate) use outcome::{Committed, Identity, Rewrite, Wanted};
 pub(crate) use single::{Locked, SingleLock};

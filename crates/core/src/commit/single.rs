@@ -40,7 +40,10 @@ impl Disk {
         let Some(path) = self.open_path(key, may_create.then_some(&mut made))? else {
             return Ok(Locked::NoFolder);
         };
-        self.line_up(&path, attempt)?;
+        // Those who came first are waiting for the lease to end.
+        if attempt.lease.is_none() {
+            self.line_up(&path, attempt)?;
+        }
         let found = self.status(&path)?;
         match found {
             Some(found) if found.kind == FileType::Symlink => return Ok(Locked::NeedsJournal),

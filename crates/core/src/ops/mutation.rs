@@ -74,6 +74,10 @@ impl<R> Mutation<R> {
         let operation = Self { plan: Box::new(operation), dry_run, output: PhantomData };
         Prepared { operation, paths, also_queued, bytes }
     }
+
+    pub(super) fn into_plan(self) -> Box<dyn Plan> {
+        self.plan
+    }
 }
 
 #[expect(private_interfaces, reason = "only this crate runs operations")]

@@ -37,6 +37,11 @@ pub trait Operation: Send + 'static {
         self.run(context)
     }
 
+    /// The lease that it does not wait for, as it has come to end or to renew that.
+    fn lease(&self) -> Option<u64> {
+        None
+    }
+
     /// Looks at the disk before its first lock, which makes the folders that a new file lacks.
     fn before_locking(&mut self, _: &Engine, _: &[CallPath]) {}
 

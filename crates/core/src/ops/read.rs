@@ -20,12 +20,16 @@ pub struct Read {
     page: PageRequest,
     line_numbers: bool,
     max_json_bytes: Option<usize>,
+    shown: Option<String>,
 }
 
 impl Read {
     /// Checks the request and resolves its path.
     pub fn prepare(engine: &Engine, request: ReadRequest) -> Result<Prepared<Self>> {
-        let ReadRequest { path, offset, column, limit, line_numbers, max_json_bytes, .. } = request;
+        let ReadRequest {
+            path, offset, column, limit, line_numbers, max_json_bytes, shown, ..
+        } = request;
+        let limit = shown.as_ref().map(|it| it.lines().count() as u64 + 1).or(limit);
         if limit == Some(0) {
             return Err(Error::invalid("The argument `limit` must be 1 or more."));
         }
@@ -35,7 +39,7 @@ impl Read {
         let max_bytes = request.max_bytes.into_iter().chain(max_json_bytes).min();
         let page = PageRequest { offset, column, limit, max_bytes, encoding };
         Ok(Prepared::new(
-            Self { page, line_numbers, max_json_bytes },
+            Self { page, line_numbers, max_json_bytes, shown },
             vec![CallPath::resolve(engine, path, Intent::Read)?],
         ))
     }
@@ -97,6 +101,7 @@ impl Operation for Read {
             Err(refusal) => return Err(refused("read", &shown, refusal, max_len)),
         };
 
+        self.shown.iter().for_each(|shown| page.keep_shown(shown));
         if let Some(room) = self.max_json_bytes {
             page.fit(room.saturating_sub(json_len(&shown)), self.line_numbers);
         }

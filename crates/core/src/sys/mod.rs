@@ -8,6 +8,7 @@ mod limits;
 pub(crate) mod mount;
 mod name_lock;
 mod paths;
+mod process;
 mod status;
 mod writers;
 
@@ -17,6 +18,7 @@ pub use io::{Probe, Step};
 #[cfg(feature = "sqlite")]
 pub(crate) use limits::max_open_files;
 pub(crate) use paths::{ALWAYS_FOLDS, has_casefold_flag, path_bytes, path_from, stored_name};
+pub(crate) use process::is_running;
 pub(crate) use rustix::fs::FileType;
 pub(crate) use status::{Status, is_mount_point, user};
 pub(crate) use writers::Writers;

@@ -43,6 +43,18 @@ pub struct Page {
 }
 
 impl Page {
+    /// Shortens the page to the lines that `shown` has too. Line ends and a BOM do not count.
+    pub fn keep_shown(&mut self, shown: &str) {
+        // Some tools drop the last line's end, so an empty last line has to be there without it.
+        let shown = shown.strip_prefix('\u{feff}').unwrap_or(shown).split('\n');
+        let pairs = self.content.split_inclusive('\n').zip(shown);
+        let ends = ['\r', '\n'];
+        let same = pairs.take_while(|(a, b)| a.trim_end_matches(ends) == b.trim_end_matches(ends));
+        let (count, len) = same.fold((0, 0), |sum, (line, _)| (sum.0 + 1, sum.1 + line.len()));
+        self.content.truncate(len);
+        (self.seen.end, self.notices) = (self.seen.start + count, Vec::new());
+    }
+
     /// Shortens the page until it takes at most `room` bytes in a JSON string, counting line
     /// numbers if it is to get them.
     pub fn fit(&mut self, mut room: usize, is_numbered: bool) {

@@ -87,7 +87,22 @@ impl Plan for Change {
         let checks = PerFile(checks.0.into_iter().map(Option::unwrap_or_default).collect());
         let applied =
             apply::apply(&mut steps, &context.work.files, &starts, engine.limits().file_bytes);
+        // The agent's host may forbid reading a file, so a refusal quotes none that it has not read.
+        let is_unread = |detail: &Detail| {
+            let mut files = context.work.files.iter();
+            engine.options.allows_unread_edits
+                && files.any(|(id, it)| {
+                    detail.path.as_ref() == Some(&it.shown) && checks[id].basis.seen.is_none()
+                })
+        };
         refusals.extend(applied.obstacles.into_iter().map(|obstacle| match obstacle {
+            Obstacle::Refused(Error::NoMatch(detail)) if is_unread(&detail) => {
+                let shown = detail.path.unwrap_or_default();
+                let message = format!(
+                    "Cannot change {shown}: the text to be replaced is not in it. Read the file first."
+                );
+                Error::NoMatch(Detail::about(shown, message))
+            }
             Obstacle::Refused(refusal) => refusal,
             Obstacle::Missing(file) => engine.disk.not_found(&context.keys[file.0]),
             Obstacle::Unmerged(file, conflict) => {
@@ -163,8 +178,10 @@ fn check(
     let is_cut_off =
         context.caller.storage == NamedSessions::Shared && context.work.store_fault.is_some();
     let kind = if is_cut_off { CallerKind::Anonymous } else { context.caller.kind };
-    let strictness =
-        Strictness { kind, checks_reads: !context.engine.options.skips_read_check, on_stale };
+    let options = &context.engine.options;
+    let needs_no_read =
+        options.skips_read_check || options.allows_unread_edits && demand.need == Need::Edit;
+    let strictness = Strictness { kind, checks_reads: !needs_no_read, on_stale };
     let (verdict, basis) = strictness.judge(stamp.as_ref(), now, demand);
     if verdict != Verdict::Fresh && context.terms.permissions.limits_reads() {
         // Texts are found by their hash, so the version of a hidden file would bring up its text.

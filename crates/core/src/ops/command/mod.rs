@@ -3,6 +3,7 @@
 //! | module | job |
 //! | --- | --- |
 //! | `words`, `reach` | which files a command line names, and whether it lets git change files |
+//! | `hazard`, `guard` | refusing a git command that would take others' uncommitted work |
 //! | `register` | the commands that are under way, as files in the store's folder |
 //! | `scan` | finding the files that git does not have as they are |
 //! | `snapshot` | keeping those before the command |
@@ -15,6 +16,8 @@
 //! | `report` | the result |
 
 mod gap;
+mod guard;
+mod hazard;
 mod likeness;
 mod parties;
 mod reach;
@@ -70,11 +73,16 @@ pub fn begin(
         folder.canonicalize().map_err(|it| Error::system("reach", folder.display(), it))?;
     let Some(register) = Register::try_open(engine, None)? else { return Ok(None) };
     let name = register::name_of(runner.caller, &id);
-    expire(engine, &register, &name)?;
+    expire(engine, &register, |it| it.name == name)?;
+    let reach = Reach::of(&request.line, &folder, &engine.disk.roots);
+    if request.guarded {
+        guard::check(engine, runner, &reach.threats)?;
+    }
 
     let command = Open {
         name,
         session: runner.caller.name().map(String::from),
+        line: request.guarded.then(|| request.line.clone()),
         started: now(),
         expires: request
             .lifetime
@@ -82,7 +90,7 @@ pub fn begin(
         // Read before the files, so that a change in between is among the later ones.
         newest: store.newest_change()?,
         roots: engine.disk.roots.all().iter().map(|root| Name::of(root)).collect(),
-        reach: Reach::of(&request.line, &folder, &engine.disk.roots),
+        reach,
         read: runner.stamps.iter().map(|(key, _)| Name::of(key.path())).collect(),
     };
     let snapshot = Snapshot::take(engine, store, &register, &command);
@@ -111,18 +119,36 @@ pub fn end(engine: &Engine, runner: &Runner, id: &str) -> Result<Option<Ended>> 
     })?;
     // After a failure it stays, to be ended again or to expire.
     let ended = settle::settle(engine, &register, &command, Some(runner));
-    let ended = ended.inspect_err(|_| runner.caller.note_unrecorded(engine))?;
+    let mut ended = ended.inspect_err(|_| runner.caller.note_unrecorded(engine))?;
+    ended.0.viewed = command.reach.viewed.iter().map(|it| it.path().into()).collect();
     register.remove(&command);
     // This command is recorded, whatever becomes of the others.
-    let _ = expire(engine, &register, &name);
+    let _ = expire(engine, &register, |_| false);
     Ok(Some(ended))
 }
 
-/// Records with no author what was changed during the commands that nobody will end. One whose name
-/// is `reused` is among those.
-fn expire(engine: &Engine, register: &Register, reused: &str) -> Result<()> {
+/// Lets the session's guarded commands expire now, as their ends will not come. `None` as for
+/// [`begin`].
+pub fn abandon(engine: &Engine, runner: &Runner) -> Result<Option<()>> {
+    let is_own = |it: &Open| it.line.is_some() && it.session.as_deref() == runner.caller.name();
+    if engine.history().is_none() || !register::peek(engine).iter().any(is_own) {
+        return Ok(Some(()));
+    }
+    Register::try_open(engine, None)?.map(|it| expire(engine, &it, is_own)).transpose()
+}
+
+/// The session and the line of each guarded command that is under way, the newest first.
+pub fn under_way(engine: &Engine) -> Vec<(String, String)> {
+    let mut commands = register::peek(engine);
+    commands.retain(|it| it.expires.is_none_or(|time| time > now()));
+    commands.sort_by_key(|it| std::cmp::Reverse(it.started));
+    commands.into_iter().filter_map(|it| it.session.zip(it.line)).collect()
+}
+
+/// Records with no author what was changed during the commands that nobody will end.
+fn expire(engine: &Engine, register: &Register, is_given_up: impl Fn(&Open) -> bool) -> Result<()> {
     for command in register.commands()? {
-        let is_over = reused == command.name || register.has_expired(&command);
+        let is_over = is_given_up(&command) || register.has_expired(&command);
         if is_over && command.is_inside(engine) {
             // One that cannot be recorded must not stop all later commands.
             if let Err(error) = settle::settle(engine, register, &command, None) {

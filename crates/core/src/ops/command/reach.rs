@@ -6,6 +6,8 @@ use std::path::{Component, Path, PathBuf};
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use serde::{Deserialize, Serialize};
 
+use super::guard::Threat;
+use super::hazard;
 use super::scan::Name;
 use super::sweep::Sweep;
 use super::words::{self, Simple};
@@ -37,6 +39,8 @@ const PREFIXES: [&str; 17] = [
 const READERS: [&str; 13] = [
     "[", "cat", "diff", "echo", "find", "grep", "head", "ls", "printf", "rg", "tail", "test", "wc",
 ];
+/// These print the files that they name. So does `sed -n`.
+const VIEWERS: [&str; 7] = ["bat", "cat", "head", "less", "more", "nl", "tail"];
 /// How deep shells may start shells.
 const MAX_DEPTH: usize = 8;
 const MAX_PATCH_BYTES: u64 = 16 << 20;
@@ -55,6 +59,12 @@ pub(super) struct Reach {
     files: BTreeSet<Name>,
     /// Each with the folder that it starts from.
     globs: Vec<(Name, String)>,
+    /// What its git commands could do to uncommitted work, in their order.
+    #[serde(skip)]
+    pub threats: Vec<Threat>,
+    /// The files that it prints, or prints a part of.
+    #[serde(default)]
+    pub viewed: BTreeSet<Name>,
 }
 
 struct Reader<'a> {
@@ -109,13 +119,19 @@ impl Reader<'_> {
             prefixes.iter().for_each(|word| self.mention(word, &folder));
             let Some((program, arguments)) = command.words.split_first() else { continue };
             let is_script_flag = |it: &String| it.starts_with('-') && it.ends_with('c');
-            match program.rsplit('/').next().unwrap_or_default() {
+            let program = program.rsplit('/').next().unwrap_or_default();
+            let is_quiet_sed = program == "sed" && arguments.iter().any(|it| it == "-n");
+            if (VIEWERS.contains(&program) || is_quiet_sed) && !command.is_redirected() {
+                let files = arguments.iter().map(|it| join(&folder, it)).filter(|it| it.is_file());
+                self.reach.viewed.extend(files.map(|it| Name::of(&it)));
+            }
+            match program {
                 "cd" | "pushd" => {
                     folder = join(&folder, arguments.last().map_or("", String::as_str))
                 }
                 "git" => {
                     let has_hidden_words =
-                        line.contains('`') || prefixes.iter().any(|it| it == "xargs");
+                        command.has_substitution || prefixes.iter().any(|it| it == "xargs");
                     self.git(arguments, &command.input, folder.clone(), has_hidden_words);
                 }
                 program
@@ -142,6 +158,9 @@ impl Reader<'_> {
     fn git(&mut self, words: &[String], input: &str, mut folder: PathBuf, has_hidden_words: bool) {
         let mut words = words.iter().map(String::as_str);
         while let Some(word) = words.next() {
+            if !word.starts_with('-') {
+                self.threats(word, &Vec::from_iter(words.clone()), &folder, has_hidden_words);
+            }
             match word {
                 "-C" => folder = join(&folder, words.next().unwrap_or_default()),
                 "-c" | "--git-dir" | "--work-tree" => drop(words.next()),
@@ -157,6 +176,26 @@ impl Reader<'_> {
                 }
                 _ => return self.reach.commits |= word == "commit",
             }
+        }
+    }
+
+    fn threats(&mut self, verb: &str, words: &[&str], folder: &Path, has_hidden_words: bool) {
+        for hazard::Hazard { harm, kind, paths } in hazard::of(verb, words, has_hidden_words) {
+            let mut reader =
+                Reader { roots: self.roots, reach: Reach::default(), looks: Vec::new() };
+            for path in &paths {
+                reader.name(path, folder);
+                // git's `*` also matches a slash.
+                path.starts_with('*').then(|| reader.name(&format!("**/{path}"), folder));
+            }
+            let named = (!paths.is_empty()).then_some(reader.reach);
+            self.reach.threats.push(Threat {
+                verb: verb.into(),
+                harm,
+                kind,
+                folder: folder.into(),
+                named,
+            });
         }
     }
 

@@ -34,6 +34,9 @@ pub(super) struct Open {
     /// The name of its files.
     pub name: String,
     pub session: Option<String>,
+    /// Kept only for a guarded command, whose fileward calls find their session by it.
+    #[serde(default)]
+    pub line: Option<String>,
     pub started: u64,
     /// Without a time, it expires with its process.
     pub expires: Option<u64>,
@@ -65,6 +68,15 @@ pub(super) struct Register<'a> {
 
 pub(super) fn name_of(caller: &Caller, id: &str) -> String {
     Hash::of(format!("{}\0{id}", caller.name().unwrap_or_default()).as_bytes()).to_string()
+}
+
+/// The commands that are under way, with no lock taken and nothing written.
+pub(super) fn peek(engine: &Engine) -> Vec<Open> {
+    let folders = engine.disk.store_folders();
+    let entries = folders.iter().flat_map(|it| fs::read_dir(it.join(FOLDER))).flatten().flatten();
+    let files =
+        entries.map(|it| it.path()).filter(|it| it.extension().is_some_and(|it| it == "open"));
+    files.filter_map(|it| serde_json::from_slice(&fs::read(it).ok()?).ok()).collect()
 }
 
 impl Open {

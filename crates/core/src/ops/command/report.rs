@@ -138,7 +138,7 @@ pub(super) fn report(
     (result, saved.stamps)
 }
 
-fn list(paths: &[String]) -> String {
+pub(super) fn list(paths: &[String]) -> String {
     let named = paths[..paths.len().min(MAX_NAMED)].join(", ");
     match paths.len().saturating_sub(MAX_NAMED) {
         0 => named,

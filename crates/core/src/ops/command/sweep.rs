@@ -57,7 +57,7 @@ impl Sweep {
                 let is_plain = |flag: &&str| {
                     PLAIN_FLAGS.contains(flag) || PLAIN_FLAGS.contains(&&*flag.replacen('q', "", 1))
                 };
-                let is_pattern = |word: &&str| word.contains(['$', '*', '?', '[', '{', ':']);
+                let is_pattern = |word: &&str| word.contains(['$', '`', '*', '?', '[', '{', ':']);
                 self.all |= !flags.iter().all(is_plain) || operands.iter().any(is_pattern);
                 // A branch's name is taken for a path too, as the words do not tell them apart.
                 if verb != "switch" && !flags.iter().any(|it| it.ends_with(['b', 'B'])) {

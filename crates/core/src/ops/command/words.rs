@@ -11,6 +11,15 @@ pub(super) struct Simple {
     pub outputs: Vec<String>,
     /// The text of its here-documents.
     pub input: String,
+    /// It is cut short by a backtick, whose output adds to its words.
+    pub has_substitution: bool,
+}
+
+impl Simple {
+    /// Whether it writes to a file.
+    pub fn is_redirected(&self) -> bool {
+        self.outputs.iter().any(|it| !["/dev/null", "1", "2"].contains(&it.as_str()))
+    }
 }
 
 /// What the next word is for.
@@ -70,7 +79,10 @@ impl Splitter {
                     self.role = Role::Delimiter;
                 }
             }
-            ';' | '&' | '|' | '(' | ')' | '`' => self.end_command(),
+            ';' | '&' | '|' | '(' | ')' | '`' => {
+                self.current.has_substitution = next == '`';
+                self.end_command();
+            }
             '\n' => {
                 self.end_command();
                 self.read_documents(rest);

@@ -22,8 +22,18 @@ pub(crate) use self::telling::Telling;
 use super::findings::Findings;
 use crate::caller::Caller;
 use crate::engine::Engine;
+use crate::stamp::now;
 use crate::store::Entries;
+use crate::terms::Terms;
 use crate::told::Told;
+
+/// The news for a session whose agent is about to get a reply from another tool.
+pub fn catch_up(engine: &Engine, caller: &Arc<Caller>, terms: &Terms) -> Vec<String> {
+    let reply = Telling { engine, caller, terms, started: now(), has_saved: false };
+    let notices = tell(&reply, Findings::default());
+    remember(engine, std::iter::once(caller));
+    notices
+}
 
 /// The notices for a reply. What they say counts as told, except in a dry run.
 pub(crate) fn tell(reply: &Telling, findings: Findings) -> Vec<String> {

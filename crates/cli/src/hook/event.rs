@@ -1,0 +1,131 @@
+//! What a host reports and what it is answered, in the same terms for all hosts.
+
+use std::path::PathBuf;
+
+use fileward::{
+    Action, Against, ChangeRequest, Edit, EditRequest, OnStale, PatchRequest, Transaction,
+    WriteRequest,
+};
+use serde::Serialize;
+
+/// One event of one agent.
+pub struct Event {
+    pub moment: Moment,
+    /// The session's name.
+    pub session: String,
+    /// The host's process, if the event says so.
+    pub process: Option<u32>,
+    /// A folder of the project, in which the host was started.
+    pub project: PathBuf,
+    /// Where relative paths and shell commands start.
+    pub folder: PathBuf,
+    /// The same in both halves of a tool call.
+    pub call: String,
+    /// A shell command that the host has turned into this call, and so will not run.
+    pub replaces: Option<String>,
+    pub tool: Option<Tool>,
+    /// The host's tool has reported an error.
+    pub has_failed: bool,
+    /// The host drops what a hook adds to this result.
+    pub is_deaf: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Moment {
+    /// The host is about to run its tool, or to ask for permission.
+    Before,
+    /// The host's tool has ended.
+    After,
+    /// A plugin asks what [`Moment::Change`] would do.
+    Preview,
+    /// A plugin asks fileward to do the tool's work.
+    Change,
+    /// The agent waits for its user.
+    Idle,
+    End,
+}
+
+pub enum Tool {
+    /// `text` has the lines from `first_line` on that the model is shown.
+    Read {
+        path: PathBuf,
+        first_line: u64,
+        text: String,
+    },
+    Change(Change),
+    Shell(String),
+}
+
+pub enum Change {
+    Edit(PathBuf, Vec<Edit>, Against),
+    Write(PathBuf, String),
+    Patch(String),
+    /// A change of this file that only the host understands, such as that of a notebook's cell.
+    Other(PathBuf),
+}
+
+/// In JSON, this is the answer to a plugin.
+#[derive(Default, Serialize)]
+pub struct Answer {
+    pub session: String,
+    /// Why the tool must not run, or has failed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub refusal: Option<String>,
+    /// For the model.
+    pub notices: Vec<String>,
+    /// For the user.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub warning: Option<String>,
+    /// fileward has left the change to the host's own tool.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub pass: bool,
+    /// The files that were changed, with all links followed.
+    pub files: Vec<ChangedFile>,
+    /// The paths as the call spelled them, which is how the host's permissions name them.
+    pub paths: Vec<PathBuf>,
+}
+
+#[derive(Serialize)]
+pub struct ChangedFile {
+    pub path: PathBuf,
+    pub action: Action,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub from: Option<PathBuf>,
+    pub diff: String,
+}
+
+impl Tool {
+    /// The one file that it is about.
+    pub fn path(&self) -> Option<&PathBuf> {
+        match self {
+            Self::Read { path, .. }
+            | Self::Change(Change::Edit(path, ..) | Change::Write(path, _) | Change::Other(path)) => {
+                Some(path)
+            }
+            Self::Change(Change::Patch(_)) | Self::Shell(_) => None,
+        }
+    }
+}
+
+impl Change {
+    pub fn request(&self, moment: Moment) -> ChangeRequest {
+        let dry_run = moment == Moment::Preview;
+        match self {
+            Self::Edit(path, edits, against) => {
+                let mut request = EditRequest::new(path).against(*against).dry_run(dry_run);
+                request.edits.clone_from(edits);
+                request.into()
+            }
+            // The host stores just this text, and so cannot merge.
+            Self::Write(path, content) if matches!(moment, Moment::Before | Moment::After) => {
+                WriteRequest::new(path, content).verbatim(true).on_stale(OnStale::Reject).into()
+            }
+            Self::Write(path, content) => WriteRequest::new(path, content).dry_run(dry_run).into(),
+            Self::Patch(patch) => PatchRequest::new(patch).dry_run(dry_run).into(),
+            Self::Other(path) => {
+                Transaction::new().update(path, |old| Ok(old.unwrap_or_default().into())).into()
+            }
+        }
+    }
+}

@@ -1,0 +1,131 @@
+//! What fileward does for each event.
+
+use std::path::Path;
+use std::time::Duration;
+
+use fileward::{
+    ChangeRequest, CommandRequest, Effect, Error, FilesResult, Fileward, ReadRequest, Result,
+};
+
+use super::event::{Answer, Change, ChangedFile, Event, Moment, Tool};
+use super::wording;
+
+/// A command may wait for a person's permission, and then run for long.
+const COMMAND_LIFETIME: Duration = Duration::from_secs(2 * 60 * 60);
+/// The most files of one command that count as looked at.
+const MAX_VIEWED: usize = 32;
+
+/// An error means that fileward cannot do its job, and the host should go on without it.
+pub async fn answer(agent: &Fileward, root: &Path, event: &Event) -> Result<Answer> {
+    let call = &event.call;
+    let notices = match (event.moment, &event.tool) {
+        (Moment::Idle | Moment::End, _) => agent.abandon_calls().await.map(|()| Vec::new())?,
+        (Moment::Before, Some(Tool::Shell(line))) => {
+            let request = CommandRequest::new(line).id(call).lifetime(Some(COMMAND_LIFETIME));
+            match agent.begin_command(request.guarded(true)).await {
+                Err(error @ Error::Rejected(_)) => return Ok(wording::refusal(error)),
+                begun => begun?.notices,
+            }
+        }
+        (Moment::After, Some(Tool::Shell(_))) => after_command(agent, event).await?,
+        // The host may have denied the read. Only that of a missing file says something.
+        (Moment::After, Some(Tool::Read { path, .. }))
+            if event.has_failed && event.folder.join(path).exists() =>
+        {
+            Vec::new()
+        }
+        (Moment::After, Some(Tool::Read { path, first_line, text })) => {
+            saw(agent, ReadRequest::new(path).offset(*first_line).shown(text)).await?
+        }
+        (Moment::Before, Some(Tool::Change(change))) => {
+            return before_change(agent, event, change).await;
+        }
+        (Moment::After, Some(Tool::Change(_))) if event.has_failed => {
+            agent.cancel_change(call).await?;
+            if event.is_deaf { Vec::new() } else { agent.news().await? }
+        }
+        (Moment::After, Some(Tool::Change(change))) => {
+            match agent.end_change(call, change.request(event.moment)).await {
+                Err(Error::OutsideRoot(_) | Error::NotAFile(_)) => Vec::new(),
+                result => result?.notices,
+            }
+        }
+        (Moment::Preview | Moment::Change, Some(Tool::Change(change))) => {
+            return make(agent, root, event, change).await;
+        }
+        _ => Vec::new(),
+    };
+    Ok(Answer { notices: wording::notices(notices), ..Answer::default() })
+}
+
+async fn after_command(agent: &Fileward, event: &Event) -> Result<Vec<String>> {
+    let result = agent.end_command(&event.call).await?;
+    let mut notices = wording::of_command(&result);
+    if !event.is_deaf {
+        // The news comes first, as it leaves out the changes to a file that was read after them.
+        notices.extend(agent.news().await?);
+        for path in result.viewed.iter().take(MAX_VIEWED) {
+            // The model may have seen any part of it, so a write still needs a read.
+            saw(agent, ReadRequest::new(path).shown("")).await?;
+        }
+    }
+    Ok(notices)
+}
+
+/// Stamps what the host has shown of a file, and gives the news.
+async fn saw(agent: &Fileward, request: ReadRequest) -> Result<Vec<String>> {
+    match agent.read(request).await {
+        Ok(result) => Ok(result.notices),
+        Err(error @ (Error::Io(_) | Error::Busy(_))) => Err(error),
+        // The host has told the model what is wrong with the file. The news follows that.
+        Err(error) => Ok(error.detail().message.lines().skip(1).map(String::from).collect()),
+    }
+}
+
+async fn before_change(agent: &Fileward, event: &Event, change: &Change) -> Result<Answer> {
+    if let Some(command) = &event.replaces {
+        // It need not be a command that was announced.
+        let _ = agent.end_command(command).await;
+    }
+    match agent.begin_change(&event.call, change.request(event.moment)).await {
+        Ok(()) | Err(Error::OutsideRoot(_) | Error::NotAFile(_)) => Ok(Answer::default()),
+        Err(error @ (Error::Io(_) | Error::TooLarge(_) | Error::PermissionDenied(_))) => Err(error),
+        Err(error) => Ok(wording::refusal(error)),
+    }
+}
+
+/// Does the work of a plugin's tool.
+async fn make(agent: &Fileward, root: &Path, event: &Event, change: &Change) -> Result<Answer> {
+    let request = change.request(event.moment);
+    let paths = request.paths().iter().map(|it| event.folder.join(it)).collect();
+    let result = match request {
+        ChangeRequest::Patch(patch) => agent.apply_patch(patch).await,
+        ChangeRequest::Transaction(steps) => agent.transact(steps).await,
+        ChangeRequest::Undo(undo) => agent.undo(undo).await,
+    };
+    match result {
+        Ok(result) => Ok(Answer { paths, ..made(root, result) }),
+        Err(error) if error.effect() != Effect::None => Ok(wording::refusal(error)),
+        Err(error @ Error::Io(_)) => Err(error),
+        // The host's tool has no argument for an encoding or for `verbatim`, and may know a way.
+        Err(
+            Error::OutsideRoot(_)
+            | Error::Binary(_)
+            | Error::Encoding(_)
+            | Error::TooLarge(_)
+            | Error::InvalidRequest(_),
+        ) => Ok(Answer { pass: true, ..Answer::default() }),
+        Err(error) => Ok(wording::refusal(error)),
+    }
+}
+
+fn made(root: &Path, result: FilesResult) -> Answer {
+    let notices = wording::of_change(&result);
+    let files = result.files.into_iter().map(|file| ChangedFile {
+        path: root.join(file.path),
+        action: file.action,
+        from: file.from.map(|it| root.join(it)),
+        diff: file.diff,
+    });
+    Answer { notices, files: files.collect(), ..Answer::default() }
+}

@@ -1,0 +1,23 @@
+//! Codex's hooks. It has no read tool, and changes files with patches only.
+
+use serde_json::Value;
+
+use super::{hook_event, moment, text};
+use crate::hook::event::{Change, Event, Tool};
+use crate::host::Host;
+
+pub fn parse(payload: &Value) -> Option<Event> {
+    let event = hook_event(Host::Codex, payload, moment(payload)?, None)?;
+    let command = text(&payload["tool_input"]["command"]);
+    Some(match payload["tool_name"].as_str() {
+        _ if payload["tool_target_is_remote"] == true => event,
+        // Codex takes `apply_patch <<EOF` out of the shell, and then reports no end of that command.
+        Some("apply_patch") => Event {
+            tool: command.map(|it| Tool::Change(Change::Patch(it))),
+            replaces: text(&payload["parent_tool_use_id"]),
+            ..event
+        },
+        Some("Bash") => Event { tool: command.map(Tool::Shell), ..event },
+        _ => event,
+    })
+}

@@ -1,0 +1,84 @@
+//! Which sessions are live, as `presence/HASH` in the store's folder.
+//!
+//! A host's hooks touch the file at each event.
+
+use std::fs;
+use std::path::Path;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::api::{Error, Result};
+use crate::commit::Claims;
+use crate::engine::Engine;
+use crate::hash::Hash;
+use crate::stamp::ago;
+use crate::store::Filter;
+use crate::sys;
+
+const FOLDER: &str = "presence";
+/// A session that has acted this recently is live, whatever is known of its process.
+const RECENT: Duration = Duration::from_secs(10 * 60);
+/// A session that has been silent for this long is not, as its process id may be another's by now.
+const SILENT: Duration = Duration::from_secs(24 * 60 * 60);
+
+/// What a host's hooks know of a session.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Presence {
+    /// The host's process.
+    pub process: Option<u32>,
+    /// The host has said that the session is over.
+    pub has_ended: bool,
+    /// The session name in the host's own environment, which all of its agents' shells inherit.
+    pub inherited_name: Option<String>,
+}
+
+fn file_name(session: &str) -> String {
+    Hash::of(session.as_bytes()).to_string()
+}
+
+fn age(path: &Path) -> Option<Duration> {
+    Some(fs::metadata(path).ok()?.modified().ok()?.elapsed().unwrap_or_default())
+}
+
+/// Notes that the session has just acted, or has ended.
+pub fn announce(engine: &Engine, session: &str, presence: &Presence) -> Result<()> {
+    let failed = |cause| Error::system("write", "the store's folder", cause);
+    let (_, folder) = engine.disk.store_subfolder(FOLDER).map_err(failed)?;
+    let path = folder.join(file_name(session));
+    let json = serde_json::json!(presence).to_string().into_bytes();
+    // Writing it again would leave it empty for a moment, and some file systems would flush it.
+    let written = match fs::read(&path).is_ok_and(|old| old == json) {
+        true => fs::File::open(&path).and_then(|it| it.set_modified(std::time::SystemTime::now())),
+        false => fs::write(&path, json),
+    };
+    if presence.has_ended {
+        let files = fs::read_dir(folder).into_iter().flatten().flatten().map(|it| it.path());
+        files.filter(|it| age(it) > Some(SILENT)).for_each(|it| drop(fs::remove_file(it)));
+    }
+    written.map_err(failed)
+}
+
+/// What was last announced of the session, and how long ago. This writes nothing.
+pub fn of(engine: &Engine, session: &str) -> Option<(Presence, Duration)> {
+    let path = engine.disk.store_folders().first()?.join(FOLDER).join(file_name(session));
+    Some((serde_json::from_slice(&fs::read(&path).ok()?).ok()?, age(&path)?))
+}
+
+/// Whether the session may still be at work.
+pub(super) fn is_live(engine: &Engine, session: &str) -> bool {
+    match of(engine, session) {
+        Some((Presence { has_ended: true, .. }, _)) => false,
+        Some((Presence { process, .. }, age)) => {
+            age < RECENT || age < SILENT && process.is_some_and(sys::is_running)
+        }
+        None => {
+            let recent =
+                Filter { by: Some(session), since: ago(RECENT), limit: 1, ..Filter::default() };
+            Claims::is_claimed(&engine.disk, session)
+                || engine
+                    .history()
+                    .is_some_and(|it| it.changes(&recent).is_ok_and(|it| !it.is_empty()))
+        }
+    }
+}
