@@ -1,0 +1,191 @@
+// Puts fileward under pi's tools. `fileward init` writes this file, and replaces any changes to it.
+
+import { access, constants, mkdir, readFile, writeFile } from "node:fs/promises";
+import { homedir } from "node:os";
+import { dirname, resolve } from "node:path";
+import { fileURLToPath } from "node:url";
+import {
+  createEditToolDefinition,
+  createWriteToolDefinition,
+  type EditToolDetails,
+  type ExtensionAPI,
+  type ExtensionContext,
+  generateDiffString,
+  generateUnifiedPatch,
+} from "@earendil-works/pi-coding-agent";
+import { Fileward, type HookReply, type HookRequest } from "./client.ts";
+
+type Send = (
+  ctx: ExtensionContext,
+  rest: Omit<HookRequest, "session" | "cwd">,
+) => Promise<HookReply>;
+
+export default function fileward(pi: ExtensionAPI): void {
+  const ward = new Fileward("pi");
+  const send: Send = (ctx, rest) =>
+    ward.send({ ...rest, session: ctx.sessionManager.getSessionId(), cwd: ctx.cwd }, (text) =>
+      ctx.hasUI ? ctx.ui.notify(text, "warning") : console.error(text),
+    );
+  const replaced = new Set<string>();
+  /** The calls that have had a `before`, and still need their `after`. */
+  const open = new Map<string, Pick<HookRequest, "call" | "tool" | "input">>();
+
+  // This tells the user at once if fileward is missing.
+  pi.on("session_start", async (_, ctx) => void (await send(ctx, { event: "before" })));
+
+  // pi does not start if two extensions register one tool as they load. By now the others have
+  // registered theirs, and such a tool is left in place and guarded from outside.
+  pi.on("before_agent_start", (_, ctx) => {
+    const builtIn = (name: string) =>
+      pi.getAllTools().some((tool) => tool.name === name && tool.sourceInfo.source === "builtin");
+    const names = ["edit", "write"].filter(builtIn);
+    if (names.length === 0) return;
+    const active = pi.getActiveTools();
+    if (names.includes("edit")) pi.registerTool(editTool(ctx.cwd, send));
+    if (names.includes("write")) pi.registerTool(writeTool(ctx.cwd, send));
+    for (const name of names) replaced.add(name);
+    // Registering can turn on tools that the user or another extension has turned off.
+    pi.setActiveTools(active);
+  });
+
+  pi.on("tool_call", async ({ toolName: tool, toolCallId: call, input }, ctx) => {
+    if (!["bash", "edit", "write"].includes(tool) || replaced.has(tool)) return;
+    const request = { call, tool, input: withAbsolutePath(input, ctx.cwd) };
+    const { refusal } = await send(ctx, { event: "before", ...request });
+    if (refusal) {
+      return { block: true, reason: ward.withNotices(ctx.sessionManager.getSessionId(), refusal) };
+    }
+    open.set(call, request);
+  });
+
+  const close = async (ctx: ExtensionContext, call: string, failed: boolean) => {
+    const request = open.get(call);
+    if (open.delete(call)) await send(ctx, { event: "after", ...request, failed });
+  };
+
+  pi.on("tool_result", async (result, ctx) => {
+    const { toolName: tool, toolCallId: call, content, isError: failed } = result;
+    if (tool === "read") {
+      const [first] = content;
+      const isText = !failed && first?.type === "text" && content.every((c) => c.type === "text");
+      const input = withAbsolutePath(result.input, ctx.cwd);
+      const output = isText ? first.text : undefined;
+      await send(ctx, { event: "after", call, tool, input, output, failed });
+    }
+    await close(ctx, call, failed);
+    // The model does not see a call that another tool made, so the outer call gets the notices.
+    if (result.parentToolCallId) return;
+    const notices = ward.withNotices(ctx.sessionManager.getSessionId(), "");
+    if (!notices) return;
+    return {
+      content: [...content, { type: "text", text: `\n${notices}` }],
+      structuredContent: result.structuredContent,
+    };
+  });
+
+  // A call that another extension blocks, or that is aborted before it starts, has no result event.
+  pi.on("tool_execution_end", ({ toolCallId }, ctx) => close(ctx, toolCallId, true));
+  pi.on("agent_end", async (_, ctx) => void (await send(ctx, { event: "idle" })));
+  pi.on("session_shutdown", async ({ reason }, ctx) => {
+    if (reason !== "reload") await send(ctx, { event: "end" });
+  });
+}
+
+/** Ends pi's own edit early, because fileward has made the change. */
+class Committed extends Error {
+  readonly details: EditToolDetails | undefined;
+
+  constructor(details: EditToolDetails | undefined) {
+    super("fileward has made the change");
+    this.details = details;
+  }
+}
+
+// Both tools run pi's own, with fileward in place of its file operations. So pi still finds the
+// file and holds its place in `withFileMutationQueue`, and simply goes on if fileward passes.
+
+function editTool(cwd: string, send: Send): ReturnType<typeof createEditToolDefinition> {
+  return {
+    ...createEditToolDefinition(cwd),
+    async execute(call, input, signal, onUpdate, ctx) {
+      const commitOrRead = async (path: string) => {
+        const request = { call, tool: "edit", input: { ...input, path } };
+        const reply = await send(ctx, { event: "change", ...request });
+        if (reply.refusal) throw new Error(reply.refusal);
+        if (reply.pass) return readFile(path);
+        const diff = reply.files?.[0]?.diff ?? "";
+        // The change stands even if the file cannot be read back to show it.
+        const text = await readFile(path, "utf8").catch(() => undefined);
+        throw new Committed(text === undefined ? undefined : editDetails(input.path, text, diff));
+      };
+      const operations = {
+        access: (path: string) => access(path, constants.R_OK | constants.W_OK),
+        readFile: commitOrRead,
+        writeFile: (path: string, content: string) => writeFile(path, content),
+      };
+      try {
+        const own = createEditToolDefinition(cwd, { operations });
+        return await own.execute(call, input, signal, onUpdate, ctx);
+      } catch (error) {
+        if (!(error instanceof Committed)) throw error;
+        const text = `Successfully replaced ${input.edits.length} block(s) in ${input.path}.`;
+        return { content: [{ type: "text", text }], details: error.details };
+      }
+    },
+  };
+}
+
+function writeTool(cwd: string, send: Send): ReturnType<typeof createWriteToolDefinition> {
+  return {
+    ...createWriteToolDefinition(cwd),
+    execute(call, input, signal, onUpdate, ctx) {
+      const commitOrWrite = async (path: string, content: string) => {
+        if (signal?.aborted) throw new Error("Operation aborted");
+        const request = { call, tool: "write", input: { path, content } };
+        const reply = await send(ctx, { event: "change", ...request });
+        if (reply.refusal) throw new Error(reply.refusal);
+        if (!reply.pass) return;
+        await mkdir(dirname(path), { recursive: true });
+        await writeFile(path, content);
+      };
+      const operations = { mkdir: async () => {}, writeFile: commitOrWrite };
+      // With the signal, pi would report a write as aborted after it has been made.
+      const own = createWriteToolDefinition(cwd, { operations });
+      return own.execute(call, input, undefined, onUpdate, ctx);
+    },
+  };
+}
+
+/**
+ * What pi draws for an edit. The old text comes from undoing fileward's diff, as an earlier read
+ * could be from before somebody else's change.
+ */
+function editDetails(path: string, text: string, diff: string): EditToolDetails {
+  const plain = (raw: string) => raw.replace(/^\uFEFF/, "").replaceAll("\r\n", "\n");
+  const after = plain(text);
+  const lines = after.split(/(?<=\n)/);
+  const hunks = diff.split(/(?<=^|\n)(?=@@ )/).filter((hunk) => hunk.startsWith("@@ "));
+  for (const hunk of hunks.reverse()) {
+    const [, start, count = "1"] = /\+(\d+)(?:,(\d+))? @@/.exec(hunk) ?? [];
+    const old = [...hunk.matchAll(/(?<=\n)[ -]([^\n]*)\n(\\)?/g)].map(([, line, unended]) =>
+      unended ? line : `${line}\n`,
+    );
+    lines.splice(Number(start) - (count === "0" ? 0 : 1), Number(count), old.join(""));
+  }
+  const before = plain(lines.join(""));
+  return { ...generateDiffString(before, after), patch: generateUnifiedPatch(path, before, after) };
+}
+
+/** pi also takes `~` and file URLs as paths. */
+function withAbsolutePath(input: object, cwd: string): object {
+  if (!("path" in input) || typeof input.path !== "string") return input;
+  try {
+    const path = input.path.startsWith("file://")
+      ? fileURLToPath(input.path)
+      : input.path.replace(/^~(?=\/|$)/, () => homedir());
+    return { ...input, path: resolve(cwd, path) };
+  } catch {
+    // The tool reports a malformed URL itself.
+    return input;
+  }
+}
