@@ -1,13 +1,13 @@
-// Puts fileward under OpenCode's tools. `fileward init` writes this file, and replaces any changes
-// to it. It imports only types from OpenCode's package, so it loads with nothing installed.
+// Puts fileward under OpenCode's tools. It imports only types from OpenCode's package, so it loads
+// with nothing installed.
 
 import { existsSync } from "node:fs";
-import { mkdir, readFile, rm, writeFile } from "node:fs/promises";
 import { homedir } from "node:os";
-import { dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
+import { dirname, isAbsolute, join, relative, sep } from "node:path";
 import { isMainThread } from "node:worker_threads";
 import type { Config, Hooks, Plugin, ToolContext, ToolResult } from "@opencode-ai/plugin";
 import { type FileChange, Fileward, type HookReply, type HookRequest } from "./client.ts";
+import { type Args, planUnguarded, stepsOf, writeUnguarded } from "./unguarded.ts";
 
 /** The tools that change files, each with the arguments that must be text. */
 const CHANGES = {
@@ -17,7 +17,6 @@ const CHANGES = {
 } as const;
 
 type Change = keyof typeof CHANGES;
-type Args = Record<(typeof CHANGES)[Change][number], string> & { replaceAll?: boolean };
 type Call = Pick<HookRequest, "call" | "tool" | "input">;
 type Send = (session: string, rest: Omit<HookRequest, "session" | "cwd">) => Promise<HookReply>;
 
@@ -35,6 +34,7 @@ export const FilewardPlugin: Plugin = async ({ client, directory }) => {
     if (reply.session) names.set(session, reply.session);
     return reply;
   };
+  const subagents = new Set<string>();
   const end = async (session: string) => {
     if (names.delete(session)) await ward.send({ event: "end", session, cwd: directory }, warn);
   };
@@ -108,8 +108,13 @@ export const FilewardPlugin: Plugin = async ({ client, directory }) => {
         const { part } = event.properties;
         if (part.type !== "tool" || part.state.status !== "error") return;
         await close(part.sessionID, part.callID, { failed: true });
-      } else if (event.type === "session.idle" && names.has(event.properties.sessionID)) {
-        await send(event.properties.sessionID, { event: "idle" });
+      } else if (event.type === "session.created" || event.type === "session.updated") {
+        if (event.properties.info.parentID) subagents.add(event.properties.info.id);
+      } else if (event.type === "session.idle") {
+        // A sub-agent has only one turn, unless it is resumed.
+        const session = event.properties.sessionID;
+        if (subagents.has(session)) await end(session);
+        else if (names.has(session)) await send(session, { event: "idle" });
       } else if (event.type === "session.deleted") {
         await end(event.properties.info.id);
       }
@@ -167,8 +172,11 @@ async function change(tool: Change, args: Args, ctx: ToolContext, ward: Fileward
     touched.filter((path) => !named.includes(path)),
     ctx,
   );
-  const paths = [...steps.map((step) => step.path), ...files.map((file) => file.from ?? file.path)];
-  const patterns = [...new Set(paths)].map((path) => shortPath(path, ctx));
+  const sources = [
+    ...steps.map((step) => step.path),
+    ...files.map((file) => file.from ?? file.path),
+  ];
+  const patterns = [...new Set(sources)].map((path) => shortPath(path, ctx));
   const shown = describe(files, ctx);
   const metadata =
     tool === "apply_patch"
@@ -257,141 +265,4 @@ function resultOf(
   const list = files.map((file) => `${letters[file.type]} ${file.relativePath}`);
   const output = ["Success. Updated the following files:", ...list].join("\n");
   return { title: output, output, metadata: { diff, files, diagnostics: {} } };
-}
-
-// The rest stands in for the built-ins where fileward passes: outside the project, or after it
-// has stopped working. It has none of fileward's rules, because those tools have none.
-
-/** One file of a call. `apply` gives its new text, where undefined means no file. */
-interface Step {
-  path: string;
-  to?: string;
-  apply(text: string | undefined): string | undefined;
-}
-
-type Planned = FileChange & { text: string | undefined };
-
-function stepsOf(tool: Change, args: Args, directory: string): Step[] {
-  if (tool !== "apply_patch") {
-    const apply: Step["apply"] = (text) => (tool === "edit" ? edited(text, args) : args.content);
-    return [{ path: resolve(directory, args.filePath), apply }];
-  }
-  const body =
-    /\*\*\* Begin Patch\s*?(\n.*?\n)\s*\*\*\* End Patch/s.exec(args.patchText)?.[1] ?? "";
-  const section =
-    /\n\*\*\* (Add|Delete|Update) File:(.+)(?:\r?\n\*\*\* Move to:(.+))?([\s\S]*?)(?=\n\*\*\*|\n$)/g;
-  const steps = [...body.matchAll(section)].map(
-    ([, kind, path, to, lines]): Step => ({
-      path: resolve(directory, path.trim()),
-      to: to && resolve(directory, to.trim()),
-      apply(text) {
-        if (kind === "Add")
-          return marked(lines, "+")
-            .map((line) => `${line}\n`)
-            .join("");
-        if (text === undefined) throw new Error(`File ${path.trim()} not found`);
-        return kind === "Update" ? patched(text, lines) : undefined;
-      },
-    }),
-  );
-  if (steps.length === 0) throw new Error("apply_patch verification failed: no hunks found");
-  return steps;
-}
-
-function edited(text: string | undefined, args: Args): string {
-  if (args.oldString === args.newString) throw new Error("oldString and newString are identical.");
-  if (args.oldString === "") {
-    if (text !== undefined) throw new Error("oldString cannot be empty, because the file exists.");
-    return args.newString;
-  }
-  if (text === undefined) throw new Error(`File ${args.filePath} not found`);
-  const ending = text.includes("\r\n") ? "\r\n" : "\n";
-  const [old, replacement] = [args.oldString, args.newString].map((s) =>
-    s.replace(/\r?\n/g, ending),
-  );
-  let parts = text.split(old);
-  if (parts.length === 1) {
-    const [lines, wanted] = [text.split(ending), old.split(ending)];
-    const at = findLines(lines, wanted, 0);
-    parts = text.split(lines.slice(at, at + wanted.length).join(ending));
-  }
-  if (parts.length > 2 && !args.replaceAll) throw new Error("oldString matches in several places.");
-  return parts.join(replacement);
-}
-
-function patched(text: string, hunks: string): string {
-  const lines = text === "" ? [] : text.replace(/\n$/, "").split("\n");
-  let from = 0;
-  for (const hunk of hunks.split("\n@@").slice(1)) {
-    const heading = hunk.split("\n")[0].trim();
-    if (heading) from = findLines(lines, [heading], from) + 1;
-    const [old, replacement] = [marked(hunk, " -"), marked(hunk, " +")];
-    const at = old.length === 0 ? lines.length : findLines(lines, old, from);
-    lines.splice(at, old.length, ...replacement);
-    if (old.length > 0) from = at + replacement.length;
-  }
-  return lines.map((line) => `${line}\n`).join("");
-}
-
-/** The lines after the first that start with one of `marks`, without it. */
-function marked(hunk: string, marks: string): string[] {
-  const lines = hunk.split("\n").slice(1);
-  return lines.filter((line) => line && marks.includes(line[0])).map((line) => line.slice(1));
-}
-
-/** Looks for the lines as they are, and then without the whitespace around them. */
-function findLines(lines: string[], wanted: string[], from: number): number {
-  for (const form of [(line: string) => line, (line: string) => line.trim()]) {
-    for (let at = from; at + wanted.length <= lines.length; at++) {
-      if (wanted.every((line, i) => form(line) === form(lines[at + i]))) return at;
-    }
-  }
-  throw new Error(`Could not find these lines in the file:\n${wanted.join("\n")}`);
-}
-
-async function planUnguarded(steps: Step[]): Promise<Planned[]> {
-  const plan = async ({ path, to, apply }: Step): Promise<Planned> => {
-    const stored = existsSync(path) ? await readFile(path, "utf8") : undefined;
-    const old = stored?.replace(/^\uFEFF/, "");
-    const made = apply(old);
-    const text = stored === old ? made : made?.replace(/^\uFEFF?/, "\uFEFF");
-    const diff = oneHunk(old ?? "", made ?? "");
-    if (to) return { path: to, from: path, action: "move", diff, text };
-    const action = old === undefined ? "add" : made === undefined ? "delete" : "update";
-    return { path, action, diff, text };
-  };
-  return Promise.all(steps.map(plan));
-}
-
-async function writeUnguarded(files: Planned[]): Promise<Planned[]> {
-  for (const { path, from, text } of files) {
-    if (text === undefined) {
-      await rm(path);
-      continue;
-    }
-    await mkdir(dirname(path), { recursive: true });
-    await writeFile(path, text);
-    if (from && from !== path) await rm(from);
-  }
-  return files;
-}
-
-/** A diff from the first line that differs to the last. */
-function oneHunk(before: string, after: string): string {
-  const [old, made] = [before, after].map((text) => text.match(/[^\n]*\n|[^\n]+/g) ?? []);
-  let same = 0;
-  while (same < old.length && old[same] === made[same]) same++;
-  while (Math.min(old.length, made.length) > same && old.at(-1) === made.at(-1)) {
-    old.pop();
-    made.pop();
-  }
-  const side = (lines: string[], sign: string) => ({
-    range: `${sign}${lines.length > same ? same + 1 : same},${lines.length - same}`,
-    body: lines
-      .slice(same)
-      .map((line) => `${sign}${line.replace(/\r?\n$/, "")}\n`)
-      .join(""),
-  });
-  const [removed, added] = [side(old, "-"), side(made, "+")];
-  return `@@ ${removed.range} ${added.range} @@\n${removed.body}${added.body}`;
 }

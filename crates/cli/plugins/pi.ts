@@ -1,4 +1,4 @@
-// Puts fileward under pi's tools. `fileward init` writes this file, and replaces any changes to it.
+// Puts fileward under pi's tools.
 
 import { access, constants, mkdir, readFile, writeFile } from "node:fs/promises";
 import { homedir } from "node:os";
