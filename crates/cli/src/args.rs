@@ -158,6 +158,9 @@ pub struct LimitOptions {
 #[derive(Subcommand)]
 #[command(defer = true)]
 pub enum Command {
+    /// Put fileward under the file and shell tools of this project's coding agents
+    #[command(after_help = crate::init::EXAMPLES)]
+    Init(crate::init::Init),
     /// Race agents on a scratch tree, with plain writes and through fileward
     Demo(Demo),
     #[command(flatten)]

@@ -5,6 +5,7 @@
 //! - `operations`, `authorship`, `lock`, `watch`: the commands on files, with `input` and `output`
 //!   on either side, and `styles` for a terminal
 //! - `run`: records a shell command. It and `lock` start theirs with `child`
+//! - `init`: sets up a project for each `host`
 //! - `advice`: errors and notices, reworded to name flags
 //! - `hook`: guards the tools of a `host`
 //! - `mcp`: the server
@@ -18,6 +19,7 @@ mod child;
 mod demo;
 mod hook;
 mod host;
+mod init;
 mod input;
 mod lock;
 mod mcp;
@@ -96,6 +98,7 @@ fn run(Cli { options, command }: Cli, output: Output) -> Result<u8> {
                 return Ok(FAILED);
             }
         }
+        Command::Init(init) => return block_on(init::run(init, &options, output)),
         Command::Demo(demo) => return block_on(demo::run(demo, &options, output)),
         Command::Completions { shell } => output.text(&args::completions(shell))?,
         Command::Man => output.text(&args::man_page()?)?,

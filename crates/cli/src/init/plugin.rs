@@ -1,0 +1,48 @@
+//! The plugins for pi and OpenCode, each as one file with the shared client inside it.
+
+use super::Fault;
+use crate::host::Host;
+
+const CLIENT: &str = include_str!("../../plugins/client.ts");
+const CLIENT_IMPORT: &str = r#" from "./client.ts";"#;
+
+/// How every version of fileward knows its own file, so this must never change.
+const MARK: &str = "// Written by `fileward init`";
+
+/// The plugin of a host that takes one.
+pub fn source(host: Host) -> Option<&'static str> {
+    match host {
+        Host::Opencode => Some(include_str!("../../plugins/opencode.ts")),
+        Host::Pi => Some(include_str!("../../plugins/pi.ts")),
+        Host::Claude | Host::Codex | Host::Gemini => None,
+    }
+}
+
+/// A tool may have put a licence header above the mark.
+pub fn is_ours(text: &str) -> bool {
+    text.trim_start_matches('\u{feff}').lines().any(|line| line.starts_with(MARK))
+}
+
+pub fn added(source: &str, old: Option<&str>) -> Result<String, Fault> {
+    let new = bundle(source);
+    match old {
+        // Git may check the file out with other line endings.
+        Some(old) if old.lines().eq(new.lines()) => Ok(old.into()),
+        Some(old) if !is_ours(old) => Err(Fault::NotOurs),
+        _ => Ok(new),
+    }
+}
+
+fn bundle(source: &str) -> String {
+    let mut text = format!("{MARK}, which replaces any changes to this file.\n");
+    for line in source.lines() {
+        if line.ends_with(CLIENT_IMPORT) {
+            // OpenCode would take each of the client's exports for a plugin.
+            let client = CLIENT.lines().map(|line| line.strip_prefix("export ").unwrap_or(line));
+            text.extend(client.flat_map(|line| [line, "\n"]));
+        } else {
+            text.extend([line, "\n"]);
+        }
+    }
+    text
+}
