@@ -54,7 +54,8 @@ impl Root {
         command.args(arguments).current_dir(&self.path);
         let ours =
             ["FILEWARD_SESSION", "FILEWARD_LOG", "FILEWARD_NO_HISTORY", fileward::TURN_VARIABLE];
-        for variable in ours.into_iter().chain(["NO_COLOR", "CLICOLOR", "CLICOLOR_FORCE"]) {
+        let colours = ["NO_COLOR", "CLICOLOR", "CLICOLOR_FORCE"];
+        for variable in ours.into_iter().chain(colours).chain(["CLAUDE_PROJECT_DIR"]) {
             command.env_remove(variable);
         }
         command
