@@ -244,7 +244,7 @@ fn a_plugin_is_one_file_and_replaces_only_its_own() {
     let machine = Machine::with(&["opencode", "pi"], &[(PI, "// my own\n")]);
     machine.init(&[]).exits(1).says(PI).says("not written by `fileward init`");
     let plugin = machine.root.read(OPENCODE);
-    assert!(!plugin.contains("./client.ts") && plugin.contains("node:child_process"));
+    assert!(!plugin.contains("from \"./") && plugin.contains("node:child_process"));
     assert_eq!(plugin.matches("\nexport ").count(), 1);
 
     machine.root.write(OPENCODE, plugin.replace('\n', "\r\n"));
@@ -308,7 +308,7 @@ fn keeps_modes_and_links_and_stays_in_the_project() {
     );
     symlink("../shared.json", machine.root.path().join(CLAUDE)).unwrap();
 
-    machine.init(&[]).exits(1).says(GEMINI).says(PI).says("outside_root");
+    machine.init(&[]).exits(1).says(GEMINI).says(PI).says("lead outside the project");
     assert_eq!(fs::read_to_string(machine.home.join(GEMINI)).unwrap(), "{}");
     assert_eq!(fs::read_dir(machine.home.join(".pi")).unwrap().count(), 0);
     assert!(machine.settings("shared.json")["hooks"].is_object());

@@ -1,10 +1,13 @@
-//! The plugins for pi and OpenCode, each as one file with the shared client inside it.
+//! The plugins for pi and OpenCode, each as one file with its modules inside it.
 
 use super::Fault;
 use crate::host::Host;
 
-const CLIENT: &str = include_str!("../../plugins/client.ts");
-const CLIENT_IMPORT: &str = r#" from "./client.ts";"#;
+/// The modules that a plugin may import, by how its one line for that ends.
+const MODULES: [(&str, &str); 2] = [
+    (r#" from "./client.ts";"#, include_str!("../../plugins/client.ts")),
+    (r#" from "./unguarded.ts";"#, include_str!("../../plugins/unguarded.ts")),
+];
 
 /// How every version of fileward knows its own file, so this must never change.
 const MARK: &str = "// Written by `fileward init`";
@@ -36,10 +39,10 @@ pub fn added(source: &str, old: Option<&str>) -> Result<String, Fault> {
 fn bundle(source: &str) -> String {
     let mut text = format!("{MARK}, which replaces any changes to this file.\n");
     for line in source.lines() {
-        if line.ends_with(CLIENT_IMPORT) {
-            // OpenCode would take each of the client's exports for a plugin.
-            let client = CLIENT.lines().map(|line| line.strip_prefix("export ").unwrap_or(line));
-            text.extend(client.flat_map(|line| [line, "\n"]));
+        if let Some((_, module)) = MODULES.iter().find(|(import, _)| line.ends_with(import)) {
+            // OpenCode would take each of a module's exports for a plugin.
+            let lines = module.lines().map(|line| line.strip_prefix("export ").unwrap_or(line));
+            text.extend(lines.flat_map(|line| [line, "\n"]));
         } else {
             text.extend([line, "\n"]);
         }

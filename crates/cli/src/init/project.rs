@@ -121,6 +121,13 @@ impl Project {
     async fn load(&self, file: &str) -> Result<(Option<String>, Option<String>)> {
         let read = match self.ward.read_bytes(file).await {
             Err(Error::NotFound(_)) => return Ok((None, None)),
+            Err(Error::OutsideRoot(mut detail)) => {
+                detail.message = format!(
+                    "A link makes {file} lead outside the project, and `init` changes nothing there. \
+                     Replace the link with a copy."
+                );
+                return Err(Error::OutsideRoot(detail));
+            }
             outcome => outcome?,
         };
         let text = String::from_utf8(read.bytes).map_err(|error| {

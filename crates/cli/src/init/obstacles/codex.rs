@@ -72,7 +72,8 @@ fn fingerprint(event: &str, group: &Group) -> String {
     identity["event_name"] = event.into();
     identity["hooks"][0]["async"] = false.into();
     identity.sort_all_objects();
-    format!("sha256:{:x}", Sha256::digest(identity.to_string()))
+    let hash = Sha256::digest(identity.to_string());
+    hash.iter().fold("sha256:".into(), |text, byte| format!("{text}{byte:02x}"))
 }
 
 fn snake_case(name: &str) -> String {
