@@ -1,11 +1,11 @@
 //! `fileward init`: what it writes, keeps, takes out again and reports.
 
-use std::fs::{self, Permissions};
+use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use fileward_tests::{Root, Run, sh};
+use fileward_tests::{Root, Run, binary, sh};
 use serde_json::{Value, json};
 
 const HOSTS: [&str; 5] = ["claude", "codex", "gemini", "opencode", "pi"];
@@ -25,7 +25,7 @@ impl Machine {
     fn with(hosts: &[&str], files: &[(&str, &str)]) -> Self {
         let root = Root::with(files);
         let machine = Self { home: root.path().with_file_name("home"), root };
-        machine.program("bin/fileward", r#"read -r request; echo '{"session": "pi-000000"}'"#);
+        machine.program("bin/fileward", &format!("exec '{}' \"$@\"", binary().display()));
         hosts.iter().for_each(|host| machine.program(&format!("bin/{host}"), ""));
         machine
     }
@@ -34,9 +34,15 @@ impl Machine {
         self.root.write(&format!("../home/{path}"), content.to_string());
     }
 
+    /// Another process writes it, since a file that is open while a test forks cannot be run.
     fn program(&self, path: &str, script: &str) {
-        self.at_home(path, format!("#!/bin/sh\n{script}\n"));
-        fs::set_permissions(self.home.join(path), Permissions::from_mode(0o755)).unwrap();
+        self.at_home("script", format!("#!/bin/sh\n{script}\n"));
+        sh(
+            &self.root,
+            &format!(
+                "cd ../home && mkdir -p $(dirname {path}) && install script {path} && rm script"
+            ),
+        );
     }
 
     fn command(&self, arguments: &[&str]) -> Command {
