@@ -2,7 +2,7 @@
 
 import { type Content, type Message, type Move, type Protocol, textOf, typed } from "./protocol.ts";
 
-type Item = { type?: string; role?: string; content?: Content; output?: Content };
+type Item = { type?: string; role?: string; content?: Content; output?: Content; tools?: Tool[] };
 type Tool = { type: string; name?: string; tools?: Tool[] };
 type Body = { input: Item[]; tools?: Tool[] };
 
@@ -28,7 +28,10 @@ export const responses: Protocol<Body> = {
 
   parse: (body) => ({
     messages: body.input.map(fromItem),
-    tools: (body.tools ?? []).flatMap((tool) => tool.tools ?? tool).map((t) => t.name ?? t.type),
+    tools: [body, ...body.input]
+      .flatMap(({ tools }) => tools ?? [])
+      .flatMap((tool) => tool.tools ?? tool)
+      .map((t) => t.name ?? t.type),
   }),
 
   stream: (move, id) => [
