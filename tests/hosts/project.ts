@@ -28,7 +28,7 @@ export function writeFiles(folder: string, files: Record<string, string | object
 }
 
 export class Project {
-  readonly #scratch = realpathSync(mkdtempSync(join(tmpdir(), "fileward-hosts-")));
+  readonly #scratch = realpathSync(mkdtempSync(join(tmpdir(), "hosts-")));
   readonly #tmp = this.#folder("tmp");
   readonly #bin = this.#folder("bin");
   readonly root = this.#folder("project");
@@ -49,13 +49,13 @@ export class Project {
   /** Runs `fileward init`, and commits the settings as a team would. */
   init() {
     this.fileward("init");
-    this.commit({});
+    this.commit();
   }
 
-  /** Commits these files as a person would, and nothing that an agent has changed. */
-  commit(files: Record<string, string>) {
+  /** Writes these files, and commits the whole tree as a person would. */
+  commit(files: Record<string, string> = {}) {
     writeFiles(this.root, files);
-    this.git("add", "--", ...(Object.keys(files).length > 0 ? Object.keys(files) : ["."]));
+    this.git("add", "--all");
     this.git("commit", "--quiet", "--allow-empty", "--message", "Add files");
   }
 
@@ -73,6 +73,17 @@ export class Project {
 
   fileward(...args: string[]): string {
     return this.#run(binary, args);
+  }
+
+  /** The changes to a file that fileward has recorded, newest first. */
+  history(name: string): { id: number; by?: string }[] {
+    return JSON.parse(this.fileward("--json", "history", name)).changes;
+  }
+
+  /** Who wrote each line of a file. */
+  authors(name: string): (string | null)[] {
+    const { lines } = JSON.parse(this.fileward("--json", "blame", name));
+    return lines.map((line: { by: string | null }) => line.by);
   }
 
   newHome(): string {

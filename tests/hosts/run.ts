@@ -10,7 +10,7 @@ import type { Host, Setup } from "./hosts/host.ts";
 import { Model } from "./model/server.ts";
 import { hostCommands, type Project, writeFiles } from "./project.ts";
 
-export type Options = Partial<Pick<Setup, "permission" | "mcp">>;
+export type Options = Partial<Pick<Setup, "permission" | "mcp" | "writableGit">>;
 
 export type Run = {
   agent: Agent;
@@ -42,6 +42,7 @@ export async function start(host: Host, project: Project, options: Options = {})
     prompt: agent.conversation.prompt,
     permission: "allow",
     mcp: false,
+    writableGit: true,
     ...options,
   });
   const environment = project.environment(home);
@@ -76,7 +77,10 @@ export async function start(host: Host, project: Project, options: Options = {})
     return status;
   });
 
-  await agent.conversation.request();
+  await agent.conversation.request().catch((cause) => {
+    killGroup();
+    throw new Error(`${host.name} did not start:\n${output.slice(-4000)}`, { cause });
+  });
   return {
     agent,
     output: () => output,

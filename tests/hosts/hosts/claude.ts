@@ -1,9 +1,19 @@
 import type { Host } from "./host.ts";
 
+/** What no rule covers, Claude Code asks about. Only that could a hook's "allow" override. */
+const rules = (project: string) => ({
+  allow: { allow: ["Edit", "Write", "Bash", "mcp__fileward"] },
+  ask: { allow: [`Edit(/${project}/free.txt)`] },
+  deny: {
+    allow: ["Edit", "Write", "Bash"],
+    deny: [`Edit(/${project}/protected/**)`, `Read(/${project}/protected/**)`, "Bash(touch *)"],
+  },
+});
+
 export const claude: Host = {
   name: "claude",
 
-  launch: ({ url, prompt, permission, outside, mcp }) => ({
+  launch: ({ url, prompt, permission, project, outside, mcp }) => ({
     args: [
       "--print",
       "--output-format",
@@ -22,7 +32,7 @@ export const claude: Host = {
         permissions: {
           defaultMode: "default",
           additionalDirectories: [outside],
-          [permission]: ["Edit", "Write", "Bash", "mcp__fileward"],
+          ...rules(project)[permission],
         },
       },
       ".claude.json": {
@@ -43,8 +53,11 @@ export const claude: Host = {
   },
 
   done: /has been updated|File created successfully/,
+  warning: /"hook_response".*"stderr":"[^"].*"outcome":"error"/,
+  refusesStaleWrites: true,
 
   subagents: {
+    named: true,
     start: (prompt) => ({
       tool: "Agent",
       input: {

@@ -1,30 +1,32 @@
 import type { Call } from "../model/protocol.ts";
-import type { Host } from "./host.ts";
+import type { Host, Launch, Setup, Tools } from "./host.ts";
+import { addFile, updateFile } from "./patch.ts";
 
-const patch = (...lines: string[]): Call => ({
-  tool: "apply_patch",
-  input: ["*** Begin Patch", ...lines, "*** End Patch", ""].join("\n"),
-});
+/** Codex asks before it changes what its sandbox may only read. */
+const access = { allow: "write", ask: "read", deny: "deny" };
+const decisions = { allow: "allow", ask: "prompt", deny: "forbidden" };
 
-const added = (text: string) => text.trimEnd().replace(/^/gm, "+");
-
-const shell = (cmd: string): Call => ({
-  tool: "exec_command",
-  input: { cmd, yield_time_ms: 30_000 },
-});
-
-export const codex: Host = {
-  name: "codex",
-
-  launch: ({ url, prompt, permission, project, outside, mcp }) => ({
-    // The flag stands for the user's trusting the project's hooks, which needs a terminal.
-    args: ["exec", "--dangerously-bypass-hook-trust", "--add-dir", outside, prompt],
-    env: {},
-    files: {
-      ".codex/config.toml": `
-model = "gpt-5.5"
+const launch = (
+  model: string,
+  { url, prompt, permission, project, outside, mcp, writableGit }: Setup,
+): Launch => ({
+  // The flag stands for the user's trusting the project's hooks, which needs a terminal.
+  args: ["exec", "--dangerously-bypass-hook-trust", prompt],
+  env: {},
+  files: {
+    ".codex/config.toml": `
+model = "${model}"
 model_provider = "scripted"
-sandbox_mode = "${permission === "allow" ? "workspace-write" : "read-only"}"
+default_permissions = "user"
+analytics.enabled = false
+
+[permissions.user]
+extends = ":workspace"
+
+[permissions.user.filesystem]
+${JSON.stringify(outside)} = "write"
+${JSON.stringify(`${project}/.git`)} = "${writableGit ? "write" : "read"}"
+${permission === "allow" ? "" : `${JSON.stringify(`${project}/protected`)} = "${access[permission]}"`}
 
 [model_providers.scripted]
 name = "scripted"
@@ -41,22 +43,57 @@ command = "fileward"
 args = ["mcp"]
 default_tools_approval_mode = "approve"
 `,
-    },
-  }),
-
-  tools: {
-    // Codex has no tool for reading, and none for replacing a file.
-    read: (path) => shell(`cat '${path}'`),
-    edit: (path, line, replacement) =>
-      patch(`*** Update File: ${path}`, "@@", `-${line}`, added(replacement)),
-    write: (path, content) => patch(`*** Add File: ${path}`, added(content)),
-    shell,
-    mcpRead: (path) => ({ namespace: "mcp__fileward", tool: "read", input: { path } }),
+    ".codex/rules/user.rules": `prefix_rule(pattern = ["touch"], decision = "${decisions[permission]}")\n`,
   },
+});
 
+const shell = (cmd: string): Call => ({
+  tool: "exec_command",
+  input: { cmd, yield_time_ms: 30_000 },
+});
+
+const tools: Tools = {
+  // Codex has no tool for reading.
+  read: (path) => shell(`cat '${path}'`),
+  edit: (...edit) => ({ tool: "apply_patch", input: updateFile(...edit) }),
+  write: (...write) => ({ tool: "apply_patch", input: addFile(...write) }),
+  shell,
+  mcpRead: (path) => ({ namespace: "mcp__fileward", tool: "read", input: { path } }),
+};
+
+export const codex: Host = {
+  name: "codex",
+  launch: (setup) => launch("gpt-5.5", setup),
+  tools,
   done: /Success\. Updated the following files/,
+  warning: /^hook: \w+ Failed/m,
+  onlyPatches: true,
 
   subagents: {
+    named: true,
     start: (message) => ({ namespace: "multi_agent_v1", tool: "spawn_agent", input: { message } }),
   },
+};
+
+/** The same call from a script, which prints this part of its result. */
+function inScript({ namespace, tool, input }: Call, print: string): Call {
+  const name = namespace ? `${namespace}__${tool}` : tool;
+  const call = `const result = await tools.${name}(${JSON.stringify(input)});`;
+  return { tool: "exec", input: `// @exec: {"yield_time_ms": 60000}\n${call}\ntext(${print});` };
+}
+
+/** Codex's newer models have no direct tools. A patch that fails there throws. */
+export const codexInCodeMode: Host = {
+  ...codex,
+  variant: "in code mode",
+  launch: (setup) => launch("gpt-6.2-sol", setup),
+  tools: {
+    read: (path) => inScript(tools.read(path), "result.output"),
+    edit: (...edit) => inScript(tools.edit(...edit), "result"),
+    write: (...write) => inScript(tools.write(...write), "result"),
+    shell: (command) => inScript(shell(command), "result.output"),
+    mcpRead: (path) => inScript(tools.mcpRead(path), "result.content[0].text"),
+  },
+  done: /^Script completed/m,
+  subagents: undefined,
 };

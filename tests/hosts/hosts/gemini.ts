@@ -21,9 +21,21 @@ export const gemini: Host = {
       ".gemini/policies/user.toml": `
 [[rule]]
 toolName = ["replace", "write_file", "run_shell_command"]
-decision = "${decisions[permission]}"
+decision = "allow"
 priority = 100
 allowRedirection = true
+
+[[rule]]
+toolName = ["replace", "write_file"${permission === "deny" ? ', "read_file"' : ""}]
+argsPattern = "/protected/"
+decision = "${decisions[permission]}"
+priority = 200
+
+[[rule]]
+toolName = "run_shell_command"
+commandPrefix = "touch"
+decision = "${decisions[permission]}"
+priority = 200
 `,
     },
   }),
@@ -40,8 +52,10 @@ allowRedirection = true
   },
 
   done: /Successfully (modified|overwrote|created)/,
+  warning: /Hook.*fileward.*failed/,
 
   subagents: {
+    named: false,
     start: (prompt) => ({ tool: "invoke_agent", input: { agent_name: "generalist", prompt } }),
     finish: { tool: "complete_task", input: { result: { response: "Done." } } },
   },

@@ -2,7 +2,10 @@
 
 import type { Call } from "../model/protocol.ts";
 
-/** What the user has told the host about edits and shell commands. */
+/**
+ * What the user has told the host about the command `touch`, and about changing files in the folder
+ * `protected`. With "deny" they may not be read either.
+ */
 export type Permission = "allow" | "ask" | "deny";
 
 export type Setup = {
@@ -17,6 +20,8 @@ export type Setup = {
   permission: Permission;
   /** Whether to connect `fileward mcp`. */
   mcp: boolean;
+  /** Whether Codex's sandbox lets commands write in `.git`. By Codex's default it does not. */
+  writableGit: boolean;
 };
 
 export type Launch = {
@@ -40,11 +45,21 @@ export type Tools = {
 export type Host = {
   /** Its command, which is also how its sessions' names start. */
   name: string;
+  /** Tells two set-ups of one host apart. */
+  variant?: string;
   launch(setup: Setup): Launch;
   tools: Tools;
   /** Matches the result of an edit or a write that the host reports as done. */
   done: RegExp;
+  /** Matches what the host prints for its user when fileward fails. */
+  warning: RegExp;
+  /** Whether the host by itself refuses to write over a file that changed since it was read. */
+  refusesStaleWrites?: true;
+  /** Whether the model's only way to write is a patch, which cannot replace a file. */
+  onlyPatches?: true;
   subagents?: {
+    /** Whether the host tells fileward which sub-agent makes a call. */
+    named: boolean;
     start(prompt: string): Call;
     /** How a sub-agent ends its task, if not with words. */
     finish?: Call;

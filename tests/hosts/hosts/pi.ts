@@ -1,12 +1,22 @@
-import type { Host } from "./host.ts";
+import type { Host, Permission } from "./host.ts";
+
+/** pi has no permissions of its own. Its users add them with an extension such as this. */
+const gate = (permission: Permission) => `
+export default (pi) => pi.on("tool_call", async ({ input }, ctx) => {
+  if (!/\\/protected\\/|^touch /.test(input.path ?? input.command)) return;
+  if (${permission === "ask"} && (await ctx.ui.confirm("Allow this call?", ""))) return;
+  return { block: true, reason: "The user did not allow this." };
+});
+`;
 
 export const pi: Host = {
   name: "pi",
 
-  launch: ({ url, prompt, mcp }) => ({
+  launch: ({ url, prompt, permission, mcp }) => ({
     args: ["--print", "--approve", "--provider", "scripted", "--model", "scripted", prompt],
     env: { PI_OFFLINE: "1" },
     files: {
+      ...(permission !== "allow" && { ".pi/agent/extensions/gate.ts": gate(permission) }),
       ".pi/agent/models.json": {
         providers: {
           scripted: {
@@ -37,4 +47,5 @@ export const pi: Host = {
   },
 
   done: /^Successfully (replaced|wrote)/,
+  warning: /fileward is not guarding.*/,
 };

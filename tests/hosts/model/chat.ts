@@ -31,8 +31,12 @@ export const chat: Protocol<Body> = {
     if ("say" in move) {
       return [chunk({ delta: { role: "assistant", content: move.say } }), ...end("stop")];
     }
-    const called = { name: move.tool, arguments: JSON.stringify(move.input) };
-    const call = { index: 0, id: `call_${id}`, type: "function", function: called };
-    return [chunk({ delta: { role: "assistant", tool_calls: [call] } }), ...end("tool_calls")];
+    const calls = [move, ...(move.also ?? [])].map(({ tool, input }, index) => ({
+      index,
+      id: `call_${id}_${index}`,
+      type: "function",
+      function: { name: tool, arguments: JSON.stringify(input) },
+    }));
+    return [chunk({ delta: { role: "assistant", tool_calls: calls } }), ...end("tool_calls")];
   },
 };

@@ -6,6 +6,9 @@ import type { Move, Request } from "./protocol.ts";
 /** A host's request that has no answer yet. */
 type Turn = { request: Request; answer(move: Move): void };
 
+/** No step takes nearly so long. It turns a hang into a failure. */
+const PATIENCE_MS = 120_000;
+
 export class Conversation {
   /** The task to give to the host. The server tells conversations apart by it. */
   readonly prompt = `Carry out task ${randomUUID()}`;
@@ -30,11 +33,17 @@ export class Conversation {
 
   /** Waits until the host asks for the model's next move. */
   async request(): Promise<Request> {
-    return (await this.#turn.promise).request;
+    const timer = setTimeout(() => this.abort(new Error("The host went silent.")), PATIENCE_MS);
+    try {
+      return (await this.#turn.promise).request;
+    } finally {
+      clearTimeout(timer);
+    }
   }
 
   /** Makes a move, and does not wait for its result. */
   async play(move: Move) {
+    await this.request();
     const turn = await this.#turn.promise;
     this.#turn = Promise.withResolvers();
     this.#turn.promise.catch(() => {});

@@ -6,6 +6,8 @@ export type Call = {
   input: Record<string, unknown> | string;
   /** The Responses format groups some tools. */
   namespace?: string;
+  /** More calls in the same reply. Only chat completions have them here. */
+  also?: Call[];
 };
 
 /** The model's answer to one request: a tool call, or the words that end its turn. */
@@ -13,13 +15,17 @@ export type Move = Call | { say: string };
 
 export type Message = { role: "model" | "user" | "tool"; text: string };
 
-export type Request = { messages: Message[]; tools: string[] };
+export type Request = {
+  messages: Message[];
+  tools: string[] /** As the host sent it. */;
+  body: unknown;
+};
 
 export type Event = { name?: string; data: object | string };
 
 export type Protocol<Body = never> = {
   path: RegExp;
-  parse(body: Body): Request;
+  parse(body: Body): Omit<Request, "body">;
   /** The server-sent events of a move. `id` is new for each. */
   stream(move: Move, id: string): Event[];
 };

@@ -49,7 +49,8 @@ export class Model {
     const protocol = protocols.find(({ path }) => path.test(pathname));
     if (!protocol) return void response.writeHead(404).end();
 
-    const request = protocol.parse((await json(incoming)) as never);
+    const body = await json(incoming);
+    const request = { ...protocol.parse(body as never), body };
     const answer = (move: Move) => {
       response.writeHead(200, { "content-type": "text/event-stream" });
       for (const { name, data } of protocol.stream(move, randomBytes(12).toString("hex"))) {
