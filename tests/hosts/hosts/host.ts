@@ -57,6 +57,8 @@ export type Host = {
   refusesStaleWrites?: true;
   /** Whether the model's only way to write is a patch, which cannot replace a file. */
   onlyPatches?: true;
+  /** The most bytes of an MCP reply that the host shows, if that is less than fileward's usual cap. */
+  mcpBytes?: number;
   subagents?: {
     /** Whether the host tells fileward which sub-agent makes a call. */
     named: boolean;

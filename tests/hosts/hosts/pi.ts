@@ -47,5 +47,6 @@ export const pi: Host = {
   },
 
   done: /^Successfully (replaced|wrote)/,
+  mcpBytes: 20_000,
   warning: /fileward is not guarding.*/,
 };

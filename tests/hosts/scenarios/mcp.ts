@@ -12,7 +12,8 @@ const files = [
   {
     cap: "bytes",
     line: (n: number) => `const value${n} = lookup(table, ${n}) ?? fallback(${n * 7919});`,
-    fills: (page: string[]) => JSON.stringify(lines(...page)).length > 26_500,
+    fills: (page: string[], host: Host) =>
+      JSON.stringify(lines(...page)).length > (host.mcpBytes ?? 30_000) - 3_500,
   },
 ];
 
@@ -27,7 +28,7 @@ export function mcpPages(host: Host, pair: Pair) {
       const sent = result.match(/lines 1-(\d+) of 3000/)?.[1];
       assert.ok(sent, result.slice(0, 500));
       const page = all.slice(0, Number(sent));
-      assert.ok(fills(page), `The page has only ${sent} lines.`);
+      assert.ok(fills(page, host), `The page has only ${sent} lines.`);
       assert.ok(result.includes(lines(...page).trimEnd()), `It was cut:\n${result.slice(-500)}`);
     });
   }
