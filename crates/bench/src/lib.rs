@@ -1,7 +1,7 @@
 //! Benchmarks of fileward, alone and beside its peers.
 //!
 //! - The commands are [`compare`], [`memory`], [`rest`], [`agents`], [`replies`], [`names`],
-//!   [`tree`] and [`window`].
+//!   [`tree`], [`hooks`] and [`window`].
 //! - [`work`] is the files and their edits, and the check of the bytes afterwards.
 //! - That work is done by a [`client`] (the library, the command line, or a server over `mcp`), by
 //!   `pi`, or by the bare system calls in [`floor`].
@@ -11,6 +11,7 @@ pub mod agents;
 pub mod client;
 pub mod compare;
 pub mod floor;
+pub mod hooks;
 mod mcp;
 pub mod memory;
 pub mod names;

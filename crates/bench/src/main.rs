@@ -2,7 +2,7 @@
 
 use clap::{Parser, Subcommand};
 use fileward_bench::programs::Programs;
-use fileward_bench::{agents, compare, memory, names, replies, rest, tree, window};
+use fileward_bench::{agents, compare, hooks, memory, names, replies, rest, tree, window};
 
 /// Measures fileward, alone and beside its peers. Run it with `cargo run --release`
 #[derive(Parser)]
@@ -32,6 +32,8 @@ enum Command {
     Names(names::Options),
     /// Time diff, commit, blame and run in a large repository, beside git
     Tree(tree::Options),
+    /// Time the hooks of a read and of an edit, beside hooks that do nothing
+    Hooks(hooks::Options),
     /// Measure how long before a rename a write that takes no lock is lost
     Window(window::Options),
 }
@@ -50,6 +52,7 @@ async fn main() -> anyhow::Result<()> {
         Command::Replies(options) => replies::run(options, programs).await,
         Command::Names(options) => names::run(options).await,
         Command::Tree(options) => tree::run(options, programs).await,
+        Command::Hooks(options) => hooks::run(options, programs).await,
         Command::Window(options) => window::run(options).await,
     }
 }
