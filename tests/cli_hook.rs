@@ -149,7 +149,7 @@ fn edits_need_no_read_and_are_recorded_under_short_names() {
     helper.ids["agent_id"] = "helper".into();
     assert_eq!(ann.edit("f", "one", "ONE").unwrap(), "");
     helper.edit("f", "seven", "SEVEN").unwrap();
-    ann.write("new/deep/h", "h\n").unwrap();
+    assert!(ann.write("new/deep/h", "h\n").unwrap().contains("f was changed by"));
 
     let names = authors(&root);
     assert!(names[0].starts_with("claude-") && names[0].len() == 13, "{names:?}");

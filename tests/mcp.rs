@@ -81,6 +81,19 @@ fn by_default_the_tool_list_is_small_and_replies_are_only_text() {
 }
 
 #[test]
+fn pi_gets_no_reply_that_it_would_cut() {
+    let root = Root::with(&[("f", &format!("{}\n", "x".repeat(99)).repeat(1_000))]);
+    let mut client = Client::spawn(root.command(&["mcp"]));
+    let hello = json!({"protocolVersion": "2025-06-18", "capabilities": {},
+        "clientInfo": {"name": "pi", "version": "1"}});
+    let id = client.request("initialize", hello);
+    client.response(id);
+    client.notify("notifications/initialized", json!({}));
+    let page = client.call("read", json!({"path": "f", "session": "ann"})).to_string();
+    assert!((16_000..20_000).contains(&page.len()), "{}", page.len());
+}
+
+#[test]
 fn the_cap_holds_for_the_whole_message_and_for_each_copy() {
     let root = Root::with(&[("f", &"\"\u{1}\\\n".repeat(9_000)), ("g", &"\n".repeat(9_000))]);
     for (option, cap) in [("30KB", 30_000), ("5KB", 5_000), ("1KB", 1_000)] {

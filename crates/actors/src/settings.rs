@@ -16,6 +16,8 @@ pub(crate) struct Settings {
     pub hooks: Vec<Hook>,
     pub cancellations: Vec<CancellationToken>,
     pub timeout: Option<Duration>,
+    /// A lower cap on the replies of the JSON tools than the instance has.
+    pub reply_bytes: Option<usize>,
     /// If these are for one call only: the settings of the handles that come out of it.
     pub lasting: Option<Arc<Settings>>,
 }

@@ -76,6 +76,13 @@ impl Fileward {
         Ok(self.with_settings(|settings| Arc::make_mut(&mut settings.terms).note = note))
     }
 
+    /// A handle whose [tool replies](crate::tools) have at most this many bytes, for a client that
+    /// cuts them sooner than [the instance's limit](crate::Limits::reply_bytes).
+    #[must_use]
+    pub fn with_reply_limit(&self, bytes: usize) -> Self {
+        self.with_settings(|settings| settings.reply_bytes = Some(bytes))
+    }
+
     /// A handle whose calls stop when `token` is cancelled.
     ///
     /// Await the call to learn its outcome. If that is `cancelled`, it has changed nothing and

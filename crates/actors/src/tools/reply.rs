@@ -55,7 +55,8 @@ pub(super) struct Writer {
 
 impl Writer {
     pub fn to(ward: &Fileward) -> Self {
-        let room = Size::room(ward.limits().reply_bytes);
+        let cap = ward.limits().reply_bytes.min(ward.0.settings.reply_bytes.unwrap_or(usize::MAX));
+        let room = Size::room(cap);
         Self { room, shows_versions: ward.agent_name().is_none() }
     }
 

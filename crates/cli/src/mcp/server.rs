@@ -20,6 +20,9 @@ const INSTRUCTIONS: &str = "Use these tools for every change to the project's fi
     Read a file with `read` before you change it. Choose one `session` name that no other agent \
     would pick, and give it in every call.";
 
+/// pi cuts the middle out of a longer reply, and no setting changes that.
+const PI_REPLY_BYTES: usize = 20_000;
+
 pub struct Server {
     ward: Fileward,
     label: Option<String>,
@@ -40,7 +43,11 @@ impl Server {
             return self.ward.stateless();
         };
         let label = self.label.as_ref().unwrap_or(&client.client_info.name);
-        self.connection.get_or_init(|| self.ward.connection(label)).clone()
+        let connect = || match &*client.client_info.name {
+            "pi" => self.ward.connection(label).with_reply_limit(PI_REPLY_BYTES),
+            _ => self.ward.connection(label),
+        };
+        self.connection.get_or_init(connect).clone()
     }
 
     fn tool(&self, definition: &Definition) -> Tool {

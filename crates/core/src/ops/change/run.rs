@@ -90,10 +90,7 @@ impl Plan for Change {
         // The agent's host may forbid reading a file, so a refusal quotes none that it has not read.
         let is_unread = |detail: &Detail| {
             let mut files = context.work.files.iter();
-            engine.options.allows_unread_edits
-                && files.any(|(id, it)| {
-                    detail.path.as_ref() == Some(&it.shown) && checks[id].basis.seen.is_none()
-                })
+            files.any(|(id, it)| checks[id].is_unread && detail.path.as_ref() == Some(&it.shown))
         };
         refusals.extend(applied.obstacles.into_iter().map(|obstacle| match obstacle {
             Obstacle::Refused(Error::NoMatch(detail)) if is_unread(&detail) => {
@@ -163,6 +160,8 @@ struct Checked {
     /// The digest of a write that is merged, for the version that a conflict offers.
     digest: Option<u32>,
     keeps_removed: bool,
+    /// It is edited with no read, so the caller knows only the lines that it changes.
+    is_unread: bool,
 }
 
 fn check(
@@ -179,8 +178,8 @@ fn check(
         context.caller.storage == NamedSessions::Shared && context.work.store_fault.is_some();
     let kind = if is_cut_off { CallerKind::Anonymous } else { context.caller.kind };
     let options = &context.engine.options;
-    let needs_no_read =
-        options.skips_read_check || options.allows_unread_edits && demand.need == Need::Edit;
+    let is_unread = options.allows_unread_edits && demand.need == Need::Edit && stamp.is_none();
+    let needs_no_read = options.skips_read_check || is_unread;
     let strictness = Strictness { kind, checks_reads: !needs_no_read, on_stale };
     let (verdict, basis) = strictness.judge(stamp.as_ref(), now, demand);
     if verdict != Verdict::Fresh && context.terms.permissions.limits_reads() {
@@ -203,10 +202,11 @@ fn check(
         Verdict::Fresh => Ok(Checked {
             basis,
             keeps_removed: demand.need == Need::KeptRemoval,
+            is_unread,
             ..Checked::default()
         }),
         Verdict::Merge if merge_from.is_some() => {
-            Ok(Checked { basis, merge_from, digest: demand.digest(), keeps_removed: false })
+            Ok(Checked { basis, merge_from, digest: demand.digest(), ..Checked::default() })
         }
         Verdict::Merge | Verdict::Stale => Err(explain.out_of_date(&basis, demand.digest(), None)),
         Verdict::Repeated => {
@@ -226,7 +226,11 @@ fn settle(
     outcome: &mut Outcome,
 ) -> Result<()> {
     let (files, limit) = (&context.work.files, context.engine.limits().file_bytes);
-    let mut knowledge = if draft.written { Knowledge::All } else { check.basis.knowledge() };
+    let mut knowledge = match draft.written {
+        true => Knowledge::All,
+        false if check.is_unread => Knowledge::Followed { whole: false },
+        false => check.basis.knowledge(),
+    };
     if let (Some(base), Some(seen), Some(view)) =
         (check.merge_from, check.basis.seen, draft.view.take())
     {
