@@ -30,7 +30,10 @@ export interface HookReply {
   warning?: string;
   /** Fileward has done nothing, and the host should do as it would without it. */
   pass?: boolean;
+  /** What changed, with links followed. */
   files?: FileChange[];
+  /** The call's paths as it spelled them. */
+  paths?: string[];
 }
 
 /** Fileward ends its own waits long before this, so it only stops a program that hangs. */

@@ -3,7 +3,7 @@
 
 import { existsSync } from "node:fs";
 import { homedir } from "node:os";
-import { dirname, isAbsolute, join, relative, sep } from "node:path";
+import { dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
 import { isMainThread } from "node:worker_threads";
 import type { Config, Hooks, Plugin, ToolContext, ToolResult } from "@opencode-ai/plugin";
 import { type FileChange, Fileward, type HookReply, type HookRequest } from "./client.ts";
@@ -159,6 +159,8 @@ async function change(tool: Change, args: Args, ctx: ToolContext, ward: Fileward
     ctx.abort.throwIfAborted();
     const reply = await send(session, { event, ...call });
     if (reply.refusal) throw new Error(ward.withNotices(session, reply.refusal));
+    // OpenCode shows a file under the name that the call has, even if that is a link.
+    if (tool !== "apply_patch" && reply.files?.[0]) reply.files[0].path = steps[0].path;
     return reply;
   };
 
@@ -166,17 +168,13 @@ async function change(tool: Change, args: Args, ctx: ToolContext, ward: Fileward
   await askOutside(named, ctx);
   const preview = await attempt("preview");
   let files = preview.pass ? await planUnguarded(steps) : (preview.files ?? []);
-  // Fileward's list counts too, so nothing changes unasked if it reads a patch differently.
+  // Fileward reads a patch for itself, so whatever else it would touch is asked about too.
   const touched = files.flatMap((file) => [file.from ?? file.path, file.path]);
-  await askOutside(
-    touched.filter((path) => !named.includes(path)),
-    ctx,
-  );
-  const sources = [
-    ...steps.map((step) => step.path),
-    ...files.map((file) => file.from ?? file.path),
-  ];
-  const patterns = [...new Set(sources)].map((path) => shortPath(path, ctx));
+  const found = tool === "apply_patch" ? [...(preview.paths ?? []), ...touched] : [];
+  const others = found.map((path) => resolve(path)).filter((path) => !named.includes(path));
+  await askOutside(others, ctx);
+  const asked = new Set([...steps.map((step) => step.path), ...others]);
+  const patterns = [...asked].map((path) => shortPath(path, ctx));
   const shown = describe(files, ctx);
   const metadata =
     tool === "apply_patch"
@@ -186,7 +184,7 @@ async function change(tool: Change, args: Args, ctx: ToolContext, ward: Fileward
 
   const reply = preview.pass ? preview : await attempt("change");
   if (reply.pass) {
-    // A patch may have files inside the project too, and those are still checked and recorded.
+    // Files inside the project are still checked and recorded.
     await attempt("before");
     let failed = true;
     try {

@@ -2,7 +2,7 @@
 
 import { access, constants, mkdir, readFile, writeFile } from "node:fs/promises";
 import { homedir } from "node:os";
-import { dirname, resolve } from "node:path";
+import { dirname, relative, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import {
   createEditToolDefinition,
@@ -13,22 +13,44 @@ import {
   generateDiffString,
   generateUnifiedPatch,
 } from "@earendil-works/pi-coding-agent";
-import { Fileward, type HookReply, type HookRequest } from "./client.ts";
+import { type FileChange, Fileward, type HookRequest } from "./client.ts";
 
-type Send = (
-  ctx: ExtensionContext,
-  rest: Omit<HookRequest, "session" | "cwd">,
-) => Promise<HookReply>;
+type Call = Pick<HookRequest, "tool" | "input"> & { call: string };
+
+/** What the replaced tools ask of fileward. */
+interface Guard {
+  /** Has the change made, or returns nothing if pi is to make it. Throws a refusal. */
+  change(ctx: ExtensionContext, request: Call): Promise<FileChange[] | undefined>;
+  /** Records a change that pi has made. */
+  close(ctx: ExtensionContext, call: string, failed: boolean): Promise<void>;
+}
 
 export default function fileward(pi: ExtensionAPI): void {
   const ward = new Fileward("pi");
-  const send: Send = (ctx, rest) =>
+  const send = (ctx: ExtensionContext, rest: Omit<HookRequest, "session" | "cwd">) =>
     ward.send({ ...rest, session: ctx.sessionManager.getSessionId(), cwd: ctx.cwd }, (text) =>
       ctx.hasUI ? ctx.ui.notify(text, "warning") : console.error(text),
     );
   const replaced = new Set<string>();
   /** The calls that have had a `before`, and still need their `after`. */
-  const open = new Map<string, Pick<HookRequest, "call" | "tool" | "input">>();
+  const open = new Map<string, Call>();
+  const begin = async (ctx: ExtensionContext, request: Call) => {
+    const reply = await send(ctx, { event: "before", ...request });
+    if (!reply.refusal) open.set(request.call, request);
+    return reply;
+  };
+  const guard: Guard = {
+    async change(ctx, request) {
+      const made = await send(ctx, { event: "change", ...request });
+      const { refusal } = made.pass ? await begin(ctx, request) : made;
+      if (refusal) throw new Error(refusal);
+      return made.pass ? undefined : (made.files ?? []);
+    },
+    async close(ctx, call, failed) {
+      const request = open.get(call);
+      if (open.delete(call)) await send(ctx, { event: "after", ...request, failed });
+    },
+  };
 
   // This tells the user at once if fileward is missing.
   pi.on("session_start", async (_, ctx) => void (await send(ctx, { event: "before" })));
@@ -41,8 +63,8 @@ export default function fileward(pi: ExtensionAPI): void {
     const names = ["edit", "write"].filter(builtIn);
     if (names.length === 0) return;
     const active = pi.getActiveTools();
-    if (names.includes("edit")) pi.registerTool(editTool(ctx.cwd, send));
-    if (names.includes("write")) pi.registerTool(writeTool(ctx.cwd, send));
+    if (names.includes("edit")) pi.registerTool(editTool(ctx.cwd, guard));
+    if (names.includes("write")) pi.registerTool(writeTool(ctx.cwd, guard));
     for (const name of names) replaced.add(name);
     // Registering can turn on tools that the user or another extension has turned off.
     pi.setActiveTools(active);
@@ -50,18 +72,10 @@ export default function fileward(pi: ExtensionAPI): void {
 
   pi.on("tool_call", async ({ toolName: tool, toolCallId: call, input }, ctx) => {
     if (!["bash", "edit", "write"].includes(tool) || replaced.has(tool)) return;
-    const request = { call, tool, input: withAbsolutePath(input, ctx.cwd) };
-    const { refusal } = await send(ctx, { event: "before", ...request });
-    if (refusal) {
-      return { block: true, reason: ward.withNotices(ctx.sessionManager.getSessionId(), refusal) };
-    }
-    open.set(call, request);
+    const { refusal } = await begin(ctx, { call, tool, input: withAbsolutePath(input, ctx.cwd) });
+    if (!refusal) return;
+    return { block: true, reason: ward.withNotices(ctx.sessionManager.getSessionId(), refusal) };
   });
-
-  const close = async (ctx: ExtensionContext, call: string, failed: boolean) => {
-    const request = open.get(call);
-    if (open.delete(call)) await send(ctx, { event: "after", ...request, failed });
-  };
 
   pi.on("tool_result", async (result, ctx) => {
     const { toolName: tool, toolCallId: call, content, isError: failed } = result;
@@ -72,7 +86,7 @@ export default function fileward(pi: ExtensionAPI): void {
       const output = isText ? first.text : undefined;
       await send(ctx, { event: "after", call, tool, input, output, failed });
     }
-    await close(ctx, call, failed);
+    await guard.close(ctx, call, failed);
     // The model does not see a call that another tool made, so the outer call gets the notices.
     if (result.parentToolCallId) return;
     const notices = ward.withNotices(ctx.sessionManager.getSessionId(), "");
@@ -84,7 +98,7 @@ export default function fileward(pi: ExtensionAPI): void {
   });
 
   // A call that another extension blocks, or that is aborted before it starts, has no result event.
-  pi.on("tool_execution_end", ({ toolCallId }, ctx) => close(ctx, toolCallId, true));
+  pi.on("tool_execution_end", ({ toolCallId }, ctx) => guard.close(ctx, toolCallId, true));
   pi.on("agent_end", async (_, ctx) => void (await send(ctx, { event: "idle" })));
   pi.on("session_shutdown", async ({ reason }, ctx) => {
     if (reason !== "reload") await send(ctx, { event: "end" });
@@ -95,8 +109,8 @@ export default function fileward(pi: ExtensionAPI): void {
 class Committed extends Error {
   readonly details: EditToolDetails | undefined;
 
-  constructor(details: EditToolDetails | undefined) {
-    super("fileward has made the change");
+  constructor(summary: string, details: EditToolDetails | undefined) {
+    super(summary);
     this.details = details;
   }
 }
@@ -104,49 +118,53 @@ class Committed extends Error {
 // Both tools run pi's own, with fileward in place of its file operations. So pi still finds the
 // file and holds its place in `withFileMutationQueue`, and simply goes on if fileward passes.
 
-function editTool(cwd: string, send: Send): ReturnType<typeof createEditToolDefinition> {
+function editTool(cwd: string, guard: Guard): ReturnType<typeof createEditToolDefinition> {
   return {
     ...createEditToolDefinition(cwd),
     async execute(call, input, signal, onUpdate, ctx) {
       const commitOrRead = async (path: string) => {
-        const request = { call, tool: "edit", input: { ...input, path } };
-        const reply = await send(ctx, { event: "change", ...request });
-        if (reply.refusal) throw new Error(reply.refusal);
-        if (reply.pass) return readFile(path);
-        const diff = reply.files?.[0]?.diff ?? "";
+        const files = await guard.change(ctx, { call, tool: "edit", input: { ...input, path } });
+        if (!files) return readFile(path);
+        // pi may have found the file under another spelling, and then names that.
+        const shown = path === absolute(input.path, ctx.cwd) ? input.path : relative(ctx.cwd, path);
+        const diff = files[0]?.diff ?? "";
         // The change stands even if the file cannot be read back to show it.
         const text = await readFile(path, "utf8").catch(() => undefined);
-        throw new Committed(text === undefined ? undefined : editDetails(input.path, text, diff));
+        const summary = `Successfully replaced ${input.edits.length} block(s) in ${shown}.`;
+        throw new Committed(
+          summary,
+          text === undefined ? undefined : editDetails(shown, text, diff),
+        );
       };
       const operations = {
         access: (path: string) => access(path, constants.R_OK | constants.W_OK),
         readFile: commitOrRead,
-        writeFile: (path: string, content: string) => writeFile(path, content),
+        async writeFile(path: string, content: string) {
+          await writeFile(path, content);
+          await guard.close(ctx, call, false);
+        },
       };
       try {
         const own = createEditToolDefinition(cwd, { operations });
         return await own.execute(call, input, signal, onUpdate, ctx);
       } catch (error) {
         if (!(error instanceof Committed)) throw error;
-        const text = `Successfully replaced ${input.edits.length} block(s) in ${input.path}.`;
-        return { content: [{ type: "text", text }], details: error.details };
+        return { content: [{ type: "text", text: error.message }], details: error.details };
       }
     },
   };
 }
 
-function writeTool(cwd: string, send: Send): ReturnType<typeof createWriteToolDefinition> {
+function writeTool(cwd: string, guard: Guard): ReturnType<typeof createWriteToolDefinition> {
   return {
     ...createWriteToolDefinition(cwd),
     execute(call, input, signal, onUpdate, ctx) {
       const commitOrWrite = async (path: string, content: string) => {
         if (signal?.aborted) throw new Error("Operation aborted");
-        const request = { call, tool: "write", input: { path, content } };
-        const reply = await send(ctx, { event: "change", ...request });
-        if (reply.refusal) throw new Error(reply.refusal);
-        if (!reply.pass) return;
+        if (await guard.change(ctx, { call, tool: "write", input: { path, content } })) return;
         await mkdir(dirname(path), { recursive: true });
         await writeFile(path, content);
+        await guard.close(ctx, call, false);
       };
       const operations = { mkdir: async () => {}, writeFile: commitOrWrite };
       // With the signal, pi would report a write as aborted after it has been made.
@@ -176,16 +194,18 @@ function editDetails(path: string, text: string, diff: string): EditToolDetails 
   return { ...generateDiffString(before, after), patch: generateUnifiedPatch(path, before, after) };
 }
 
-/** pi also takes `~` and file URLs as paths. */
 function withAbsolutePath(input: object, cwd: string): object {
   if (!("path" in input) || typeof input.path !== "string") return input;
+  return { ...input, path: absolute(input.path, cwd) };
+}
+
+/** pi also takes `~` and file URLs as paths. */
+function absolute(path: string, cwd: string): string {
+  if (!path.startsWith("file://")) return resolve(cwd, path.replace(/^~(?=\/|$)/, homedir));
   try {
-    const path = input.path.startsWith("file://")
-      ? fileURLToPath(input.path)
-      : input.path.replace(/^~(?=\/|$)/, () => homedir());
-    return { ...input, path: resolve(cwd, path) };
+    return fileURLToPath(path);
   } catch {
     // The tool reports a malformed URL itself.
-    return input;
+    return path;
   }
 }

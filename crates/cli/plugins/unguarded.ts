@@ -1,5 +1,5 @@
-// Stands in for OpenCode's edit, write and apply_patch where fileward passes: outside the project,
-// or after it has stopped working. It has none of fileward's rules, as those tools have none.
+// Stands in for OpenCode's edit, write and apply_patch where fileward passes, as it does outside
+// the project or once it has stopped working. Like those tools, it has none of fileward's rules.
 
 // `init` joins this file with the plugin, so the two must import under different names.
 import * as disk from "node:fs/promises";
@@ -137,22 +137,25 @@ export async function writeUnguarded(files: Planned[]): Promise<Planned[]> {
   return files;
 }
 
-/** A diff from the first line that differs to the last. */
+/** A diff from the first line that differs to the last, with as much context as OpenCode shows. */
 function oneHunk(before: string, after: string): string {
-  const [old, made] = [before, after].map((text) => text.match(/[^\n]*\n|[^\n]+/g) ?? []);
-  let same = 0;
-  while (same < old.length && old[same] === made[same]) same++;
-  while (Math.min(old.length, made.length) > same && old.at(-1) === made.at(-1)) {
-    old.pop();
-    made.pop();
-  }
-  const side = (lines: string[], sign: string) => ({
-    range: `${sign}${lines.length > same ? same + 1 : same},${lines.length - same}`,
-    body: lines
-      .slice(same)
-      .map((line) => `${sign}${line.replace(/\r?\n$/, "")}\n`)
-      .join(""),
-  });
-  const [removed, added] = [side(old, "-"), side(made, "+")];
-  return `@@ ${removed.range} ${added.range} @@\n${removed.body}${added.body}`;
+  const [old, made] = [before, after].map((text): string[] => text.match(/[^\n]*\n|[^\n]+/g) ?? []);
+  const shorter = Math.min(old.length, made.length);
+  let [head, tail] = [0, 0];
+  while (head < shorter && old[head] === made[head]) head++;
+  while (head + tail < shorter && old.at(-1 - tail) === made.at(-1 - tail)) tail++;
+  const start = Math.max(0, head - 4);
+  const range = (lines: string[]) => {
+    const count = lines.length - Math.max(0, tail - 4) - start;
+    return `${count > 0 ? start + 1 : start},${count}`;
+  };
+  const show = (sign: string, lines: string[]) =>
+    lines.map((line) => `${sign}${line.replace(/\r?\n$/, "")}\n`).join("");
+  return [
+    `@@ -${range(old)} +${range(made)} @@\n`,
+    show(" ", old.slice(start, head)),
+    show("-", old.slice(head, old.length - tail)),
+    show("+", made.slice(head, made.length - tail)),
+    show(" ", old.slice(old.length - tail).slice(0, 4)),
+  ].join("");
 }
