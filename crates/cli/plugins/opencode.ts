@@ -67,8 +67,8 @@ export const FilewardPlugin: Plugin = async ({ client, directory }) => {
       if (needsOwnTools(config, directory)) return;
       // Nobody would see a warning this early. The first tool call gives it.
       const probe = { event: "before", session: "start", cwd: directory } as const;
-      const { pass, warning } = await new Fileward("opencode").send(probe, () => {});
-      if (pass || warning) return;
+      const { warning } = await new Fileward("opencode").send(probe, () => {});
+      if (warning) return;
       const tools = Object.keys(CHANGES) as Change[];
       hooks.tool = Object.fromEntries(tools.map((tool) => [tool, replacement(tool)]));
     },
