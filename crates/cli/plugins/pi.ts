@@ -31,7 +31,9 @@ export default function fileward(pi: ExtensionAPI): void {
     ward.send({ ...rest, session: ctx.sessionManager.getSessionId(), cwd: ctx.cwd }, (text) =>
       ctx.hasUI ? ctx.ui.notify(text, "warning") : console.error(text),
     );
-  const replaced = new Set<string>();
+  const sourceOf = (name: string) => pi.getAllTools().find((it) => it.name === name)?.sourceInfo;
+  /** This file's path, as pi gives it for the tools that are registered here. */
+  let ownPath: string | undefined;
   /** The calls that have had a `before`, and still need their `after`. */
   const open = new Map<string, Call>();
   const begin = async (ctx: ExtensionContext, request: Call) => {
@@ -58,20 +60,18 @@ export default function fileward(pi: ExtensionAPI): void {
   // pi does not start if two extensions register one tool as they load. By now the others have
   // registered theirs, and such a tool is left in place and guarded from outside.
   pi.on("before_agent_start", (_, ctx) => {
-    const builtIn = (name: string) =>
-      pi.getAllTools().some((tool) => tool.name === name && tool.sourceInfo.source === "builtin");
-    const names = ["edit", "write"].filter(builtIn);
+    const names = ["edit", "write"].filter((name) => sourceOf(name)?.source === "builtin");
     if (names.length === 0) return;
     const active = pi.getActiveTools();
     if (names.includes("edit")) pi.registerTool(editTool(ctx.cwd, guard));
     if (names.includes("write")) pi.registerTool(writeTool(ctx.cwd, guard));
-    for (const name of names) replaced.add(name);
+    ownPath = sourceOf(names[0])?.path;
     // Registering can turn on tools that the user or another extension has turned off.
     pi.setActiveTools(active);
   });
 
   pi.on("tool_call", async ({ toolName: tool, toolCallId: call, input }, ctx) => {
-    if (!["bash", "edit", "write"].includes(tool) || replaced.has(tool)) return;
+    if (!["bash", "edit", "write"].includes(tool) || sourceOf(tool)?.path === ownPath) return;
     const { refusal } = await begin(ctx, { call, tool, input: withAbsolutePath(input, ctx.cwd) });
     if (!refusal) return;
     return { block: true, reason: ward.withNotices(ctx.sessionManager.getSessionId(), refusal) };
