@@ -94,8 +94,10 @@ impl<'a> Agent<'a> {
     }
 
     fn shell(&'a self, line: &str) -> Result<String, String> {
-        let call = self.begin_shell(line)?;
-        sh(self.root, line);
+        let mut call = self.begin_shell(line)?;
+        let output = sh(self.root, line);
+        call.1["tool_response"] =
+            if self.host == "codex" { output.into() } else { json!({ "stdout": output }) };
         Ok(call.end())
     }
 
@@ -340,6 +342,11 @@ fn git_may_not_take_the_work_of_a_live_session() {
         ("git diff --name-only | xargs git checkout --", "fileward undo"),
         ("git commit -am \"$(cat <<'END'\nA \"quoted\" word\nEND\n)\"", "fileward commit"),
         ("git add sub && git commit -m x", "fileward commit"),
+        ("git add -A && git merge --continue", "fileward commit"),
+        ("(cd /tmp && ls); git reset --hard", "fileward undo"),
+        ("cd sub && cd - && git checkout f", "fileward undo"),
+        ("pushd sub; popd; echo \"$(git restore f)\"", "fileward undo"),
+        ("cd \"$TOP\" && git checkout f", "git switch"),
     ] {
         let refusal = ann.begin_shell(line).err().expect(line);
         assert!(refusal.contains(advice) && refusal.contains(&authors(&root)[0]), "{refusal}");
@@ -349,6 +356,7 @@ fn git_may_not_take_the_work_of_a_live_session() {
     {
         ann.shell(line).expect(line);
     }
+    ann.shell("git commit -q --allow-empty -m \"$(cat <<'END'\n1) \"ls -la x\"\nEND\n)\"").unwrap();
     ann.shell("git add f").unwrap();
     assert!(ann.shell("git commit -qm x").is_err());
     bob.event("SessionEnd", json!({}));
@@ -427,9 +435,114 @@ fn what_is_not_understood_or_cannot_be_guarded_goes_ahead() {
     let closed = root.command(&["hook", "claude"]).stdin(Stdio::null()).output().unwrap();
     Run::from(closed).exits(1).says("Cannot read the event of Claude Code");
 
-    sh(&root, "rm -r .git/fileward && touch .git/fileward");
     let write = json!({ "tool_name": "Write", "tool_input": { "file_path": "f", "content": "" } });
-    let answer = ann.event("PreToolUse", write);
-    assert!(answer["systemMessage"].as_str().unwrap().contains("not guarding"), "{answer}");
-    assert_eq!(answer["hookSpecificOutput"], Value::Null);
+    for damage in ["mkdir -p .git/fileward/store.db", "touch .git/fileward"] {
+        sh(&root, &format!("rm -r .git/fileward && {damage}"));
+        let answer = ann.event("PreToolUse", write.clone());
+        assert!(answer["systemMessage"].as_str().unwrap().contains("not guarding"), "{answer}");
+        assert_eq!(answer["hookSpecificOutput"], Value::Null);
+    }
+}
+
+#[test]
+fn a_command_waits_for_the_lease_on_a_file_that_it_names() {
+    let root = repository();
+    let [ann, _] = pair(&root);
+    ann.read("f");
+    let mine = TEXT.replace("one", "ONE");
+    let call = ann.begin_write("f", &mine).unwrap();
+    // The lease ends by itself first, and the command's change is on record when the host writes.
+    Agent::new(&root, "claude", "bob").shell("sed -i s/seven/BOB/ f").unwrap();
+    root.write("f", &mine);
+    assert!(call.end().contains("both changes"));
+    assert_eq!(work(&root, &authors(&root)[0]), "-seven +BOB");
+    assert_eq!(work(&root, &authors(&root)[1]), "-one +ONE");
+}
+
+#[test]
+fn a_late_move_takes_another_change_along() {
+    let root = repository();
+    let (ann, bob) = (Agent::new(&root, "codex", "ann"), Agent::new(&root, "claude", "bob"));
+    let patch = "*** Begin Patch\n*** Update File: f\n*** Move to: e\n@@\n-one\n+1\n*** End Patch";
+    let call = ann.begin("apply_patch", json!({ "command": patch })).unwrap();
+    end_leases(&root);
+    bob.edit("f", "seven", "BOB").unwrap();
+    sh(&root, "sed s/one/1/ f > e && rm f");
+    assert!(!call.end().contains("TAKEN BACK"));
+    assert_eq!(sh(&root, "git status --short"), " D f\n?? e\n");
+    assert_eq!(work(&root, &authors(&root)[1]), "-one +1");
+}
+
+#[test]
+fn codex_replaces_a_file_only_after_it_has_printed_all_of_it() {
+    let root = repository();
+    let ann = Agent::new(&root, "codex", "ann");
+    let replace = || ann.patch("*** Delete File: f\n*** Add File: f\n+mine", "echo mine > f");
+    ann.shell("head -1 f").unwrap();
+    assert!(replace().unwrap_err().contains("`cat`"));
+    ann.shell("cat f").unwrap();
+    replace().unwrap();
+    sh(&root, "rm f");
+    ann.patch("*** Add File: f\n+again", "echo again > f").unwrap();
+}
+
+#[test]
+fn git_may_not_clean_away_anothers_ignored_file() {
+    let root = repository();
+    let [ann, bob] = pair(&root);
+    root.write(".git/info/exclude", ".env\n");
+    bob.write("new", "new\n").unwrap();
+    ann.shell("git clean -fdX").unwrap();
+    bob.write(".env", "KEY=1\n").unwrap();
+    assert!(ann.shell("git clean -fdX").unwrap_err().contains(".env"));
+}
+
+#[test]
+fn the_work_of_a_sub_agent_that_has_ended_is_its_parents() {
+    let root = repository();
+    let ([ann, bob], mut helper) = (pair(&root), Agent::new(&root, "claude", "ann"));
+    helper.ids["agent_id"] = "helper".into();
+    ann.edit("f", "one", "ONE").unwrap();
+    helper.edit("f", "ONE", "ONE!").unwrap();
+    helper.edit("sub/g", "g", "G").unwrap();
+    assert!(helper.shell("git commit -am x").unwrap_err().contains("fileward --session claude-"));
+    assert!(ann.begin_shell("git checkout sub").is_err());
+
+    helper.event("SubagentStop", json!({}));
+    assert!(bob.begin_shell("git checkout sub").is_err());
+    ann.begin_shell("git commit -am x").unwrap();
+    ann.run(&["commit", "-m", "all of it"]).exits(0);
+    assert_eq!(sh(&root, "git status --short"), "");
+}
+
+#[test]
+fn a_worktree_inside_the_project_is_guarded_in_its_own_history() {
+    let root = repository();
+    sh(&root, "git worktree add -q w");
+    let (ann, bob) = (Agent::new(&root, "claude", "ann"), Agent::new(&root, "codex", "bob"));
+    bob.patch("*** Update File: w/f\n@@\n-one\n+1", "sed -i s/one/1/ w/f").unwrap();
+    assert!(ann.begin_shell("git -C w reset --hard").is_err());
+    ann.event("Stop", json!({}));
+
+    let call = ann.begin_shell("cd w && sed -i s/two/2/ f && cd ..").unwrap();
+    sh(&root, "sed -i s/two/2/ w/f");
+    call.end();
+    assert_eq!(root.run(&["--root=w", "history"]).exits(0).stdout.lines().count(), 2);
+    assert_eq!(authors(&root).len(), 0);
+}
+
+#[test]
+fn outside_git_the_project_is_the_root() {
+    let root = Root::with(&[("project/sub/f", TEXT), ("other", "")]);
+    // The scratch root has an empty `.git`.
+    let request = json!({ "event": "change", "session": "ann", "tool": "write",
+        "cwd": root.path().join("project"), "input": { "path": "new", "content": "" } });
+    root.pipe(request.to_string(), &["hook", "pi"]).exits(0);
+    let mut undo = root.command(&["undo"]);
+    undo.current_dir(root.path().join("project/sub")).env("PI_SESSION_ID", "ann");
+    Run::from(undo.output().unwrap()).exits(0);
+    assert_eq!(
+        sh(&root, "ls -A . project | xargs"),
+        ".: .git other project project: .fileward sub\n"
+    );
 }

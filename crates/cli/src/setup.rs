@@ -74,15 +74,19 @@ pub fn builder_at(root: &Path, options: &Options) -> Builder {
         .limits(limits(&options.limits))
 }
 
-/// The enclosing git work tree, or else the current folder.
+/// The enclosing git work tree, or else the enclosing folder in which hooks have run, or else the
+/// current folder.
 pub fn default_root() -> Result<PathBuf> {
     let current = current_dir()?;
-    Ok(work_tree(&current).unwrap_or(&current).into())
+    let has_hooks = |it: &Path| it.join(".fileward/presence").is_dir() && work_tree(it).is_none();
+    let top = current.ancestors().find(|it| it.join(".git").exists() || has_hooks(it));
+    Ok(top.unwrap_or(&current).into())
 }
 
 /// The top of the git work tree that holds `folder`.
 pub fn work_tree(folder: &Path) -> Option<&Path> {
-    folder.ancestors().find(|folder| folder.join(".git").exists())
+    // Some sandboxes leave an empty `.git` behind, even in the folder for temporary files.
+    folder.ancestors().find(|it| it.join(".git/HEAD").exists() || it.join(".git").is_file())
 }
 
 /// The current folder, or an error that says why there is none.

@@ -13,6 +13,8 @@ pub struct Event {
     pub moment: Moment,
     /// The session's name.
     pub session: String,
+    /// For a sub-agent, the name of the session that started it.
+    pub parent: Option<String>,
     /// The host's process, if the event says so.
     pub process: Option<u32>,
     /// A folder of the project, in which the host was started.
@@ -54,7 +56,11 @@ pub enum Tool {
         text: String,
     },
     Change(Change),
-    Shell(String),
+    /// `output` is what the model is shown of a command that has ended.
+    Shell {
+        line: String,
+        output: String,
+    },
 }
 
 pub enum Change {
@@ -84,6 +90,9 @@ pub struct Answer {
     pub files: Vec<ChangedFile>,
     /// The paths as the call spelled them, which is how the host's permissions name them.
     pub paths: Vec<PathBuf>,
+    /// The folders that a shell command goes to.
+    #[serde(skip)]
+    pub folders: Vec<PathBuf>,
 }
 
 #[derive(Serialize)]
@@ -95,16 +104,15 @@ pub struct ChangedFile {
     pub diff: String,
 }
 
-impl Tool {
-    /// The one file that it is about.
-    pub fn path(&self) -> Option<&PathBuf> {
-        match self {
-            Self::Read { path, .. }
-            | Self::Change(Change::Edit(path, ..) | Change::Write(path, _) | Change::Other(path)) => {
-                Some(path)
-            }
-            Self::Change(Change::Patch(_)) | Self::Shell(_) => None,
-        }
+impl Event {
+    /// The folder that tells which repository it is about.
+    pub fn place(&self) -> PathBuf {
+        let file = match &self.tool {
+            Some(Tool::Read { path, .. }) => Some(path.clone()),
+            Some(Tool::Change(change)) => change.request(self.moment).paths().into_iter().next(),
+            Some(Tool::Shell { .. }) | None => None,
+        };
+        self.folder.join(file.as_ref().and_then(|it| it.parent()).unwrap_or(&self.folder))
     }
 }
 

@@ -4,7 +4,8 @@ use std::path::Path;
 use std::time::Duration;
 
 use fileward::{
-    ChangeRequest, CommandRequest, Effect, Error, FilesResult, Fileward, ReadRequest, Result,
+    BegunCommand, ChangeRequest, CommandRequest, CommandResult, Effect, Error, FilesResult,
+    Fileward, HistoryRequest, ReadRequest, Result,
 };
 
 use super::event::{Answer, Change, ChangedFile, Event, Moment, Tool};
@@ -14,20 +15,20 @@ use super::wording;
 const COMMAND_LIFETIME: Duration = Duration::from_secs(2 * 60 * 60);
 /// The most files of one command that count as looked at.
 const MAX_VIEWED: usize = 32;
+/// A host may cut a longer output of a command after its hook has seen it.
+const MAX_SHOWN_BYTES: usize = 25_000;
 
 /// An error means that fileward cannot do its job, and the host should go on without it.
 pub async fn answer(agent: &Fileward, root: &Path, event: &Event) -> Result<Answer> {
     let call = &event.call;
     let notices = match (event.moment, &event.tool) {
         (Moment::Idle | Moment::End, _) => agent.abandon_calls().await.map(|()| Vec::new())?,
-        (Moment::Before, Some(Tool::Shell(line))) => {
-            let request = CommandRequest::new(line).id(call).lifetime(Some(COMMAND_LIFETIME));
-            match agent.begin_command(request.guarded(true)).await {
-                Err(error @ Error::Rejected(_)) => return Ok(wording::refusal(error)),
-                begun => begun?.notices,
-            }
+        (Moment::Before, Some(Tool::Shell { line, .. })) => {
+            return before_command(agent, event, line).await;
         }
-        (Moment::After, Some(Tool::Shell(_))) => after_command(agent, event).await?,
+        (Moment::After, Some(Tool::Shell { output, .. })) => {
+            return after_command(agent, event, output).await;
+        }
         // The host may have denied the read. Only that of a missing file says something.
         (Moment::After, Some(Tool::Read { path, .. }))
             if event.has_failed && event.folder.join(path).exists() =>
@@ -46,7 +47,9 @@ pub async fn answer(agent: &Fileward, root: &Path, event: &Event) -> Result<Answ
         }
         (Moment::After, Some(Tool::Change(change))) => {
             match agent.end_change(call, change.request(event.moment)).await {
-                Err(Error::OutsideRoot(_) | Error::NotAFile(_)) => Vec::new(),
+                Err(Error::OutsideRoot(_) | Error::NotAFile(_) | Error::InvalidRequest(_)) => {
+                    Vec::new()
+                }
                 result => result?.notices,
             }
         }
@@ -58,18 +61,33 @@ pub async fn answer(agent: &Fileward, root: &Path, event: &Event) -> Result<Answ
     Ok(Answer { notices: wording::notices(notices), ..Answer::default() })
 }
 
-async fn after_command(agent: &Fileward, event: &Event) -> Result<Vec<String>> {
-    let result = agent.end_command(&event.call).await?;
+async fn before_command(agent: &Fileward, event: &Event, line: &str) -> Result<Answer> {
+    let request = CommandRequest::new(line).id(&event.call).lifetime(Some(COMMAND_LIFETIME));
+    match agent.begin_command(request.guarded(true)).await {
+        Ok(BegunCommand { notices, folders, .. }) => {
+            Ok(Answer { notices: wording::notices(notices), folders, ..Answer::default() })
+        }
+        Err(error @ Error::Rejected(_)) => Ok(wording::refusal(error)),
+        Err(error) => Err(error),
+    }
+}
+
+async fn after_command(agent: &Fileward, event: &Event, output: &str) -> Result<Answer> {
+    let result = match agent.end_command(&event.call).await {
+        // It has expired, or began before `init`.
+        Err(Error::InvalidRequest(_)) => CommandResult::default(),
+        result => result?,
+    };
     let mut notices = wording::of_command(&result);
     if !event.is_deaf {
         // The news comes first, as it leaves out the changes to a file that was read after them.
         notices.extend(agent.news().await?);
+        let shown = if output.len() <= MAX_SHOWN_BYTES { output } else { "" };
         for path in result.viewed.iter().take(MAX_VIEWED) {
-            // The model may have seen any part of it, so a write still needs a read.
-            saw(agent, ReadRequest::new(path).shown("")).await?;
+            saw(agent, ReadRequest::new(path).shown(shown)).await?;
         }
     }
-    Ok(notices)
+    Ok(Answer { notices: wording::notices(notices), folders: result.folders, ..Answer::default() })
 }
 
 /// Stamps what the host has shown of a file, and gives the news.
@@ -90,7 +108,7 @@ async fn before_change(agent: &Fileward, event: &Event, change: &Change) -> Resu
     match agent.begin_change(&event.call, change.request(event.moment)).await {
         Ok(()) | Err(Error::OutsideRoot(_) | Error::NotAFile(_)) => Ok(Answer::default()),
         Err(error @ (Error::Io(_) | Error::TooLarge(_) | Error::PermissionDenied(_))) => Err(error),
-        Err(error) => Ok(wording::refusal(error)),
+        Err(error) => refuse(agent, error).await,
     }
 }
 
@@ -115,8 +133,19 @@ async fn make(agent: &Fileward, root: &Path, event: &Event, change: &Change) -> 
             | Error::TooLarge(_)
             | Error::InvalidRequest(_),
         ) => Ok(Answer { pass: true, ..Answer::default() }),
-        Err(error) => Ok(wording::refusal(error)),
+        Err(error) => refuse(agent, error).await,
     }
+}
+
+/// With a broken store no read would count, so a refusal for lack of one would never end.
+async fn refuse(agent: &Fileward, error: Error) -> Result<Answer> {
+    if matches!(error, Error::NotRead(_))
+        && let Err(broken @ (Error::Io(_) | Error::PermissionDenied(_))) =
+            agent.history(HistoryRequest::new().limit(1)).await
+    {
+        return Err(broken);
+    }
+    Ok(wording::refusal(error))
 }
 
 fn made(root: &Path, result: FilesResult) -> Answer {

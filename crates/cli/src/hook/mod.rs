@@ -11,11 +11,12 @@ pub mod names;
 mod protocol;
 mod wording;
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use fileward::{Error, Fileward, HardLinks, NamedSessions, OnStale, Presence, Result, tools};
 
-use self::event::{Answer, Event, Moment, Tool};
+use self::event::{Answer, Event, Moment};
 use crate::args::{Options, SESSION_VARIABLE};
 use crate::host::Host;
 use crate::output::Output;
@@ -49,25 +50,23 @@ pub async fn run(Hook { host, pid }: Hook, options: &Options) -> Result<()> {
     Output::new(true).result(&protocol::render(host, &payload, answer), |_| Ok(()))
 }
 
+/// A repository inside the project has a history of its own, and a shell command may visit several.
 async fn answer_to(event: &Event, options: &Options) -> Result<Answer> {
     let project = event.project.canonicalize()?;
     let project = setup::work_tree(&project).unwrap_or(&project);
-    // A repository inside the project has a history of its own, as the agent's shell finds it.
-    let file = event.tool.as_ref().and_then(Tool::path).map(|it| event.folder.join(it));
-    let place = file.as_deref().and_then(Path::parent).unwrap_or(&event.folder);
-    let place = place.ancestors().find_map(|it| it.canonicalize().ok()).unwrap_or_default();
-    let root = setup::work_tree(&place).filter(|it| it.starts_with(project)).unwrap_or(project);
-    match answer_in(root, event, options).await {
-        // The command has changed its shell's folder since it began.
-        Err(Error::InvalidRequest(_)) if root != project => {
-            answer_in(project, event, options).await
-        }
-        answer => answer,
+    let root_of = |place: &Path| {
+        let place = place.ancestors().find_map(|it| it.canonicalize().ok()).unwrap_or_default();
+        setup::work_tree(&place).filter(|it| it.starts_with(project)).unwrap_or(project).to_owned()
+    };
+    let first = root_of(&event.place());
+    let mut answer = answer_in(&first, event, options).await?;
+    let others: BTreeSet<_> = answer.folders.iter().map(|it| root_of(it)).collect();
+    for root in others.iter().filter(|it| **it != first) {
+        let Answer { notices, refusal, .. } = answer_in(root, event, options).await?;
+        answer.notices.extend(notices);
+        answer.refusal = answer.refusal.or(refusal);
     }
-    .or_else(|error| match error {
-        Error::InvalidRequest(_) if event.moment == Moment::After => Ok(Answer::default()),
-        error => Err(error),
-    })
+    Ok(answer)
 }
 
 async fn answer_in(root: &Path, event: &Event, options: &Options) -> Result<Answer> {
@@ -84,6 +83,7 @@ async fn answer_in(root: &Path, event: &Event, options: &Options) -> Result<Answ
         let agent = ward.session(&event.session)?;
         agent.announce(&Presence {
             process: event.process,
+            parent: event.parent.clone(),
             has_ended: event.moment == Moment::End,
             inherited_name: names::variable(SESSION_VARIABLE),
         })?;

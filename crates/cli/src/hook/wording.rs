@@ -15,6 +15,9 @@ pub fn refusal(mut error: Error) -> Answer {
     if needs_read || detail.version.is_some() || !detail.versions.is_empty() {
         detail.withdraw_versions("Read the file, then make your change again.");
     }
+    if matches!(error, Error::NotRead(_) | Error::PartialRead(_)) {
+        error.detail_mut().message += " For a short file, `cat` in the shell counts as a read too.";
+    }
     let text = for_shell(&tools::Reply::from(error).text);
     Answer { refusal: Some(format!("fileward: {text}")), ..Answer::default() }
 }

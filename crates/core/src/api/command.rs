@@ -71,6 +71,9 @@ pub struct BegunCommand {
     pub id: String,
     /// What will not be recorded, and why.
     pub notices: Vec<String>,
+    /// The folders that it starts in or goes to, some of which may be in other repositories.
+    #[serde(skip)]
+    pub folders: Vec<PathBuf>,
 }
 
 /// What changed while a command ran.
@@ -90,6 +93,9 @@ pub struct CommandResult {
     /// The files that it printed some of, as `cat` and `head` do.
     #[serde(skip)]
     pub viewed: Vec<PathBuf>,
+    /// As in [`BegunCommand`].
+    #[serde(skip)]
+    pub folders: Vec<PathBuf>,
 }
 
 /// A file that changed while a command ran.

@@ -57,6 +57,13 @@ impl FileLocks {
 }
 
 impl Disk {
+    /// The id of the lease that has the file, if one has.
+    pub fn lease_on(&self, key: &Key) -> Option<u64> {
+        let path = self.open_path(key, None).ok()??;
+        let marker = path.folder.open(&path.sibling(Sibling::Lock(0))).ok()??;
+        Lease::read(&self.io, &marker).filter(Lease::lasts).map(|it| it.id)
+    }
+
     /// Removes the marker beside `key` if it is that of the lease `id`. If this fails, the lease
     /// still ends by itself.
     pub fn end_lease(&self, key: &Key, id: u64) {

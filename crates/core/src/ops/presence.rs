@@ -1,9 +1,12 @@
 //! Which sessions are live, as `presence/HASH` in the store's folder.
 //!
-//! A host's hooks touch the file at each event.
+//! A host's hooks touch the file at each event. `HASH.helpers` lists the session's sub-agents that
+//! have ended, one on each line.
 
+use std::collections::BTreeSet;
 use std::fs;
-use std::path::Path;
+use std::io::Write;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -17,6 +20,7 @@ use crate::store::Filter;
 use crate::sys;
 
 const FOLDER: &str = "presence";
+const HELPERS: &str = "helpers";
 /// A session that has acted this recently is live, whatever is known of its process.
 const RECENT: Duration = Duration::from_secs(10 * 60);
 /// A session that has been silent for this long is not, as its process id may be another's by now.
@@ -27,6 +31,8 @@ const SILENT: Duration = Duration::from_secs(24 * 60 * 60);
 pub struct Presence {
     /// The host's process.
     pub process: Option<u32>,
+    /// For a sub-agent, the session that started it. That one takes over its work when it ends.
+    pub parent: Option<String>,
     /// The host has said that the session is over.
     pub has_ended: bool,
     /// The session name in the host's own environment, which all of its agents' shells inherit.
@@ -52,23 +58,42 @@ pub fn announce(engine: &Engine, session: &str, presence: &Presence) -> Result<(
         true => fs::File::open(&path).and_then(|it| it.set_modified(std::time::SystemTime::now())),
         false => fs::write(&path, json),
     };
-    if presence.has_ended {
+    if let Some(parent) = presence.parent.as_ref().filter(|_| presence.has_ended) {
+        let list = folder.join(file_name(parent)).with_extension(HELPERS);
+        let list = fs::File::options().append(true).create(true).open(list);
+        list.and_then(|mut it| it.write_all(format!("{session}\n").as_bytes())).map_err(failed)?;
+    } else if presence.has_ended {
+        let max_age = Some(engine.limits().store_age);
         let files = fs::read_dir(folder).into_iter().flatten().flatten().map(|it| it.path());
-        files.filter(|it| age(it) > Some(SILENT)).for_each(|it| drop(fs::remove_file(it)));
+        files.filter(|it| age(it) > max_age).for_each(|it| drop(fs::remove_file(it)));
     }
     written.map_err(failed)
 }
 
 /// What was last announced of the session, and how long ago. This writes nothing.
 pub fn of(engine: &Engine, session: &str) -> Option<(Presence, Duration)> {
-    let path = engine.disk.store_folders().first()?.join(FOLDER).join(file_name(session));
+    let path = path_of(engine, session)?;
     Some((serde_json::from_slice(&fs::read(&path).ok()?).ok()?, age(&path)?))
 }
 
-/// Whether the session may still be at work.
+fn path_of(engine: &Engine, session: &str) -> Option<PathBuf> {
+    Some(engine.disk.store_folders().first()?.join(FOLDER).join(file_name(session)))
+}
+
+/// The session's sub-agents that have ended, and whose work is therefore its own to commit.
+pub(super) fn helpers(engine: &Engine, session: &str) -> BTreeSet<String> {
+    let list =
+        path_of(engine, session).and_then(|it| fs::read_to_string(it.with_extension(HELPERS)).ok());
+    let has_not_resumed = |name: &&str| of(engine, name).is_none_or(|it| it.0.has_ended);
+    list.unwrap_or_default().lines().filter(has_not_resumed).map(String::from).collect()
+}
+
+/// Whether the session may still be at work, or the one that has taken over its work.
 pub(super) fn is_live(engine: &Engine, session: &str) -> bool {
     match of(engine, session) {
-        Some((Presence { has_ended: true, .. }, _)) => false,
+        Some((Presence { has_ended: true, parent, .. }, _)) => {
+            parent.is_some_and(|it| it.len() < session.len() && is_live(engine, &it))
+        }
         Some((Presence { process, .. }, age)) => {
             age < RECENT || age < SILENT && process.is_some_and(sys::is_running)
         }

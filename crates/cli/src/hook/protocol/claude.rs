@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{edit, hook_event, moment, path, read, replacement, text, write};
+use super::{edit, hook_event, moment, path, read, replacement, shell, write};
 use crate::hook::event::{Change, Event, Tool};
 use crate::host::Host;
 
@@ -21,7 +21,7 @@ fn tool(payload: &Value) -> Option<Tool> {
         "MultiEdit" => edit(file, input["edits"].as_array()?.iter().map(one)),
         "Write" => write(file, &input["content"]),
         "NotebookEdit" => Some(Tool::Change(Change::Other(path(&input["notebook_path"])?))),
-        "Bash" => text(&input["command"]).map(Tool::Shell),
+        "Bash" => shell(&input["command"], payload["tool_response"]["stdout"].as_str()),
         _ => None,
     }
 }

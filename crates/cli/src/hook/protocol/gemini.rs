@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{edit, hook_event, read, replacement, text, write};
+use super::{edit, hook_event, read, replacement, shell, text, write};
 use crate::hook::event::{Event, Moment, Tool};
 use crate::host::Host;
 
@@ -36,9 +36,9 @@ pub fn parse(payload: &Value) -> Option<Event> {
 
 fn tool(payload: &Value) -> Option<Tool> {
     let (input, file) = (&payload["tool_input"], &payload["tool_input"]["file_path"]);
+    let shown = payload["tool_response"]["llmContent"].as_str().unwrap_or_default();
     match payload["tool_name"].as_str()? {
         "read_file" => {
-            let shown = payload["tool_response"]["llmContent"].as_str().unwrap_or_default();
             let shown = &shown[..shown.floor_char_boundary(MAX_SHOWN_BYTES)];
             let page = shown.strip_prefix(PAGE_HEADING).and_then(|it| it.split_once(PAGE_START));
             read(file, &input["start_line"], page.map_or(shown, |it| it.1))
@@ -48,7 +48,9 @@ fn tool(payload: &Value) -> Option<Tool> {
             [replacement(&input["old_string"], &input["new_string"], &input["allow_multiple"])],
         ),
         "write_file" => write(file, &input["content"]),
-        "run_shell_command" => text(&input["command"]).map(Tool::Shell),
+        "run_shell_command" => {
+            shell(&input["command"], shown.split_once("Output: ").map(|it| it.1))
+        }
         _ => None,
     }
 }

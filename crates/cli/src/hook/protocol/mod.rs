@@ -76,14 +76,20 @@ fn read(file: &Value, first_line: &Value, text: &str) -> Option<Tool> {
     Some(Tool::Read { path: path(file)?, first_line, text: text.into() })
 }
 
+fn shell(line: &Value, output: Option<&str>) -> Option<Tool> {
+    Some(Tool::Shell { line: text(line)?, output: output.unwrap_or_default().into() })
+}
+
 /// What the payloads of all three hosts with hooks have in common. `project` is the variable that
 /// has the project's folder.
 fn hook_event(host: Host, payload: &Value, moment: Moment, project: Option<&str>) -> Option<Event> {
     let folder = path(&payload["cwd"])?;
     let project = project.and_then(std::env::var_os).map(PathBuf::from);
+    let (session, agent) = (payload["session_id"].as_str()?, payload["agent_id"].as_str());
     Some(Event {
         moment,
-        session: names::of(host, payload["session_id"].as_str()?, payload["agent_id"].as_str()),
+        session: names::of(host, session, agent),
+        parent: agent.map(|_| names::of(host, session, None)),
         process: None,
         project: project.or_else(|| std::env::current_dir().ok())?,
         folder,

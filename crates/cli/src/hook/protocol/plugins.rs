@@ -4,7 +4,7 @@ use fileward::Against;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{edit, path, read, replacement, text, write};
+use super::{edit, path, read, replacement, shell, text, write};
 use crate::hook::event::{Change, Event, Moment, Tool};
 use crate::hook::names;
 use crate::host::Host;
@@ -13,13 +13,15 @@ pub fn parse(host: Host, request: &Value) -> Option<Event> {
     let (input, project) = (&request["input"], path(&request["cwd"])?);
     let output = request["output"].as_str().unwrap_or_default();
     let tool = match request["tool"].as_str().unwrap_or_default() {
-        "bash" => text(&input["command"]).map(Tool::Shell),
+        "bash" => shell(&input["command"], Some(output)),
         name if host == Host::Pi => pi_tool(name, input, output),
         name => opencode_tool(name, input, output),
     };
+    let (session, parent) = (request["session"].as_str()?, request["parent"].as_str());
     Some(Event {
         moment: Moment::deserialize(&request["event"]).ok()?,
-        session: names::of(host, request["session"].as_str()?, None),
+        session: names::of(host, parent.unwrap_or(session), Some(session)),
+        parent: parent.map(|it| names::of(host, it, None)),
         process: u32::deserialize(&request["pid"]).ok(),
         folder: project.join(input["workdir"].as_str().unwrap_or_default()),
         project,

@@ -38,7 +38,7 @@ pub fn blame(engine: &Engine, terms: &Terms, path: &Path) -> Result<BlameResult>
         pager.finish().map_err(|it| refused("read", &shown, it, engine.limits().file_bytes))?;
     let mut trace = Trace::new(Some(now));
     trace.extend(engine, &lineage, usize::MAX, None)?;
-    let steps = trace.weave((trace.start(), 0), None).blame();
+    let steps = trace.weave((trace.start(), 0), Trace::author).blame();
     let lines =
         page.content.split_terminator('\n').zip(steps).zip(1..).map(|((text, step), line)| {
             let row = trace.row(step).filter(|row| row.credit == Credit::Own);

@@ -55,7 +55,9 @@ pub fn commit(
     };
 
     let (paths, newest) = std::mem::take(&mut work.covered);
-    let commits = vec![CommitRecord { session: work.session.into(), paths, newest }];
+    let sessions = work.survey.helpers.iter().cloned().chain([work.session.into()]);
+    let commits =
+        sessions.map(|session| CommitRecord { session, paths: paths.clone(), newest }).collect();
     // HEAD says what is committed. This only settles the rare case where two readings fit.
     let _ = work.survey.store.save(&Arc::new(Entries { commits, ..Entries::default() }), false);
     work.notices.extend(Some(said).filter(|it| !it.is_empty()));

@@ -10,6 +10,7 @@ use crate::caller::Caller;
 use crate::engine::Engine;
 use crate::fs::Intent;
 use crate::git::{Git, Head};
+use crate::ops::presence;
 use crate::rules::authors::NO_SESSION;
 use crate::stamp::ago;
 use crate::store::{Credit, Touched};
@@ -56,13 +57,26 @@ impl<'a> Work<'a> {
             .name()
             .ok_or_else(|| Error::invalid("This needs a `session`, whose work it is about."))?;
         let store = history(engine)?;
-        let survey =
-            Survey { engine, terms, store, git, session: Some(session), claims: !only.is_empty() };
+        let helpers = presence::helpers(engine, session);
+        let survey = Survey {
+            engine,
+            terms,
+            store,
+            git,
+            session: Some(session),
+            helpers,
+            claims: !only.is_empty(),
+        };
         let only = only
             .iter()
             .map(|path| engine.disk.roots.resolve_file_or_folder(path))
             .collect::<Result<Vec<_>>>()?;
-        let (newest, touched) = (store.newest_change()?, store.touched(Some(session))?);
+        let (newest, mut touched) = (store.newest_change()?, store.touched(Some(session))?);
+        for helper in &survey.helpers {
+            touched.extend(store.touched(Some(helper))?);
+        }
+        // Of several entries for one path, the last one counts.
+        touched.sort_by_key(|it| it.lost > it.committed);
         let committed = touched.iter().map(|it| it.committed).max().unwrap_or(0);
         let expiry = ago(engine.limits().store_age);
         if only.is_empty() && caller.last_unrecorded(engine, expiry)? > committed.max(expiry) {
@@ -108,7 +122,7 @@ impl<'a> Work<'a> {
             let shares = file.work.shares();
             let by_command = |row: &crate::store::PathRow| {
                 row.credit == Credit::Unclaimed
-                    && row.by.as_deref() == Some(session)
+                    && self.survey.is_own(row.by.as_deref())
                     && !row.is_committed
             };
             if !self.survey.claims
@@ -166,7 +180,7 @@ impl<'a> Work<'a> {
         file.lineage.deepen(self.survey.store, if file.trace.is_cut { usize::MAX } else { 0 })?;
         let older = file.lineage.rows.iter().rev().skip(file.trace.depth);
         let is_cut_off = older.into_iter().any(|it| {
-            it.by.as_deref() == Some(self.session) && it.credit == Credit::Own && !it.is_committed
+            self.survey.is_own(it.by.as_deref()) && it.credit == Credit::Own && !it.is_committed
         });
         let is_lost = |path| touched.get(path).is_some_and(|it| it.lost > it.committed);
         if !is_cut_off && !file.lineage.paths().into_iter().any(is_lost) {

@@ -29,7 +29,15 @@ pub(in crate::ops) fn hit_authors(
     files: &[Overwritten],
 ) -> Result<Vec<Vec<Option<Arc<str>>>>> {
     let (store, terms) = (history(engine)?, &Terms::default());
-    let survey = Survey { engine, terms, store, git, session: None, claims: false };
+    let survey = Survey {
+        engine,
+        terms,
+        store,
+        git,
+        session: None,
+        helpers: Default::default(),
+        claims: false,
+    };
     let lineage_at = |path: &Vec<u8>| {
         let mut all = lineage::around(store, [path.clone()], DEPTH)?.into_iter();
         let found = all.find(|it| it.path == *path && !it.is_displaced);
@@ -51,7 +59,7 @@ pub(in crate::ops) fn hit_authors(
         let difference = Difference::between(old.as_ref(), new.as_ref());
         let mut trace = Trace::new(before.clone());
         trace.extend(engine, lineage, DEPTH, head.as_ref().map(|it| &it.content))?;
-        let mut weave = trace.weave((head.as_ref(), time), None);
+        let mut weave = trace.weave((head.as_ref(), time), Trace::author);
         let had = weave.standing();
         // Under an owner of its own, what the change adds makes up for nobody's loss.
         weave

@@ -21,6 +21,7 @@ pub fn overview(engine: &Engine, terms: &Terms) -> Result<Overview> {
         store,
         git: git.as_ref().map(|git| (git, head.as_ref())),
         session: None,
+        helpers: BTreeSet::new(),
         claims: false,
     };
     let stored = |git: &Git, name: &[u8]| {

@@ -1,6 +1,7 @@
 //! The uncommitted work in some files: each one's weave, beside what HEAD has of it.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::sync::Arc;
 
 use super::lineage::{self, FIRST_DEPTH, Lineage};
 use super::trace::{State, Trace};
@@ -9,7 +10,7 @@ use crate::engine::Engine;
 use crate::git::{Entry, Git, Head};
 use crate::hash::Content;
 use crate::ops::visible::Visible;
-use crate::store::Records;
+use crate::store::{Credit, PathRow, Records};
 use crate::sys::Status;
 use crate::terms::Terms;
 use crate::text::weave::Uncommitted;
@@ -26,6 +27,8 @@ pub(super) struct Survey<'a> {
     pub git: Option<(&'a Git, Option<&'a Head>)>,
     /// The one session that matters, if it is only one.
     pub session: Option<&'a str>,
+    /// Its sub-agents that have ended. Their work counts as its own.
+    pub helpers: BTreeSet<String>,
     /// Whether what that session's commands changed counts as its work.
     pub claims: bool,
 }
@@ -47,6 +50,19 @@ pub(super) fn history(engine: &Engine) -> Result<&dyn Records> {
 }
 
 impl Survey<'_> {
+    /// Whether a change by this author is the session's.
+    pub fn is_own(&self, by: Option<&str>) -> bool {
+        by.is_some_and(|by| self.session == Some(by) || self.helpers.contains(by))
+    }
+
+    fn owner(&self, row: &PathRow) -> Option<Arc<str>> {
+        let is_claimed = self.claims && row.credit == Credit::Unclaimed;
+        match self.is_own(row.by.as_deref()) {
+            true => self.session.filter(|_| is_claimed || row.credit == Credit::Own).map(Arc::from),
+            false => Trace::author(row),
+        }
+    }
+
     /// The files that are or were at `paths`, as far as the handle may read them.
     pub fn lineages(&self, paths: impl IntoIterator<Item = Vec<u8>>) -> Result<Vec<Lineage>> {
         let mut lineages = lineage::around(
@@ -155,7 +171,7 @@ impl Survey<'_> {
             if found.len() > 1 || found.iter().any(|it| claims[&it.0.path[..]] > 1) {
                 let mut trace = Trace::new(State::on_disk(self.engine, lineage)?.map(|it| it.0));
                 trace.extend(self.engine, lineage, RESTORED_DEPTH, None)?;
-                weave = Some(trace.weave((trace.start(), 0), None));
+                weave = Some(trace.weave((trace.start(), 0), Trace::author));
             }
             for (age, (state, _)) in found.into_iter().enumerate() {
                 let distance = weave.as_ref().map_or(0, |it| it.distance(&state.revision()));
@@ -184,7 +200,7 @@ impl Survey<'_> {
             let first = lineage
                 .rows
                 .iter()
-                .position(|row| self.session.is_none_or(|it| row.by.as_deref() == Some(it)));
+                .position(|row| self.session.is_none() || self.is_own(row.by.as_deref()));
             trace.extend(
                 self.engine,
                 &lineage,
@@ -200,8 +216,7 @@ impl Survey<'_> {
                 lineage.deepen(self.store, depth)?;
                 trace.extend(self.engine, &lineage, depth, state.map(|it| &it.content))?;
             }
-            let work =
-                Uncommitted::new(trace.weave((state, time), self.session.filter(|_| self.claims)));
+            let work = Uncommitted::new(trace.weave((state, time), |row| self.owner(row)));
             let has_more = self.git.is_some()
                 && !trace.is_cut
                 && (lineage.has_more || trace.depth < lineage.rows.len());

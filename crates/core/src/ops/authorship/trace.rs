@@ -182,13 +182,17 @@ impl Trace {
         self.start.as_ref()
     }
 
-    /// The weave, with the lines of `head` marked, which was committed before `head_time`. What the
-    /// commands of `claimant` changed counts as its work.
-    pub fn weave(&self, (head, head_time): (Option<&State>, u64), claimant: Option<&str>) -> Weave {
-        let owner = |row: &PathRow| -> Option<Arc<str>> {
-            let is_claimed = row.credit == Credit::Unclaimed && row.by.as_deref() == claimant;
-            row.by.clone().filter(|_| row.credit == Credit::Own || is_claimed)
-        };
+    /// The session whose work a change is, unless that is only a guess.
+    pub fn author(row: &PathRow) -> Option<Arc<str>> {
+        row.by.clone().filter(|_| row.credit == Credit::Own)
+    }
+
+    /// The weave, with the lines of `head` marked, which was committed before `head_time`.
+    pub fn weave(
+        &self,
+        (head, head_time): (Option<&State>, u64),
+        owner: impl Fn(&PathRow) -> Option<Arc<str>>,
+    ) -> Weave {
         let identity = State::identity(head);
         let mut leads_to_head = false;
         let steps: Vec<_> = self
@@ -196,7 +200,7 @@ impl Trace {
             .iter()
             .map(|Traced { row, after, .. }| {
                 let (owner, is_undo) =
-                    (row.as_ref().and_then(owner), row.as_ref().is_some_and(|it| it.is_undo));
+                    (row.as_ref().and_then(&owner), row.as_ref().is_some_and(|it| it.is_undo));
                 leads_to_head |= *after == identity;
                 let is_committed = row
                     .as_ref()

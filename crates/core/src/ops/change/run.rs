@@ -68,8 +68,15 @@ impl Plan for Change {
         plan::follow_removed_links(&mut steps, &context.work.files);
 
         let mut refusals = Vec::new();
-        let demands =
+        let mut demands =
             plan::demands(&steps, &versions, &context.work.files, |bytes| engine.keeps(bytes));
+        // There any edit counts as reading a part, which is too little to delete a file and add it anew.
+        for step in
+            steps.iter().filter(|it| engine.options.allows_unread_edits && it.kind.creates())
+        {
+            let removal = demands[step.file].as_mut().filter(|it| it.need == Need::KeptRemoval);
+            removal.into_iter().for_each(|it| it.need = Need::Removal);
+        }
         let checks = demands.map(|file, demand| {
             let checked =
                 demand.map(|demand| check(context, file, demand, self.on_stale, encodings[file]));
@@ -172,14 +179,16 @@ fn check(
     encoding: Option<Encoding>,
 ) -> Result<Checked> {
     context.work.files[file].require_writable()?;
-    let (stamp, now) = (context.stamp(file), context.work.files[file].hash());
+    let now = context.work.files[file].hash();
+    let may_be_unread = context.engine.options.allows_unread_edits && demand.need == Need::Edit;
+    // Adding a file where none is erases nothing, and such an agent may have no read that says so.
+    let stamp = context.stamp(file).filter(|_| !may_be_unread || now.is_some());
     // With its stamps out of reach, a command goes on as one with no session would.
     let is_cut_off =
         context.caller.storage == NamedSessions::Shared && context.work.store_fault.is_some();
     let kind = if is_cut_off { CallerKind::Anonymous } else { context.caller.kind };
-    let options = &context.engine.options;
-    let is_unread = options.allows_unread_edits && demand.need == Need::Edit && stamp.is_none();
-    let needs_no_read = options.skips_read_check || is_unread;
+    let is_unread = may_be_unread && stamp.is_none();
+    let needs_no_read = context.engine.options.skips_read_check || is_unread;
     let strictness = Strictness { kind, checks_reads: !needs_no_read, on_stale };
     let (verdict, basis) = strictness.judge(stamp.as_ref(), now, demand);
     if verdict != Verdict::Fresh && context.terms.permissions.limits_reads() {

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use super::scan::Name;
 use super::snapshot::status_of;
 use crate::api::{Detail, Error, Result};
+use crate::commit::LEASE_MICROS;
 use crate::engine::Engine;
 use crate::fs::{Failure, Intent, Key};
 use crate::hash::{Content, Hash};
@@ -81,15 +82,23 @@ impl Observed {
             // First the bytes, then the locks, then the history: a commit keeps its lock until it
             // is recorded, so the history has whatever fileward had written at the first step.
             let (status, now) = (status_of(name), load(engine, name));
-            let is_held = key_of(engine, name).is_some_and(|key| engine.disk.is_held(&key));
+            let key = key_of(engine, name);
+            let is_held = key.as_ref().is_some_and(|key| engine.disk.is_held(key));
+            let is_leased = is_held && key.is_some_and(|key| engine.disk.lease_on(&key).is_some());
             let mut rows = store.rows(path, 64)?;
             if rows.len() == 64 && rows[63].change > newest {
                 rows = store.rows(path, usize::MAX)?;
             }
             rows.reverse();
             let first_new = rows.partition_point(|row| row.change <= newest);
+            let left = rows[first_new..].last().map(|row| row.after);
+            let is_explained =
+                now.as_ref().is_ok_and(|it| left == Some(it.as_ref().map(Version::side)));
+            // A lease may end with no record, as when its change was turned down.
+            let deadline =
+                deadline + Duration::from_micros(if is_leased { LEASE_MICROS } else { 0 });
             match now {
-                Ok(now) if !is_held && status_of(name) == status => {
+                Ok(now) if (!is_held || is_leased && is_explained) && status_of(name) == status => {
                     return Ok(Ok(Self { now, rows, first_new }));
                 }
                 Err(Error::TooLarge(_)) => return Ok(Err("it is too large")),

@@ -3,9 +3,11 @@
 /// A kind of file with uncommitted work.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Kind {
+    /// Any that git does not ignore.
     Any,
     Tracked,
     Untracked,
+    Ignored,
     Staged,
 }
 
@@ -130,10 +132,27 @@ pub(super) fn of<'a>(verb: &str, words: &[&'a str], has_hidden_words: bool) -> V
         "rm" if is_forced && !has("", &["--cached"]) => vec![at_paths(Destroys, Tracked)],
         "reset" if has("", &["--hard"]) => vec![anywhere(Destroys, Tracked)],
         "rebase" if has("", &["--abort", "--skip"]) => vec![anywhere(Destroys, Tracked)],
-        "clean" if has_paths => vec![at_paths(Destroys, Untracked)],
-        "clean" => vec![Hazard { paths: vec!["."], ..anywhere(Destroys, Untracked) }],
+        "reset" if has("", &["--merge"]) => vec![anywhere(Destroys, Staged)],
+        "am" | "cherry-pick" | "merge" | "rebase" | "revert" if has("", &["--continue"]) => {
+            vec![anywhere(Commits, Staged)]
+        }
+        "am" | "cherry-pick" | "merge" | "revert" if has("", &["--abort", "--skip"]) => {
+            vec![anywhere(Destroys, Staged)]
+        }
+        "checkout-index" if is_forced => vec![at_paths(Destroys, Tracked)],
+        "clean" => {
+            let kinds = [(!has("X", &[])).then_some(Untracked), has("xX", &[]).then_some(Ignored)];
+            let hazard = |kind| match has_paths {
+                true => at_paths(Destroys, kind),
+                false => Hazard { paths: vec!["."], ..anywhere(Destroys, kind) },
+            };
+            kinds.into_iter().flatten().map(hazard).collect()
+        }
         "stash" if action.is_some_and(|it| !matches!(it, "push" | "save")) => Vec::new(),
-        "stash" if has("ua", &["--include-untracked", "--all"]) => vec![at_paths(Destroys, Any)],
+        "stash" if has("a", &["--all"]) => {
+            vec![at_paths(Destroys, Any), at_paths(Destroys, Ignored)]
+        }
+        "stash" if has("u", &["--include-untracked"]) => vec![at_paths(Destroys, Any)],
         "stash" => vec![at_paths(Destroys, Tracked)],
         _ => Vec::new(),
     }
@@ -166,6 +185,9 @@ mod tests {
             ("reset --hard", "Destroys Tracked []"),
             ("clean -nfd", ""),
             ("clean -fd", "Destroys Untracked [.]"),
+            ("clean -fdX", "Destroys Ignored [.]"),
+            ("merge --continue", "Commits Staged []"),
+            ("merge --abort", "Destroys Staged []"),
             ("rm a", ""),
             ("rm -rf a", "Destroys Tracked [a]"),
             ("stash", "Destroys Tracked []"),

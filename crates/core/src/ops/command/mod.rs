@@ -30,6 +30,9 @@ mod snapshot;
 mod sweep;
 mod words;
 
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
 use self::reach::Reach;
 use self::register::{Open, Register};
 use self::scan::Name;
@@ -40,6 +43,7 @@ use crate::commit::Unrecorded;
 use crate::engine::Engine;
 use crate::fs::Key;
 use crate::hash::unique;
+use crate::ops::lease;
 use crate::stamp::{Stamp, now};
 use crate::terms::Terms;
 
@@ -65,19 +69,26 @@ pub fn begin(
     let id = request.id.clone().unwrap_or_else(|| format!("{:016x}", unique()));
     let Some(store) = engine.history() else {
         let notice = "The history is turned off, so what the command changes is not recorded.";
-        return Ok(Some(BegunCommand { id, notices: vec![notice.into()] }));
+        return Ok(Some(BegunCommand { id, notices: vec![notice.into()], folders: Vec::new() }));
     };
     let start = engine.disk.roots.working_dir();
     let folder = start.join(request.folder.as_deref().unwrap_or(start));
     let folder =
         folder.canonicalize().map_err(|it| Error::system("reach", folder.display(), it))?;
+    let reach = Reach::of(&request.line, &folder, &engine.disk.roots);
+    if request.guarded {
+        // A host that is about to write a file could erase what the command does to it.
+        let names = reach.matcher();
+        lease::outwait(engine, runner.caller, |path| {
+            let name = Name::of(path);
+            reach.runs_git || names(&name) && !reach.viewed.contains(&name)
+        });
+        guard::check(engine, runner, &reach.threats)?;
+    }
     let Some(register) = Register::try_open(engine, None)? else { return Ok(None) };
     let name = register::name_of(runner.caller, &id);
     expire(engine, &register, |it| it.name == name)?;
-    let reach = Reach::of(&request.line, &folder, &engine.disk.roots);
-    if request.guarded {
-        guard::check(engine, runner, &reach.threats)?;
-    }
+    let folders = paths(&reach.folders);
 
     let command = Open {
         name,
@@ -100,7 +111,11 @@ pub fn begin(
         let note = runner.caller.lasting_name().map(|name| Unrecorded::note(&engine.disk, name));
         engine.commands.lock().insert(command.name, (life, note));
     }
-    Ok(Some(BegunCommand { id, notices: engine.store_notice().into_iter().collect() }))
+    Ok(Some(BegunCommand { id, notices: engine.store_notice().into_iter().collect(), folders }))
+}
+
+fn paths(names: &BTreeSet<Name>) -> Vec<PathBuf> {
+    names.iter().map(|it| it.path().into()).collect()
 }
 
 /// The half after the command. `None` as for [`begin`].
@@ -120,7 +135,8 @@ pub fn end(engine: &Engine, runner: &Runner, id: &str) -> Result<Option<Ended>> 
     // After a failure it stays, to be ended again or to expire.
     let ended = settle::settle(engine, &register, &command, Some(runner));
     let mut ended = ended.inspect_err(|_| runner.caller.note_unrecorded(engine))?;
-    ended.0.viewed = command.reach.viewed.iter().map(|it| it.path().into()).collect();
+    (ended.0.viewed, ended.0.folders) =
+        (paths(&command.reach.viewed), paths(&command.reach.folders));
     register.remove(&command);
     // This command is recorded, whatever becomes of the others.
     let _ = expire(engine, &register, |_| false);

@@ -62,6 +62,9 @@ pub(super) struct Reach {
     /// What its git commands could do to uncommitted work, in their order.
     #[serde(skip)]
     pub threats: Vec<Threat>,
+    /// The folders that it starts in or goes to.
+    #[serde(default)]
+    pub folders: BTreeSet<Name>,
     /// The files that it prints, or prints a part of.
     #[serde(default)]
     pub viewed: BTreeSet<Name>,
@@ -77,6 +80,7 @@ struct Reader<'a> {
 impl Reach {
     pub fn of(line: &str, folder: &Path, roots: &Roots) -> Self {
         let mut reader = Reader { roots, reach: Self::default(), looks: Vec::new() };
+        reader.reach.folders.insert(Name::of(folder));
         reader.line(line, folder.into(), 0);
         if !reader.reach.runs_git {
             for (folder, command) in std::mem::take(&mut reader.looks) {
@@ -107,7 +111,13 @@ impl Reach {
 
 impl Reader<'_> {
     fn line(&mut self, line: &str, mut folder: PathBuf, depth: usize) {
+        // The folders outside each open parenthesis, and those that `cd` has left.
+        let (mut outer, mut earlier) = (Vec::new(), Vec::new());
         for mut command in words::split(line) {
+            if let Some(left) = outer.get(command.depth) {
+                folder.clone_from(left);
+            }
+            outer.resize(command.depth, folder.clone());
             command.outputs.iter().for_each(|word| self.name(word, &folder));
             let is_prefix = |word: &&String| {
                 PREFIXES.contains(&word.as_str())
@@ -126,8 +136,14 @@ impl Reader<'_> {
                 self.reach.viewed.extend(files.map(|it| Name::of(&it)));
             }
             match program {
-                "cd" | "pushd" => {
-                    folder = join(&folder, arguments.last().map_or("", String::as_str))
+                "cd" | "pushd" | "popd" => {
+                    let next = match arguments.last().map_or("", String::as_str) {
+                        word if word == "-" || program == "popd" => earlier.pop(),
+                        word => Some(join(&folder, word)),
+                    };
+                    let left = next.map(|next| std::mem::replace(&mut folder, next));
+                    earlier.extend(left.filter(|_| program != "popd"));
+                    self.reach.folders.insert(Name::of(&folder));
                 }
                 "git" => {
                     let has_hidden_words =
@@ -162,7 +178,10 @@ impl Reader<'_> {
                 self.threats(word, &Vec::from_iter(words.clone()), &folder, has_hidden_words);
             }
             match word {
-                "-C" => folder = join(&folder, words.next().unwrap_or_default()),
+                "-C" => {
+                    folder = join(&folder, words.next().unwrap_or_default());
+                    self.reach.folders.insert(Name::of(&folder));
+                }
                 "-c" | "--git-dir" | "--work-tree" => drop(words.next()),
                 _ if word.starts_with('-') => {}
                 "mv" | "rm" => return words.for_each(|word| self.name(word, &folder)),
@@ -186,9 +205,12 @@ impl Reader<'_> {
             for path in &paths {
                 reader.name(path, folder);
                 // git's `*` also matches a slash.
-                path.starts_with('*').then(|| reader.name(&format!("**/{path}"), folder));
+                let (above, last) = path.split_at(path.rfind('/').map_or(0, |at| at + 1));
+                last.starts_with('*').then(|| reader.name(&format!("{above}**/{last}"), folder));
             }
-            let named = (!paths.is_empty()).then_some(reader.reach);
+            // A variable may have led to any folder.
+            let is_known = !paths.is_empty() && !folder.to_string_lossy().contains('$');
+            let named = is_known.then_some(reader.reach);
             self.reach.threats.push(Threat {
                 verb: verb.into(),
                 harm,

@@ -3,6 +3,9 @@
 use std::iter::Peekable;
 use std::str::Chars;
 
+/// Past this many parentheses, a `$(` inside quotes is taken for text.
+const MAX_DEPTH: usize = 32;
+
 /// A program with its arguments.
 #[derive(Debug, Default, PartialEq)]
 pub(super) struct Simple {
@@ -11,6 +14,8 @@ pub(super) struct Simple {
     pub outputs: Vec<String>,
     /// The text of its here-documents.
     pub input: String,
+    /// How many parentheses it is inside of. A `cd` there ends with them.
+    pub depth: usize,
     /// It is cut short by a backtick, whose output adds to its words.
     pub has_substitution: bool,
 }
@@ -35,8 +40,11 @@ enum Role {
 struct Splitter {
     done: Vec<Simple>,
     current: Simple,
+    /// The commands inside the current one's quotes.
+    inner: Vec<Simple>,
     word: Option<String>,
     role: Role,
+    depth: usize,
     /// The here-documents that start on the next line, each with the index of its command.
     documents: Vec<(usize, String)>,
 }
@@ -55,9 +63,12 @@ impl Splitter {
         match next {
             '\'' => self.word.get_or_insert_default().extend(rest.take_while(|it| *it != '\'')),
             '"' => {
-                let word = self.word.get_or_insert_default();
+                self.word.get_or_insert_default();
                 while let Some(next) = rest.next().filter(|it| *it != '"') {
-                    word.push(
+                    if next == '$' && self.depth < MAX_DEPTH && rest.next_if_eq(&'(').is_some() {
+                        self.substitution(rest);
+                    }
+                    self.word.get_or_insert_default().push(
                         rest.next_if(|it| next == '\\' && "\"\\$`".contains(*it)).unwrap_or(next),
                     );
                 }
@@ -82,6 +93,8 @@ impl Splitter {
             ';' | '&' | '|' | '(' | ')' | '`' => {
                 self.current.has_substitution = next == '`';
                 self.end_command();
+                self.depth =
+                    (self.depth + usize::from(next == '(')).saturating_sub((next == ')').into());
             }
             '\n' => {
                 self.end_command();
@@ -89,6 +102,15 @@ impl Splitter {
             }
             _ => self.word.get_or_insert_default().push(next),
         }
+    }
+
+    /// Reads the commands of a `$(` inside quotes, where quotes start afresh.
+    fn substitution(&mut self, rest: &mut Peekable<Chars>) {
+        let mut inner = Self { depth: self.depth + 1, ..Self::default() };
+        while let Some(next) = (inner.depth > self.depth).then(|| rest.next()).flatten() {
+            inner.take(next, rest);
+        }
+        self.inner.append(&mut inner.done);
     }
 
     fn end_word(&mut self) {
@@ -102,7 +124,8 @@ impl Splitter {
 
     fn end_command(&mut self) {
         self.end_word();
-        self.done.push(std::mem::take(&mut self.current));
+        self.done.push(Simple { depth: self.depth, ..std::mem::take(&mut self.current) });
+        self.done.append(&mut self.inner);
     }
 
     fn read_documents(&mut self, rest: &mut Peekable<Chars>) {

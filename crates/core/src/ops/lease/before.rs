@@ -11,9 +11,9 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::caller::Caller;
-use crate::commit::Identity;
+use crate::commit::{Identity, LEASE_MICROS};
 use crate::engine::Engine;
-use crate::fs::Intent;
+use crate::fs::{Intent, Key};
 use crate::hash::{Content, Hash};
 use crate::rules::working_set::{File, PerFile, WorkingSet};
 use crate::stamp::now;
@@ -102,25 +102,52 @@ pub fn release(engine: &Engine, caller: &Caller, call: Option<&str>) {
     if call.is_some() {
         return remove(engine, &path);
     }
-    for entry in path.parent().and_then(|it| fs::read_dir(it).ok()).into_iter().flatten().flatten()
-    {
+    for kept in all(engine) {
         let age =
-            entry.metadata().and_then(|it| it.modified()).ok().and_then(|it| it.elapsed().ok());
-        if entry.path().file_stem() == path.file_stem() || age > Some(MAX_AGE) {
-            remove(engine, &entry.path());
+            kept.metadata().and_then(|it| it.modified()).ok().and_then(|it| it.elapsed().ok());
+        if kept.file_stem() == path.file_stem() || age > Some(MAX_AGE) {
+            remove(engine, &kept);
         }
     }
 }
 
+/// Waits for the leases that others have now on the `wanted` files, and ends the session's own.
+pub(in crate::ops) fn outwait(engine: &Engine, caller: &Caller, wanted: impl Fn(&Path) -> bool) {
+    let own = LeaseName::new(caller.name().unwrap_or_default(), "").id;
+    let leases: Vec<_> = all(engine).filter_map(|kept| Some((open(&kept)?.0, kept))).collect();
+    for (header, kept) in leases {
+        for key in keys(engine, &header).filter(|key| wanted(key.path())) {
+            if header.id == own {
+                engine.disk.end_lease(&key, own);
+            }
+            let is_young = || now().abs_diff(header.started) < LEASE_MICROS;
+            while engine.disk.lease_on(&key) == Some(header.id) && kept.exists() && is_young() {
+                std::thread::sleep(Duration::from_millis(2));
+            }
+        }
+    }
+}
+
+fn all(engine: &Engine) -> impl Iterator<Item = PathBuf> {
+    let folder = engine.disk.store_folders().into_iter().next();
+    let entries = folder.and_then(|it| fs::read_dir(it.join(FOLDER)).ok());
+    entries.into_iter().flatten().flatten().map(|it| it.path())
+}
+
+fn key(engine: &Engine, path: &Path) -> Option<Key> {
+    engine.disk.roots.resolve(path, Intent::ChangeEntry).ok().map(|it| it.0)
+}
+
+fn keys(engine: &Engine, header: &Header) -> impl Iterator<Item = Key> {
+    header.files.iter().filter_map(|it| key(engine, &engine.absolute_path(&it.0)))
+}
+
 fn remove(engine: &Engine, kept: &Path) {
     if let Some((header, _)) = open(kept) {
-        let resolve = |path: &Path| engine.disk.roots.resolve(path, Intent::ChangeEntry);
-        for (key, _) in header.files.iter().flat_map(|it| resolve(&engine.absolute_path(&it.0))) {
-            engine.disk.end_lease(&key, header.id);
-        }
+        keys(engine, &header).for_each(|key| engine.disk.end_lease(&key, header.id));
         // This removes only those that are empty, as after a change that was turned down.
-        for (key, _) in header.made.iter().rev().flat_map(|it| resolve(path_from(it))) {
-            let _ = fs::remove_dir(key.path());
+        for folder in header.made.iter().rev().filter_map(|it| key(engine, path_from(it))) {
+            let _ = fs::remove_dir(folder.path());
         }
     }
     let _ = fs::remove_file(kept);

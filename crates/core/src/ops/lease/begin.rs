@@ -34,8 +34,9 @@ impl BeginChange {
             error,
             Error::Stale(_) | Error::Conflict(_) | Error::NotRead(_) | Error::PartialRead(_)
         );
+        // A host matches a patch no more loosely than fileward, and may not report its failure.
         !is_about_reads
-            && !self.intended.is_patch
+            && (!self.intended.is_patch || matches!(error, Error::Binary(_) | Error::Encoding(_)))
             && ids.iter().all(|file| context.fresh_basis(*file).seen.is_some())
     }
 }

@@ -3,56 +3,28 @@
 //! While the lease lasts, the files can only have changed by that tool. If the lease ended first,
 //! as while a person was asked for permission, other changes may have come before or after it.
 
-use std::sync::Arc;
-
 use super::Intended;
 use super::before::{Before, LeaseName};
+use super::judge::{Text, Texts, Verdict};
 use crate::api::{ChangeRequest, FilesResult, Result};
 use crate::commit::{Identity, LEASE_MICROS};
 use crate::engine::Engine;
-use crate::hash::Content;
+use crate::hash::{Content, Hash};
 use crate::ops::call_path::Access;
 use crate::ops::context::Context;
 use crate::ops::explain::MAX_CHANGES;
+use crate::ops::file_outcome::FileOutcome;
 use crate::ops::operation::{Operation, Prepared};
 use crate::ops::outcome::Outcome;
 use crate::rules::freshness::Knowledge;
-use crate::rules::working_set::{File, FileChange, FileId, PerFile};
+use crate::rules::working_set::{File, FileChange, FileId};
 use crate::stamp::now;
-use crate::text::{self, merge::merge};
 
 /// Records the change that a host has made since [`BeginChange`](super::BeginChange).
 pub struct EndChange {
     intended: Intended,
     name: LeaseName,
     has_several_files: bool,
-}
-
-/// A file's text, unless it is missing.
-type Text = Option<Arc<Vec<u8>>>;
-
-/// What is known of one file.
-struct Texts {
-    /// At the start of the lease.
-    before: Text,
-    /// What the request makes of that.
-    expected: Text,
-    /// After the last change that others have recorded since, if there is one.
-    latest: Option<Text>,
-    /// The first of those changes started from another text than `before`.
-    has_gap: bool,
-    on_disk: Text,
-}
-
-/// The session's change to one file.
-#[derive(Debug, PartialEq)]
-enum Verdict {
-    /// From this text to what is on disk.
-    Made(Text),
-    /// It erased others' changes. It leads from their text to the second, which has both.
-    Merged(Text, Text),
-    /// It erased others' changes and collides with them, so their text comes back.
-    TakenBack(Text),
 }
 
 impl EndChange {
@@ -71,150 +43,101 @@ impl EndChange {
     }
 
     /// Leaves the working set as it was before the session's change, and gives that change.
-    fn outcome(&mut self, context: &mut Context, before: Before) -> Outcome {
+    fn outcome(&mut self, context: &mut Context, before: &Before) -> Outcome {
         let on_disk = context.work.files.map(|_, entry| entry.now.clone());
-        let changes = before.files.map(|id, file| {
-            let origin = file.as_ref().map(|it| it.content.hash);
-            let changes = context.changes_since(id, (origin, before.started), MAX_CHANGES, false);
-            let latest = changes.first().map(|it| it.after.map(|hash| context.recall(id, hash)));
-            // A text that the history has lost cannot be put back.
-            let latest = latest.map(|it| it.and_then(|it| it.or(text_of(&on_disk[id]))));
-            (latest, changes.last().is_some_and(|first| first.before != origin))
-        });
-        set_files(context, &before.files);
+        let mut texts = on_disk.map(|id, file| texts(context, id, before, bytes(file)));
+        before.files.iter().for_each(|(id, file)| context.work.files[id].now = file.clone());
         let planned = self.intended.plan.plan(context).ok();
         context.findings.explained.clear();
-        let mut expected = before.files.clone();
-        for file in planned.iter().flat_map(|it| &it.files) {
-            file.before.iter().for_each(|(id, _)| expected[*id] = None);
+        let files = planned.as_ref().map_or(&[][..], |it| &it.files);
+        files.iter().flat_map(|it| &it.before).for_each(|(id, _)| texts[*id].expected = None);
+        for (id, file) in files.iter().flat_map(|it| &it.after) {
+            texts[*id].expected = Some(file.content.bytes.clone());
         }
-        for (id, file) in planned.iter().flat_map(|it| &it.files).flat_map(|it| &it.after) {
-            expected[*id] = Some(file.clone());
-        }
-        let texts = PerFile(Vec::from_iter(changes.iter().map(|(id, (latest, has_gap))| Texts {
-            before: bytes(&before.files[id]),
-            expected: bytes(&expected[id]),
-            latest: latest.clone().map(|it| it.map(|it| it.bytes)),
-            has_gap: *has_gap,
-            on_disk: bytes(&on_disk[id]),
-        })));
 
-        let is_as_planned =
-            texts.0.iter().all(|it| it.latest.is_none() && it.on_disk == it.expected);
-        let planned = match planned {
-            Some(mut outcome) if is_as_planned => {
-                for (id, after) in outcome.files.iter_mut().flat_map(|it| &mut it.after) {
-                    after.mode = on_disk[*id].as_ref().map_or(after.mode, |it| it.mode);
-                }
-                outcome.files.retain(|it| !it.is_unchanged());
-                return Outcome { notices: Vec::new(), ..outcome };
+        let is_as_planned = |it: &Texts| it.latest == it.before && it.on_disk == it.expected;
+        if let Some(planned) = planned.as_ref().filter(|_| texts.0.iter().all(is_as_planned)) {
+            let mut outcome = Outcome { notices: Vec::new(), ..planned.clone() };
+            for (id, after) in outcome.files.iter_mut().flat_map(|it| &mut it.after) {
+                after.mode = on_disk[*id].as_ref().map_or(after.mode, |it| it.mode);
             }
-            planned => planned,
-        };
+            outcome.files.retain(|it| !it.is_unchanged());
+            return outcome;
+        }
+
+        let mut sources = texts.map(|id, _| Some(id));
+        for (to, from) in files.iter().map(FileOutcome::paths) {
+            let has_moved =
+                |from: &FileId| on_disk[*from].is_none() && texts[*from].latest.is_some();
+            if let Some(from) = from.filter(has_moved).filter(|_| texts[to].latest.is_none()) {
+                (sources[to], sources[from]) = (Some(from), None);
+            }
+        }
         let is_late = now().saturating_sub(before.started) > LEASE_MICROS;
         let mut outcome = Outcome::default();
-        for (id, texts) in texts.iter() {
-            let shown = context.work.files[id].shown.clone();
-            let (from, to) = match texts.judge(self.intended.is_write, is_late) {
-                Verdict::Made(from) => (from, texts.on_disk.clone()),
-                Verdict::Merged(from, to) => {
-                    outcome.notices.push(format!(
-                        "{shown} was changed by someone else while your change waited. It now has \
-                         both changes."
-                    ));
-                    (from, to)
-                }
-                Verdict::TakenBack(theirs) => {
-                    outcome.notices.push(format!(
-                        "Your change to {shown} was TAKEN BACK: someone else changed the same lines \
-                         while it waited. Read the file, then make your change again."
-                    ));
-                    (theirs.clone(), theirs)
-                }
+        for (id, source) in sources.iter().filter_map(|(id, source)| Some((id, (*source)?))) {
+            let Some(like) = on_disk[id].as_ref().or(before.files[source].as_ref()) else {
+                continue;
             };
-            // Where only the host's ways made it differ, the session knows as much as was planned.
-            let is_own_doing = from == texts.before && !is_late;
-            let mut files = planned.iter().flat_map(|it| &it.files).filter(|_| is_own_doing);
-            let knowledge = match files.find(|it| it.paths() == (id, None)) {
-                Some(file) => file.knowledge.clone(),
-                None if from == texts.before => context.fresh_basis(id).knowledge(),
-                None => Knowledge::Unchanged,
+            let Texts { expected, on_disk, .. } = texts[id].clone();
+            let texts = Texts { expected, on_disk, ..texts[source].clone() };
+            let verdict = texts.judge(self.intended.is_write, is_late);
+            outcome.notices.extend(notice(&verdict, &context.work.files[id].shown));
+            let (from, to) = match verdict {
+                Verdict::Made(from) => (from, texts.on_disk),
+                Verdict::Merged(from, to) => (from, to),
+                Verdict::TakenBack(theirs) => (theirs.clone(), theirs),
             };
-            let Some(like) = on_disk[id].as_ref().or(before.files[id].as_ref()) else { continue };
-            add(context, &mut outcome, (id, like), [from, to], knowledge);
+            let knowledge = match files.iter().find(|it| it.paths().0 == id) {
+                _ if from != texts.before => Knowledge::Unchanged,
+                // Only the host's own ways made it differ, such as a formatter.
+                Some(file) if !is_late => file.knowledge.clone(),
+                _ => context.fresh_basis(source).knowledge(),
+            };
+            let old = from.clone().map(|it| File { content: Content::new(it), ..like.clone() });
+            context.work.files[source].now = old;
+            if from != to || source != id {
+                let (from, to) = (from.map(|_| source), to.map(|bytes| (id, bytes)));
+                let change =
+                    FileChange { from, to, mode: Some(like.mode), ..FileChange::default() };
+                outcome.add(&context.work.files, change, knowledge, false);
+            }
         }
         outcome
     }
 }
 
-fn text_of(file: &Option<File>) -> Option<Content> {
-    file.as_ref().map(|it| it.content.clone())
-}
-
 fn bytes(file: &Option<File>) -> Text {
-    text_of(file).map(|it| it.bytes)
+    file.as_ref().map(|it| it.content.bytes.clone())
 }
 
-fn set_files(context: &mut Context, files: &PerFile<Option<File>>) {
-    files.iter().for_each(|(id, file)| context.work.files[id].now = file.clone());
+/// What the history and the disk say of a file, as if the request were to leave it alone.
+fn texts(context: &Context, id: FileId, before: &Before, on_disk: Text) -> Texts {
+    let origin = before.files[id].as_ref().map(|it| it.content.hash);
+    let changes = context.changes_since(id, (origin, before.started), MAX_CHANGES, false);
+    let text = |hash: Option<Hash>| match hash {
+        _ if hash == origin => bytes(&before.files[id]),
+        // A text that the history has lost cannot be put back.
+        hash => hash.and_then(|it| context.recall(id, it).map(|it| it.bytes).or(on_disk.clone())),
+    };
+    let mut recorded = changes.iter().map(|it| it.after).chain([origin]);
+    let latest = text(recorded.next().flatten());
+    let gap = changes.iter().zip(recorded).find(|(change, earlier)| change.before != *earlier);
+    let gap = gap.map(|(change, earlier)| [text(earlier), text(change.before)]);
+    Texts { before: text(origin), expected: text(origin), latest, gap, on_disk }
 }
 
-/// Sets the file `id` to the first text, and adds the change to the second.
-fn add(
-    context: &mut Context,
-    outcome: &mut Outcome,
-    (id, like): (FileId, &File),
-    [from, to]: [Text; 2],
-    knowledge: Knowledge,
-) {
-    let old = from.clone().map(|it| File { content: Content::new(it), ..like.clone() });
-    context.work.files[id].now = old;
-    if from != to {
-        let change = FileChange {
-            from: from.map(|_| id),
-            to: to.map(|bytes| (id, bytes)),
-            mode: Some(like.mode),
-            ..FileChange::default()
-        };
-        outcome.add(&context.work.files, change, knowledge, false);
+fn notice(verdict: &Verdict, shown: &str) -> Option<String> {
+    match verdict {
+        Verdict::Made(_) => None,
+        Verdict::Merged(..) => Some(format!(
+            "{shown} was changed by someone else while your change waited. It now has both changes."
+        )),
+        Verdict::TakenBack(_) => Some(format!(
+            "Your change to {shown} was TAKEN BACK: someone else changed that text while it \
+             waited. Read the file, then make your change again."
+        )),
     }
-}
-
-impl Texts {
-    fn judge(&self, is_write: bool, is_late: bool) -> Verdict {
-        let Self { before, expected, on_disk, .. } = self;
-        // What is on disk, without the change that was asked for.
-        let without = || merged(expected, before, on_disk);
-        let Some(latest) = &self.latest else {
-            // A person may have saved the file while the host waited.
-            let may_have_more = is_late && !is_write && on_disk != before && expected != before;
-            return Verdict::Made(may_have_more.then(without).flatten().or(before.clone()));
-        };
-        if on_disk == latest {
-            return Verdict::Made(self.has_gap.then(without).flatten().or(latest.clone()));
-        }
-        let is_from_before = is_write
-            || on_disk == expected
-            || distance(before, on_disk) < distance(latest, on_disk);
-        if !is_from_before || latest == before {
-            return Verdict::Made(latest.clone());
-        }
-        match merged(before, on_disk, latest) {
-            Some(both) => Verdict::Merged(latest.clone(), Some(both)),
-            None => Verdict::TakenBack(latest.clone()),
-        }
-    }
-}
-
-/// `theirs` with the change from `base` to `ours`, if all three exist and it has a certain place.
-fn merged(base: &Text, ours: &Text, theirs: &Text) -> Text {
-    Some(merge(base.as_ref()?, ours.as_ref()?, &[], theirs.as_ref()?, None).ok()?.bytes.into())
-}
-
-/// How many bytes differ.
-fn distance(one: &Text, other: &Text) -> usize {
-    let [one, other] = [one, other].map(|it| it.as_ref().map_or(&[][..], |it| it));
-    text::spans(one, other).iter().map(|it| it.old.len() + it.new.len()).sum()
 }
 
 impl Operation for EndChange {
@@ -232,7 +155,7 @@ impl Operation for EndChange {
     fn run(&mut self, context: &mut Context) -> Result<FilesResult> {
         let on_disk = context.work.files.map(|_, entry| entry.now.clone());
         let before = self.name.load(context.engine, &context.work.files);
-        let outcome = before.map(|it| self.outcome(context, it)).unwrap_or_default();
+        let outcome = before.map(|it| self.outcome(context, &it)).unwrap_or_default();
         let result = outcome.conclude(context, false);
         // The host has done the writing, so only a repair is left to commit.
         for (id, found) in on_disk.iter() {
@@ -243,42 +166,5 @@ impl Operation for EndChange {
             };
         }
         Ok(result)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn text(letters: &str) -> Text {
-        Some(Arc::new(letters.chars().flat_map(|it| [it as u8, b'\n']).collect()))
-    }
-
-    /// The session was to turn the first line into `A`.
-    fn verdict(latest: Option<&str>, has_gap: bool, on_disk: &str) -> Verdict {
-        let (before, expected) = (text("abcdefg"), text("Abcdefg"));
-        Texts { before, expected, latest: latest.map(text), has_gap, on_disk: text(on_disk) }
-            .judge(false, true)
-    }
-
-    #[test]
-    fn a_late_change_is_told_from_what_came_before_and_after_it() {
-        // A person saved the file first.
-        assert_eq!(verdict(None, false, "AbcdefG"), Verdict::Made(text("abcdefG")));
-        // Another session came first, and the host read the file after that.
-        assert_eq!(verdict(Some("abcdefG"), false, "AbcdefG"), Verdict::Made(text("abcdefG")));
-        // Another session came between the host's write and the second half.
-        assert_eq!(verdict(Some("AbcdefG"), true, "AbcdefG"), Verdict::Made(text("abcdefG")));
-        // The host did nothing.
-        assert_eq!(verdict(Some("abcdefG"), false, "abcdefG"), Verdict::Made(text("abcdefG")));
-    }
-
-    #[test]
-    fn what_the_host_erased_comes_back() {
-        assert_eq!(
-            verdict(Some("abcdefG"), false, "Abcdefg"),
-            Verdict::Merged(text("abcdefG"), text("AbcdefG"))
-        );
-        assert_eq!(verdict(Some("Xbcdefg"), false, "Abcdefg"), Verdict::TakenBack(text("Xbcdefg")));
     }
 }

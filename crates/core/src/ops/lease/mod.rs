@@ -8,11 +8,14 @@
 //! | `begin` | the check, and the lease |
 //! | `before` | what the files held, kept in the store's folder between the halves |
 //! | `end` | the record, and the repair if another change came after the lease had ended |
+//! | `judge` | telling the host's change from those others |
 
 mod before;
 mod begin;
 mod end;
+mod judge;
 
+pub(super) use self::before::outwait;
 pub use self::before::release;
 pub use self::begin::BeginChange;
 pub use self::end::EndChange;
