@@ -100,6 +100,8 @@ export class Project {
       TMPDIR: this.#tmp,
       SHELL: "/bin/bash",
       LANG: "C.UTF-8",
+      // It shortens the start of the hosts that run on Node.
+      NODE_COMPILE_CACHE: join(import.meta.dirname, "node_modules/.cache/node"),
       NO_COLOR: "1",
       GIT_CONFIG_NOSYSTEM: "1",
     };

@@ -53,6 +53,8 @@ export type Host = {
   done: RegExp;
   /** Matches what the host prints for its user when fileward fails. */
   warning: RegExp;
+  /** Whether fileward makes the changes itself, in place of the host's tools. */
+  replaced?: true;
   /** Whether the host by itself refuses to write over a file that changed since it was read. */
   refusesStaleWrites?: true;
   /** Whether the model's only way to write is a patch, which cannot replace a file. */

@@ -49,6 +49,7 @@ export const opencode: Host = {
   },
 
   done: /^(Edit applied|Wrote file) successfully/,
+  replaced: true,
   warning: /fileward is not guarding.*/,
 
   subagents: {

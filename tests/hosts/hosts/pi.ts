@@ -48,5 +48,6 @@ export const pi: Host = {
 
   done: /^Successfully (replaced|wrote)/,
   mcpBytes: 20_000,
+  replaced: true,
   warning: /fileward is not guarding.*/,
 };

@@ -1,12 +1,10 @@
 // A call that begins and never ends leaves nothing locked.
 
 import assert from "node:assert/strict";
-import { execFileSync } from "node:child_process";
 import { open } from "node:fs/promises";
-import { join } from "node:path";
 import { test } from "node:test";
 import type { Host } from "../hosts/host.ts";
-import { change, lastAuthor, lines, Stage } from "./stage.ts";
+import { change, lastAuthor, lines, newPipe, Stage } from "./stage.ts";
 
 export function interruptedCalls(host: Host) {
   test("calls that never end hold up nobody", async (t) => {
@@ -28,10 +26,8 @@ export function interruptedCalls(host: Host) {
     });
 
     await t.test("a shell command whose host is killed", async () => {
-      const pipe = join(project.outside, "pipe");
-      execFileSync("mkfifo", [pipe]);
+      const pipe = newPipe(project);
       await bob.agent.conversation.play(host.tools.shell(`echo two >> free.txt; cat '${pipe}'`));
-      // Opening the pipe waits until the command has opened it too. Closing it ends the command.
       const writer = await open(pipe, "w");
       await bob.kill();
       await writer.close();

@@ -1,6 +1,9 @@
 // The set-ups that scenarios start from, and their clean-up.
 
 import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
+import { randomUUID } from "node:crypto";
+import { join } from "node:path";
 import { after, before, beforeEach, type TestContext } from "node:test";
 import type { Agent } from "../agent.ts";
 import type { Host } from "../hosts/host.ts";
@@ -76,6 +79,13 @@ export function lastAuthor(project: Project, name: string): string {
   const by = project.history(name)[0]?.by;
   assert.ok(by, `The history names nobody for ${name}.`);
   return by;
+}
+
+/** A named pipe. Opening it waits for a command to read it, and closing it lets that command go on. */
+export function newPipe(project: Project): string {
+  const path = join(project.outside, randomUUID());
+  execFileSync("mkfifo", [path]);
+  return path;
 }
 
 export function assertHas(text: string, part: string) {

@@ -54,6 +54,8 @@ export function unseenChanges(host: Host, pair: Pair) {
       project.read("stale.txt"),
       lines("one by Bob", "two", merged ? "three by Ann" : "three"),
     );
+    // Only a replaced tool can merge here, so this notices a plugin that falls back to checking.
+    if (host.replaced && !host.onlyPatches) assert.ok(merged, result);
     if (host.refusesStaleWrites) assert.match(result, /modified since read/);
     else if (!host.onlyPatches) assertHas(result, bobsName);
     else if (!merged) assert.match(result, /exists/);
