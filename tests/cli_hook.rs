@@ -195,6 +195,7 @@ fn an_edit_of_lines_that_another_has_changed_is_refused() {
 fn only_a_host_that_has_read_the_file_may_match_loosely_or_hear_its_lines() {
     let root = Root::with(&[(".env", "TOKEN=secret value\n")]);
     let ann = Agent::new(&root, "claude", "ann");
+    ann.begin_shell("cat .env").unwrap().end();
     let refusal = ann.begin_edit(".env", "TOKEN=some value", "x").err().unwrap();
     assert!(refusal.contains("no_match") && !refusal.contains("secret"), "{refusal}");
 

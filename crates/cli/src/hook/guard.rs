@@ -9,6 +9,7 @@ use fileward::{
 };
 
 use super::event::{Answer, Change, ChangedFile, Event, Moment, Tool};
+use super::printed::shows_some_of;
 use super::wording;
 
 /// A command may wait for a person's permission, and then run for long.
@@ -83,7 +84,7 @@ async fn after_command(agent: &Fileward, event: &Event, output: &str) -> Result<
         // The news comes first, as it leaves out the changes to a file that was read after them.
         notices.extend(agent.news().await?);
         let shown = if output.len() <= MAX_SHOWN_BYTES { output } else { "" };
-        for path in result.viewed.iter().take(MAX_VIEWED) {
+        for path in result.viewed.iter().take(MAX_VIEWED).filter(|it| shows_some_of(output, it)) {
             saw(agent, ReadRequest::new(path).shown(shown)).await?;
         }
     }

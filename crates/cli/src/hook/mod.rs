@@ -2,12 +2,13 @@
 //!
 //! - `protocol`: from each host's JSON to an `event`, and from the answer back
 //! - `names`: the sessions' names
-//! - `guard`: what fileward does for an event
+//! - `guard`: what fileward does for an event, and `printed` whether a command has shown a file
 //! - `wording`: refusals and notices for a model that has only its host's tools
 
 mod event;
 mod guard;
 pub mod names;
+mod printed;
 mod protocol;
 mod wording;
 
