@@ -10,6 +10,7 @@ import { describe, type TestContext, test } from "node:test";
 import { setTimeout } from "node:timers/promises";
 import type { Host } from "./hosts/host.ts";
 import { opencode } from "./hosts/opencode.ts";
+import { pi } from "./hosts/pi.ts";
 import type { Call } from "./model/protocol.ts";
 import { isLeftOut, PIXEL, sentTools } from "./plugins.ts";
 import { Project, writeFiles } from "./project.ts";
@@ -314,6 +315,22 @@ describe("the OpenCode plugin", { skip: isLeftOut(opencode.name) }, () => {
     assert.match(await agent.write("a.txt", stub), opencode.done);
     assert.equal(project.read("a.txt"), stub);
     assert.match(project.fileward("history"), /opencode-\w+ +a\.txt/);
+  });
+
+  test("a sub-agent's work is that of its parent once it has ended", async (t) => {
+    const { project, agent } = await begin(t);
+    let name = "";
+    await agent.delegate(async (subagent) => {
+      await subagent.edit("a.txt", "one", "1");
+      name = (await subagent.shell("echo $FILEWARD_SESSION")).trim();
+    });
+    const other = await start(pi, project);
+    await other.agent.shell("git checkout .");
+    await other.finish();
+    assert.equal(project.read("a.txt"), "1\ntwo\nthree\n");
+    const parent = (await agent.shell("echo $FILEWARD_SESSION")).trim();
+    assert.match(name, new RegExp(`^${parent}-[0-9a-f]{4}$`));
+    assert.match(await agent.shell("fileward diff"), /^\+1$/m);
   });
 
   test("parallel edits run in the order of the calls", async (t) => {

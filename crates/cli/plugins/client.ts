@@ -6,11 +6,13 @@ export interface HookRequest {
   event: "before" | "after" | "preview" | "change" | "idle" | "end";
   /** The host's id for the agent or sub-agent. */
   session: string;
+  /** For a sub-agent, the id of the top-level agent. */
+  parent?: string;
   cwd: string;
   call?: string;
   tool?: string;
   input?: object;
-  /** After a read, the text as the model sees it. */
+  /** After a read or a shell command, the text as the model sees it. */
   output?: string;
   failed?: boolean;
 }

@@ -27,16 +27,29 @@ export const FilewardPlugin: Plugin = async ({ client, directory }) => {
     // Under the terminal interface this is a worker, and printing would garble the screen.
     if (isMainThread) console.error(message);
   };
-  /** The short name of each session that has used fileward. */
+  /** For each session, the top-level one if it is a sub-agent's. */
+  const parents = new Map<string, Promise<string | undefined>>();
+  const parentOf = (id: string): Promise<string | undefined> => {
+    const lookUp = async () => {
+      const above = (await client.session.get({ path: { id } })).data?.parentID;
+      return above && ((await parentOf(above)) ?? above);
+    };
+    const parent = parents.get(id) ?? lookUp().catch(() => undefined);
+    parents.set(id, parent);
+    return parent;
+  };
+  /** The short name of each session that has used fileward and has not ended. */
   const names = new Map<string, string>();
   const send: Send = async (session, rest) => {
-    const reply = await ward.send({ ...rest, session, cwd: directory }, warn);
-    if (reply.session) names.set(session, reply.session);
+    const parent = await parentOf(session);
+    // A parent that has only delegated must count as live too, as it inherits the sub-agent's work.
+    if (parent && !names.has(parent) && rest.event !== "end") await send(parent, { event: "idle" });
+    const reply = await ward.send({ ...rest, session, parent, cwd: directory }, warn);
+    if (reply.session && rest.event !== "end") names.set(session, reply.session);
     return reply;
   };
-  const subagents = new Set<string>();
   const end = async (session: string) => {
-    if (names.delete(session)) await ward.send({ event: "end", session, cwd: directory }, warn);
+    if (names.delete(session)) await send(session, { event: "end" });
   };
 
   /** The calls that still need their `after`, by session and id. */
@@ -91,7 +104,7 @@ export const FilewardPlugin: Plugin = async ({ client, directory }) => {
 
     async "tool.execute.after"({ tool, sessionID: session, callID: call }, result) {
       if (!open.has(`${session} ${call}`)) return;
-      const isText = tool === "read" && result.metadata?.display?.type === "file";
+      const isText = tool === "bash" || result.metadata?.display?.type === "file";
       await close(session, call, isText ? { output: result.output } : {});
       result.output = ward.withNotices(session, result.output);
     },
@@ -108,13 +121,11 @@ export const FilewardPlugin: Plugin = async ({ client, directory }) => {
         const { part } = event.properties;
         if (part.type !== "tool" || part.state.status !== "error") return;
         await close(part.sessionID, part.callID, { failed: true });
-      } else if (event.type === "session.created" || event.type === "session.updated") {
-        if (event.properties.info.parentID) subagents.add(event.properties.info.id);
-      } else if (event.type === "session.idle") {
+      } else if (event.type === "session.idle" && names.has(event.properties.sessionID)) {
         // A sub-agent has only one turn, unless it is resumed.
         const session = event.properties.sessionID;
-        if (subagents.has(session)) await end(session);
-        else if (names.has(session)) await send(session, { event: "idle" });
+        if (await parentOf(session)) await end(session);
+        else await send(session, { event: "idle" });
       } else if (event.type === "session.deleted") {
         await end(event.properties.info.id);
       }

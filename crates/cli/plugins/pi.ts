@@ -22,7 +22,7 @@ interface Guard {
   /** Has the change made, or returns nothing if pi is to make it. Throws a refusal. */
   change(ctx: ExtensionContext, request: Call): Promise<FileChange[] | undefined>;
   /** Records a change that pi has made. */
-  close(ctx: ExtensionContext, call: string, failed: boolean): Promise<void>;
+  close(ctx: ExtensionContext, call: string, failed: boolean, output?: string): Promise<void>;
 }
 
 export default function fileward(pi: ExtensionAPI): void {
@@ -48,9 +48,9 @@ export default function fileward(pi: ExtensionAPI): void {
       if (refusal) throw new Error(refusal);
       return made.pass ? undefined : (made.files ?? []);
     },
-    async close(ctx, call, failed) {
+    async close(ctx, call, failed, output) {
       const request = open.get(call);
-      if (open.delete(call)) await send(ctx, { event: "after", ...request, failed });
+      if (open.delete(call)) await send(ctx, { event: "after", ...request, failed, output });
     },
   };
 
@@ -79,14 +79,14 @@ export default function fileward(pi: ExtensionAPI): void {
 
   pi.on("tool_result", async (result, ctx) => {
     const { toolName: tool, toolCallId: call, content, isError: failed } = result;
+    const [first] = content;
+    const isText = !failed && first?.type === "text" && content.every((it) => it.type === "text");
+    const output = isText ? first.text : undefined;
     if (tool === "read") {
-      const [first] = content;
-      const isText = !failed && first?.type === "text" && content.every((c) => c.type === "text");
       const input = withAbsolutePath(result.input, ctx.cwd);
-      const output = isText ? first.text : undefined;
       await send(ctx, { event: "after", call, tool, input, output, failed });
     }
-    await guard.close(ctx, call, failed);
+    await guard.close(ctx, call, failed, tool === "bash" ? output : undefined);
     // The model does not see a call that another tool made, so the outer call gets the notices.
     if (result.parentToolCallId) return;
     const notices = ward.withNotices(ctx.sessionManager.getSessionId(), "");
