@@ -20,10 +20,11 @@ model_provider = "scripted"
 default_permissions = "user"
 analytics.enabled = false
 
-[permissions.user]
-extends = ":workspace"
-
+# Codex's own profile may also write in /tmp, and a killed sandbox leaves an empty .git there.
 [permissions.user.filesystem]
+":root" = "read"
+":tmpdir" = "write"
+${JSON.stringify(project)} = "write"
 ${JSON.stringify(outside)} = "write"
 ${JSON.stringify(`${project}/.git`)} = "${writableGit ? "write" : "read"}"
 ${permission === "allow" ? "" : `${JSON.stringify(`${project}/protected`)} = "${access[permission]}"`}
