@@ -30,12 +30,14 @@ pub(super) struct LeaseName {
     call: u64,
 }
 
+/// A stored path, with its file's mode and size unless that was missing.
+type Kept = (Vec<u8>, Option<(u32, u64)>);
+
 #[derive(Serialize, Deserialize)]
 struct Header {
     id: u64,
     started: u64,
-    /// Each stored path, with its file's mode and size unless it was missing.
-    files: Vec<(Vec<u8>, Option<(u32, u64)>)>,
+    files: Vec<Kept>,
     /// The folders that were made for markers, the outermost first.
     made: Vec<Vec<u8>>,
 }
