@@ -33,7 +33,8 @@ pub async fn interrupted(path: &str) -> Root {
 }
 
 fn journal(root: &Root) -> PathBuf {
-    root.path().join(".fileward/journal").read_dir().unwrap().next().unwrap().unwrap().path()
+    let entries = root.path().join(".fileward/journal").read_dir().unwrap();
+    entries.map(|it| it.unwrap().path()).find(|it| it.extension().is_some()).unwrap()
 }
 
 #[tokio::test]

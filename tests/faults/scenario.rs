@@ -31,7 +31,8 @@ pub const PATCH: Scenario = Scenario {
     },
 };
 
-pub const ALL: [Scenario; 4] = [
+pub const ALL: [Scenario; 5] = [
+    Scenario { name: "a removal", paths: &["gone"], change: || Transaction::new().remove("gone") },
     Scenario { name: "an edit", paths: &["d/b"], change: || Transaction::new().edit(edit("d/b")) },
     Scenario {
         name: "a new file",
@@ -112,7 +113,13 @@ pub fn tree(root: &Root) -> Tree {
         };
         (path.strip_prefix(root.path()).unwrap().display().to_string(), content)
     };
-    let own = [".git", ".fileward", ".fileward/.gitignore", ".fileward/journal"];
+    let own = [
+        ".git",
+        ".fileward",
+        ".fileward/.gitignore",
+        ".fileward/journal",
+        ".fileward/journal/synced",
+    ];
     entries.map(describe).filter(|(path, _)| !own.contains(&&**path)).collect()
 }
 

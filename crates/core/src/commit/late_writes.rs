@@ -22,10 +22,10 @@ impl Disk {
         loaded: &Loaded,
     ) -> Option<String> {
         let start = Instant::now();
-        while Writers::of(replaced).any() && start.elapsed() < PATIENCE {
+        while Writers::exist(replaced) && start.elapsed() < PATIENCE {
             std::thread::sleep(Duration::from_millis(1));
         }
-        let is_open = start.elapsed() >= PATIENCE && Writers::of(replaced).any();
+        let is_open = start.elapsed() >= PATIENCE && Writers::exist(replaced);
         let now = self.io.status(replaced).ok()?;
         if !is_open
             && (now.size, now.modified) == (loaded.bytes.len() as u64, loaded.status.modified)

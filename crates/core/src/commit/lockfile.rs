@@ -4,7 +4,7 @@
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io::{self, ErrorKind};
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use crate::fs::{OpenPath, Opened, Source};
 use crate::sys::{Folder, Lock, Status, unless};
@@ -76,16 +76,11 @@ pub(crate) fn clear(folder: &Folder, name: &OsStr) -> io::Result<bool> {
         Some(Owner::Nobody) => Ok(true),
         Some(Owner::Live) => Ok(false),
         Some(Owner::Dead(_lock)) => folder.remove(name).map(|()| true),
-        None if folder.status(name)?.is_some_and(is_abandoned) => {
+        None if folder.status(name)?.is_some_and(|it| it.is_older_than(ABANDONED_AFTER)) => {
             folder.remove(name).map(|()| true)
         }
         None => Ok(false),
     }
-}
-
-fn is_abandoned(status: Status) -> bool {
-    let changed = SystemTime::UNIX_EPOCH + Duration::from_secs(status.changed.0.max(0) as u64);
-    changed.elapsed().is_ok_and(|age| age > ABANDONED_AFTER)
 }
 
 /// A lock file that is removed when this is dropped.

@@ -271,9 +271,7 @@ impl FileLocks {
                 if !(locked || attempt.is_under_lock() && held.shared) {
                     return Err(Reason::InUse.into());
                 }
-                if self.kind == Sibling::Transaction
-                    && opened.file().is_some_and(|file| Writers::of(file).any())
-                {
+                if self.kind == Sibling::Transaction && opened.file().is_some_and(Writers::exist) {
                     return Err(Reason::OpenForWriting.into());
                 }
                 // The holder may have several of its names, and each has markers of its own.

@@ -27,6 +27,9 @@ pub(super) fn lock_together<'a>(paths: impl Iterator<Item = &'a OpenPath>, depth
 
 /// Whether another's lock at this depth holds the file, whatever has become of its marker.
 pub(super) fn is_held(path: &OpenPath, depth: usize) -> bool {
+    if !path.folder.has_name_locks() {
+        return false;
+    }
     let name = path.sibling(Sibling::Lock(depth));
     path.folder.is_name_locked(&name, None)
         || path.folder.posted(depth).is_some_and(|witness| {

@@ -7,6 +7,7 @@ use super::attempt::Attempt;
 use super::lockfile;
 use super::outcome::Committed;
 use crate::fs::{Disk, Failure, Key, Loaded, MadeFolders, OpenPath, Reason, Sibling, Source};
+use crate::mode::is_link;
 use crate::sys::{self, FileType, Status, Writers, attributes, is_denied, is_mount_point};
 
 /// The outcome of locking one file.
@@ -94,7 +95,7 @@ impl Disk {
                 Err(Reason::Changed.into())
             };
         };
-        if opened.file().is_some_and(|file| Writers::of(file).any()) {
+        if opened.file().is_some_and(Writers::exist) {
             return Err(Reason::OpenForWriting.into());
         }
         let loaded = self.load(key, &opened)?;
@@ -108,6 +109,24 @@ impl Disk {
         }
         lock.target = Some((Some(file), loaded));
         Ok(Locked::Single(lock))
+    }
+}
+
+impl Disk {
+    /// Removes one file that has a transaction's marker. That is a single step, so it needs no
+    /// journal. A crash may leave the file as a sibling, which goes with the marker.
+    pub(super) fn remove_one(
+        &self,
+        path: &OpenPath,
+        loaded: &Loaded,
+    ) -> Result<Committed, Failure> {
+        let (folder, failed) = (&path.folder, path.failed_unless_gone("remove"));
+        let open = || if is_link(loaded.mode()) { Ok(None) } else { folder.open(path.name()) };
+        let mut file = open().map_err(&failed)?;
+        if !self.replace(path, &mut file, loaded, None).map_err(&failed)? {
+            return Err(Reason::Changed.into());
+        }
+        Ok(Committed::after_sync(&path.shown, self.folder_syncs.sync(folder)))
     }
 }
 
@@ -148,7 +167,7 @@ impl SingleLock {
         }
 
         // A crash from here leaves the whole old or the whole new file; after the sync, the new.
-        let mut synced = folder.sync();
+        let mut synced = disk.folder_syncs.sync(folder);
         if self.target.is_none() {
             synced = synced.and_then(|()| disk.sync_ancestors(&path.key));
         }

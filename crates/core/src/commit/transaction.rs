@@ -59,6 +59,11 @@ impl FileLocks {
     ) -> Result<Committed, Failure> {
         self.refuse_twins(rewrites)?;
         self.settle_hard_links(rewrites)?;
+        if let [(index, None)] = rewrites
+            && let LockedFile { path, loaded: Some(loaded), marked: true, .. } = &self.files[*index]
+        {
+            return self.disk.remove_one(path, loaded);
+        }
         let names = self.names(rewrites);
         let journal_failed = |cause| {
             let folder = self.disk.roots.first().join(".fileward");
@@ -344,7 +349,7 @@ impl FileLocks {
                 self.disk.sync_ancestors(key)?;
             }
         }
-        self.disk.sync_state()?;
+        self.disk.sync_state_once(&journal.folder)?;
         journal.enter(Phase::Applying)?;
         journal.folder.sync()
     }

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use super::exclude::Excluded;
+use super::folder_sync::FolderSyncs;
 use super::ignored::IgnoreRules;
 use super::{Key, Links, Roots};
 use crate::sys::Io;
@@ -12,14 +13,15 @@ pub(crate) struct Disk {
     pub io: Io,
     pub links: Links,
     pub max_file_bytes: usize,
+    pub folder_syncs: FolderSyncs,
     excluded: Excluded,
     ignore_rules: IgnoreRules,
 }
 
 impl Disk {
     pub fn new(roots: Roots, io: Io, links: Links, max_file_bytes: usize) -> Self {
-        let (excluded, ignore_rules) = Default::default();
-        Self { roots, io, links, max_file_bytes, excluded, ignore_rules }
+        let (folder_syncs, excluded, ignore_rules) = Default::default();
+        Self { roots, io, links, max_file_bytes, folder_syncs, excluded, ignore_rules }
     }
 
     /// Call it before a state folder or a hidden sibling is made beside `path`.

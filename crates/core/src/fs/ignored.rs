@@ -3,6 +3,7 @@
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder, gitconfig_excludes_path};
 use lru::LruCache;
@@ -10,27 +11,70 @@ use parking_lot::Mutex;
 
 use super::Roots;
 use super::work_tree::WorkTree;
+use crate::sys::{FileType, Status};
 
-const CACHED_LISTS: NonZeroUsize = NonZeroUsize::new(64).unwrap();
+const CACHED: NonZeroUsize = NonZeroUsize::new(64).unwrap();
+/// A file that was changed this recently could change again without getting a new time.
+const SETTLED_AFTER: Duration = Duration::from_secs(2);
 
-/// Compiled lists of rules, by their text. The files are read each time, so a new rule counts at once.
+/// git's ignore rules. The files that hold them are checked each time, so a new rule counts at once.
 pub(super) struct IgnoreRules {
+    /// The compiled lists, by their text.
     compiled: Mutex<LruCache<Vec<String>, Arc<Gitignore>>>,
+    /// The text of each file of rules, with the status that the file had when it was read.
+    texts: Mutex<LruCache<PathBuf, (Status, Arc<str>)>>,
+    /// The repository's own list, by the top of its work tree and the inode of its `.git`.
+    excludes: Mutex<LruCache<(PathBuf, (u64, u64)), PathBuf>>,
     /// The user's own list, as `core.excludesFile` names it.
     global: OnceLock<Option<PathBuf>>,
 }
 
 impl Default for IgnoreRules {
     fn default() -> Self {
-        Self { compiled: Mutex::new(LruCache::new(CACHED_LISTS)), global: OnceLock::new() }
+        Self {
+            compiled: LruCache::new(CACHED).into(),
+            texts: LruCache::new(CACHED).into(),
+            excludes: LruCache::new(CACHED).into(),
+            global: OnceLock::new(),
+        }
     }
 }
 
 impl IgnoreRules {
+    fn text(&self, file: &Path) -> Option<Arc<str>> {
+        let status = Status::of(file).ok()?;
+        if let Some((_, text)) = self.texts.lock().get(file).filter(|it| it.0 == status) {
+            return Some(text.clone());
+        }
+        let bytes = file.is_file().then(|| std::fs::read(file).ok())??;
+        let text: Arc<str> = String::from_utf8_lossy(&bytes).into();
+        // The status of a link says nothing about the file behind it.
+        if status.kind == FileType::RegularFile && status.is_older_than(SETTLED_AFTER) {
+            self.texts.lock().put(file.into(), (status, text.clone()));
+        }
+        Some(text)
+    }
+
+    /// The top of the work tree that holds `folder`, and the path of its `info/exclude`.
+    fn work_tree<'a>(&self, folder: &'a Path) -> Option<(&'a Path, PathBuf)> {
+        let dot_git = |top: &'a Path| Some((top, Status::of(&top.join(".git")).ok()?));
+        let (top, status) = folder.ancestors().find_map(dot_git)?;
+        let key = (top.to_owned(), status.id);
+        if let Some(exclude) = self.excludes.lock().get(&key) {
+            return Some((top, exclude.clone()));
+        }
+        let exclude =
+            WorkTree::around(top).filter(|it| it.top == top)?.common_folder().join("info/exclude");
+        // A `.git` that is a file or a link may be pointed elsewhere at any time.
+        if status.kind == FileType::Directory {
+            self.excludes.lock().put(key, exclude.clone());
+        }
+        Some((top, exclude))
+    }
+
     /// The rules in `file` that may bear on `path`. Compiling all would take longer than an edit.
     fn load(&self, file: &Path, path: &str) -> Option<Arc<Gitignore>> {
-        let text = file.is_file().then(|| std::fs::read(file).ok())??;
-        let text = String::from_utf8_lossy(&text);
+        let text = self.text(file)?;
         let lines =
             text.trim_start_matches('\u{feff}').lines().filter(|line| may_match(line, path));
         let lines: Vec<_> = lines.map(String::from).collect();
@@ -63,14 +107,14 @@ impl IgnoreRules {
     /// Whether the rules of the file's work tree cover it, even if it is tracked. Outside git, the
     /// `.gitignore` files in its root count.
     pub fn cover(&self, roots: &Roots, path: &Path, is_folder: bool) -> bool {
-        let tree = path.parent().and_then(WorkTree::around);
+        let tree = path.parent().and_then(|folder| self.work_tree(folder));
         let root = roots.split(path).map(|(root, _)| root);
-        let Some(top) = tree.as_ref().map(|tree| &*tree.top).or(root) else { return false };
+        let Some(top) = tree.as_ref().map(|tree| tree.0).or(root) else { return false };
         // Each list with the folder that its rules start from. A later one overrides an earlier.
         let (mut lists, spelled) = (Vec::new(), path.to_string_lossy());
-        if let Some(tree) = &tree {
+        if let Some((_, exclude)) = tree {
             let global = self.global.get_or_init(gitconfig_excludes_path).clone();
-            let files = global.into_iter().chain([tree.common_folder().join("info/exclude")]);
+            let files = global.into_iter().chain([exclude]);
             lists.extend(
                 files.filter_map(|file| Some((top.to_owned(), self.load(&file, &spelled)?))),
             );

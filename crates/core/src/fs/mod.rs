@@ -4,6 +4,7 @@
 mod disk;
 mod exclude;
 mod failure;
+mod folder_sync;
 mod globs;
 mod hard_links;
 mod ignored;

@@ -14,6 +14,8 @@ use super::names::{STATE, STORE};
 use super::work_tree::WorkTree;
 use crate::sys::{self, Folder, unless};
 
+const SYNCED: &str = "synced";
+
 /// The usual name, and the one for a user who finds that the usual folder is someone else's.
 fn names(usual: &str) -> [String; 2] {
     [usual.into(), format!("{usual}-{}", sys::user())]
@@ -84,6 +86,16 @@ impl Disk {
         if self.io.sync {
             self.io.folder(self.roots.first())?.sync()?;
             self.state()?.0.sync()?;
+        }
+        Ok(())
+    }
+
+    /// As [`Self::sync_state`], but only once after `subfolder` was made. An empty file there then
+    /// tells all processes that it has been done.
+    pub(crate) fn sync_state_once(&self, subfolder: &Folder) -> io::Result<()> {
+        if self.io.sync && subfolder.status(SYNCED.as_ref())?.is_none() {
+            self.sync_state()?;
+            unless(ErrorKind::AlreadyExists, subfolder.create(SYNCED.as_ref(), 0o600))?;
         }
         Ok(())
     }

@@ -82,6 +82,10 @@ impl Io {
         self.call(Step::Read, file, || {
             // One call for the usual file: `read_to_end` alone would start with small reads.
             rustix::io::read(file, rustix::buffer::spare_capacity(&mut bytes))?;
+            // There was room for one more byte, so a file of the expected size has ended.
+            if bytes.len() as u64 == expected {
+                return Ok(0);
+            }
             file.take(limit.saturating_sub(bytes.len() as u64)).read_to_end(&mut bytes)
         })?;
         Ok(bytes)

@@ -45,6 +45,11 @@ impl Folder {
         self.range(Command::Unlock, 0, 0);
     }
 
+    /// Whether any name is locked, or any number posted, through another descriptor.
+    pub fn has_name_locks(&self) -> bool {
+        self.range(Command::Test, 0, 0).is_some()
+    }
+
     /// Whether `name` is locked through another descriptor, by anyone or `by` this id.
     pub fn is_name_locked(&self, name: &OsStr, by: Option<u64>) -> bool {
         self.range(Command::Test, byte(name, by), if by.is_some() { 1 } else { STRETCH }).is_some()

@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::path::Path;
+use std::time::{Duration, SystemTime};
 
 use rustix::fs::{FileType, Stat};
 
@@ -40,6 +41,12 @@ impl Status {
     /// The status of what `path` names, which may be a link.
     pub fn of(path: &Path) -> std::io::Result<Self> {
         Ok(rustix::fs::lstat(path)?.into())
+    }
+
+    /// Whether neither its bytes nor its attributes have changed for this long.
+    pub fn is_older_than(&self, age: Duration) -> bool {
+        let changed = SystemTime::UNIX_EPOCH + Duration::from_secs(self.changed.0.max(0) as u64);
+        changed.elapsed().is_ok_and(|it| it > age)
     }
 }
 

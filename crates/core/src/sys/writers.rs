@@ -23,6 +23,11 @@ pub(crate) enum Writers<'a> {
 pub(crate) struct Lease<'a>(#[cfg_attr(not(target_os = "linux"), allow(dead_code))] &'a File);
 
 impl Writers<'_> {
+    /// Whether a program has `file` open for writing at this moment.
+    pub fn exist(file: &File) -> bool {
+        matches!(Writers::look(file), Writers::Some)
+    }
+
     /// Whether a program has the file open for writing, or is held up on its way there.
     pub fn any(&self) -> bool {
         match self {
@@ -54,8 +59,17 @@ mod system {
     }
 
     impl<'a> Writers<'a> {
-        /// `file` must be open for reading only.
+        /// Holds up new writers for as long as the answer is kept. `file` must be open for reading only.
         pub fn of(file: &'a File) -> Self {
+            let writers = Self::look(file);
+            if let Self::None(_) = writers {
+                // From here on, a broken lease sends no signal at all.
+                let _ = fcntl(file, libc::F_SETOWN, 0);
+            }
+            writers
+        }
+
+        pub(super) fn look(file: &'a File) -> Self {
             // NFS 4 may grant a lease, but our own rename would then wait for it to time out.
             if crate::sys::status::is_nfs(file) {
                 return Self::Unknown;
@@ -64,11 +78,7 @@ mod system {
             match fcntl(file, F_SETSIG, libc::SIGURG)
                 .and_then(|_| fcntl(file, libc::F_SETLEASE, libc::F_RDLCK))
             {
-                Ok(_) => {
-                    // From here on it sends none at all.
-                    let _ = fcntl(file, libc::F_SETOWN, 0);
-                    Self::None(Lease(file))
-                }
+                Ok(_) => Self::None(Lease(file)),
                 Err(error)
                     if error.kind() == io::ErrorKind::WouldBlock
                         && fs::fstatfs(file)
@@ -104,7 +114,11 @@ mod system {
     use super::*;
 
     impl<'a> Writers<'a> {
-        pub fn of(_: &'a File) -> Self {
+        pub fn of(file: &'a File) -> Self {
+            Self::look(file)
+        }
+
+        pub(super) fn look(_: &'a File) -> Self {
             Self::Unknown
         }
     }

@@ -29,6 +29,8 @@ struct Saving<'a> {
     horizon: u64,
     next_id: u64,
     last: &'a mut Option<LastRow>,
+    /// The session and the path that this transaction last entered in `touched`.
+    touched: Option<(String, Vec<u8>)>,
 }
 
 /// What a transaction has added to the history.
@@ -82,7 +84,16 @@ pub(super) fn save(
     let horizon = now.saturating_sub(prune::age(limits) / 7).max(evicted);
     database.last_row.take_if(|last| Some(last.id) != newest);
     let next_id = now.max(newest.map_or(0, |newest| newest + 1));
-    let mut saving = Saving { db, view, room, now, horizon, next_id, last: &mut database.last_row };
+    let mut saving = Saving {
+        db,
+        view,
+        room,
+        now,
+        horizon,
+        next_id,
+        last: &mut database.last_row,
+        touched: None,
+    };
     let ids = group.iter().map(|entries| saving.batch(entries)).collect::<Result<_>>()?;
     let previous = newest.unwrap_or(0);
     let rows = (previous, if saving.next_id > next_id { saving.next_id - 1 } else { previous });
@@ -190,7 +201,10 @@ impl Saving<'_> {
                 file.credit as u8,
                 (self.next_id == id).then(|| change.targets.to_stored(id)).flatten(),
             ])?;
-            if let Some(session) = &change.by {
+            if let Some(session) = &change.by
+                && self.touched.as_ref().is_none_or(|it| (&*it.0, &*it.1) != (session, &path))
+            {
+                self.touched = Some((session.clone(), path.to_vec()));
                 let insert = "INSERT OR IGNORE INTO touched (session, path) VALUES (?, ?)";
                 self.db.prepare_cached(insert)?.execute(params![session, &*path])?;
             }
