@@ -1,4 +1,5 @@
-//! The requests and results about whose work is in the tree: `diff`, `commit`, `blame` and `overview`.
+//! The requests and results of `diff`, `commit`, `blame` and `overview`, which tell each session's
+//! uncommitted work from everyone else's.
 
 use std::path::{Path, PathBuf};
 
@@ -10,7 +11,8 @@ use super::FileResult;
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct DiffRequest {
-    /// Only these files and folders. What the session's commands changed there counts as its work.
+    /// Limits the diff to these files and folders. Anything that changed there while one of the
+    /// session's shell commands ran then counts as the session's work too.
     pub paths: Vec<PathBuf>,
 }
 
@@ -20,7 +22,7 @@ impl DiffRequest {
         Self::default()
     }
 
-    /// Adds one of [`paths`](Self::paths).
+    /// Adds a file or folder to [`paths`](Self::paths).
     #[must_use]
     pub fn path(mut self, path: impl AsRef<Path>) -> Self {
         self.paths.push(path.as_ref().into());
@@ -34,17 +36,17 @@ impl DiffRequest {
 pub struct CommitRequest {
     /// The commit's message.
     pub message: String,
-    /// As in a [`DiffRequest`].
+    /// Limits the commit to these files and folders, as [`DiffRequest::paths`] does for a diff.
     pub paths: Vec<PathBuf>,
 }
 
 impl CommitRequest {
-    /// All of the session's work, with this message.
+    /// Commits all of the session's work with this message.
     pub fn new(message: impl Into<String>) -> Self {
         Self { message: message.into(), paths: Vec::new() }
     }
 
-    /// Adds one of [`paths`](Self::paths).
+    /// Adds a file or folder to [`paths`](Self::paths).
     #[must_use]
     pub fn path(mut self, path: impl AsRef<Path>) -> Self {
         self.paths.push(path.as_ref().into());
@@ -66,9 +68,9 @@ pub struct DiffResult {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct CommitResult {
-    /// git's id for it.
+    /// The id of the git commit.
     pub commit: String,
-    /// The session's work that it has.
+    /// The files in the commit, each with its patch.
     pub files: Vec<FileResult>,
     /// What else the caller should know, and what git's hooks printed.
     pub notices: Vec<String>,
@@ -80,7 +82,7 @@ pub struct CommitResult {
 pub struct BlameResult {
     /// The file.
     pub path: String,
-    /// All of its lines.
+    /// Every line of the file, in order.
     pub lines: Vec<BlamedLine>,
 }
 
@@ -88,13 +90,13 @@ pub struct BlameResult {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct BlamedLine {
-    /// Its number, from 1.
+    /// The line number, counted from 1.
     pub line: u64,
-    /// The session. `None` if no recorded change of a session wrote it.
+    /// The session that wrote the line, or `None` if the history does not name one.
     pub by: Option<String>,
-    /// The change's id.
+    /// The id of the change that wrote the line.
     pub change: Option<u64>,
-    /// When that was made, in RFC 3339 form.
+    /// When that change was made, in RFC 3339 form.
     pub time: Option<String>,
     /// The line, without its ending.
     pub text: String,
@@ -104,9 +106,9 @@ pub struct BlamedLine {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Overview {
-    /// The sessions, the one that changed something last first.
+    /// The sessions that have uncommitted work, most recently active first.
     pub sessions: Vec<SessionWork>,
-    /// The files with uncommitted changes that are no session's, sorted.
+    /// The files with uncommitted changes that no session is known to have made, sorted by path.
     pub unattributed: Vec<String>,
 }
 
@@ -114,9 +116,9 @@ pub struct Overview {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct SessionWork {
-    /// Its name.
+    /// The session's name.
     pub session: String,
-    /// When it made the latest of these changes, in RFC 3339 form.
+    /// When the session made its latest uncommitted change, in RFC 3339 form.
     pub time: String,
     /// The note of that change.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -131,8 +133,8 @@ pub struct SessionWork {
 pub struct FileWork {
     /// The file.
     pub path: String,
-    /// How many lines it adds.
+    /// How many lines the session has added.
     pub added: usize,
-    /// How many lines it removes.
+    /// How many lines the session has removed.
     pub removed: usize,
 }

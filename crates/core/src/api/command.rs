@@ -1,4 +1,4 @@
-//! The request and the result of recording a shell command.
+//! The requests and results for recording what a shell command changes.
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
@@ -8,20 +8,23 @@ use serde::{Deserialize, Serialize};
 
 use super::Action;
 
-/// Announces a command that is about to run. fileward reads its words, and never runs it.
+/// Announces a shell command that you are about to run, so that fileward can record what it
+/// changes. fileward only parses the command line and never runs it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct CommandRequest {
     /// The command, as a shell would take it.
     pub line: String,
-    /// The folder that it starts in. The default is where relative paths start.
+    /// The command's working directory. The default is the folder where relative paths start.
     pub folder: Option<PathBuf>,
-    /// Tells it from the session's other commands. The default is a new one.
+    /// An id that tells this command from the session's other commands. By default, fileward
+    /// generates one.
     pub id: Option<String>,
-    /// How long its end is waited for: 15 minutes. With `None`, as long as this instance lives.
+    /// How long fileward waits to be told that the command has ended. The default is 15 minutes.
+    /// With `None`, it waits for as long as this instance lives.
     pub lifetime: Option<Duration>,
-    /// Refuse it as `rejected` if it has a git command that would destroy or commit the
-    /// uncommitted work of another live session.
+    /// Whether to refuse the command as `rejected` if it runs git in a way that would destroy or
+    /// commit the uncommitted work of another live session.
     pub guarded: bool,
 }
 
@@ -63,15 +66,15 @@ impl CommandRequest {
     }
 }
 
-/// A command that may start now.
+/// The result of announcing a command. The command may now be started.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct BegunCommand {
-    /// What its end is reported with.
+    /// The id to pass to `end_command` when the command has ended.
     pub id: String,
     /// What will not be recorded, and why.
     pub notices: Vec<String>,
-    /// The folders that it starts in or goes to, some of which may be in other repositories.
+    /// The folders that the command starts in or changes to. Some may be in other repositories.
     #[serde(skip)]
     pub folders: Vec<PathBuf>,
 }
@@ -80,20 +83,20 @@ pub struct BegunCommand {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct CommandResult {
-    /// The id of the session's change, if there is one.
+    /// The id of the change that was recorded for the session, if there is one.
     pub change: Option<u64>,
-    /// The id of the change that has the files whose author is [unknown](Attribution::Unknown).
+    /// The id of a separate change for the files whose author is [unknown](Attribution::Unknown).
     pub unknown_change: Option<u64>,
     /// All recorded files, sorted by path.
     pub files: Vec<CommandFile>,
-    /// The uncommitted work that it removed or replaced.
+    /// The uncommitted work that the command removed or replaced, by author.
     pub hit: Vec<HitWork>,
-    /// The same in words, and what could not be recorded.
+    /// Notices that describe the lost work, and say what could not be recorded.
     pub notices: Vec<String>,
-    /// The files that it printed some of, as `cat` and `head` do.
+    /// The files that the command prints in whole or in part, as `cat` and `head` do.
     #[serde(skip)]
     pub viewed: Vec<PathBuf>,
-    /// As in [`BegunCommand`].
+    /// The folders that the command started in or changed to, as in [`BegunCommand::folders`].
     #[serde(skip)]
     pub folders: Vec<PathBuf>,
 }
@@ -102,29 +105,30 @@ pub struct CommandResult {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct CommandFile {
-    /// Where it is, or was until then.
+    /// The file's path. For a removed file, this is where it was.
     pub path: String,
-    /// What happened to it.
+    /// What happened to the file.
     pub action: Action,
     /// Where a moved file came from.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub from: Option<String>,
-    /// Whose work that is.
+    /// Who is taken to have changed the file.
     pub attribution: Attribution,
 }
 
-/// Whose work a change during a command is.
+/// Who is taken to have changed a file while a command ran. This is inferred, because a person or
+/// another command may write files at the same time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Attribution {
-    /// The session's: the command names the file, or the session had read or changed it.
+    /// The session, because the command names the file or the session had read or changed it.
     Own,
-    /// Nothing ties it to the session, so a commit takes it only if its path is given.
+    /// Nothing ties the file to the session, so a commit includes it only if its path is given.
     Unclaimed,
-    /// git brought it in or wiped it out.
+    /// git added or removed the lines, as in a checkout or a merge.
     Git,
-    /// Another session's command may as well have made it.
+    /// Another session's command ran at the same time, and is just as likely to be the author.
     Unknown,
 }
 
@@ -134,6 +138,6 @@ pub enum Attribution {
 pub struct HitWork {
     /// The session, or `None` for work that no session is known to have done.
     pub by: Option<String>,
-    /// The files that had it.
+    /// The files in which that work was lost.
     pub paths: Vec<String>,
 }

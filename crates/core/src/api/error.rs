@@ -1,4 +1,4 @@
-//! Why a call was refused, in a form that serde can carry.
+//! The error type of every call, which says why the call failed and can be sent as JSON.
 
 use std::collections::BTreeMap;
 use std::fmt::{self, Display};
@@ -17,12 +17,12 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Effect {
-    /// Nothing, so it can be made again.
+    /// The call changed nothing, so it is safe to make it again.
     #[default]
     None,
-    /// All that it was asked to do, so it must not be made again.
+    /// The call did all that it was asked to do, so it must not be made again.
     Applied,
-    /// Only a look at the files can tell.
+    /// The call may or may not have changed the files. Read them to find out.
     Unknown,
 }
 
@@ -47,24 +47,26 @@ pub struct Detail {
     /// The file's current version, to retry with.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub version: Option<String>,
-    /// Where several files of a call were refused: by path, the versions to retry with.
+    /// If several files of a call were refused, the version to retry each one with, by path.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub versions: BTreeMap<String, String>,
-    /// Which edit or hunk failed, from 1.
+    /// Which edit or hunk failed, counted from 1.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub edit: Option<usize>,
-    /// The lines of the matches, of the closest text, or of the collisions.
+    /// The line numbers of the matches, of the closest text, or of the conflicts.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub lines: Vec<u64>,
     #[serde(skip)]
     local: Local,
 }
 
-/// What does not travel in JSON, and so has no part in equality.
+/// The parts of a `Detail` that are not serialised. Equality ignores them, so that an error equals
+/// its copy after a round trip through JSON.
 #[derive(Clone, Debug, Default)]
 struct Local {
     source: Option<Arc<io::Error>>,
-    /// Where the message gives the next step, which later events may outdate.
+    /// The parts of the message that give the next step. They are tracked so that advice which no
+    /// longer holds can be removed.
     advice: Vec<Range<usize>>,
 }
 
@@ -77,7 +79,7 @@ impl PartialEq for Local {
 impl Eq for Local {}
 
 impl Detail {
-    /// A detail that is only a message.
+    /// Creates a detail that has only a message.
     pub fn new(message: impl Into<String>) -> Box<Self> {
         Box::new(Self { message: message.into(), ..Self::default() })
     }
@@ -93,7 +95,7 @@ impl Detail {
         self
     }
 
-    /// Ends the message with the next step.
+    /// Appends the next step to the message.
     pub(crate) fn advise(&mut self, advice: &str) {
         let start = self.message.len();
         self.message.extend([if self.message.ends_with('\n') { "" } else { " " }, advice]);
@@ -109,10 +111,10 @@ impl Detail {
         facts + self.message.get(done..).unwrap_or("")
     }
 
-    /// Takes back the versions to retry with, and gives `advice` in the place of that retry.
+    /// Removes the versions to retry with, and replaces the message's next step with `advice`.
     ///
-    /// Call it if you show only a part of the diff. A version would let the reader overwrite
-    /// changes that it has not seen.
+    /// Call this if you show only a part of the diff. Otherwise a version would let the reader
+    /// overwrite changes that it has not seen.
     pub fn withdraw_versions(&mut self, advice: &str) {
         (self.message, self.local.advice) = (self.without_advice(), Vec::new());
         (self.version, self.versions) = Default::default();
@@ -120,7 +122,7 @@ impl Detail {
     }
 }
 
-/// The message. With `{:#}`, also the versions to retry with and the diff.
+/// Prints the message. With `{:#}`, it also prints the versions to retry with and the diff.
 impl Display for Detail {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.message)?;
@@ -174,11 +176,11 @@ macro_rules! errors {
 }
 
 errors! {
-    /// An existing file is changed by a caller that never read it.
+    /// The caller tried to change an existing file that it has not read.
     NotRead = "not_read",
-    /// A file is replaced or deleted by a caller that saw only a part of it.
+    /// The caller tried to replace or delete a file of which it has read only a part.
     PartialRead = "partial_read",
-    /// The file's bytes differ from the session's stamp, or from the given version.
+    /// The file has changed since the session read it, or does not have the given version.
     Stale = "stale",
     /// A merge or an undo collides with another change.
     Conflict = "conflict",
@@ -190,7 +192,7 @@ errors! {
     Overlap = "overlap",
     /// The file does not exist.
     NotFound = "not_found",
-    /// A file would be added or moved onto another.
+    /// A file already exists at the path that a file would be added or moved to.
     Exists = "exists",
     /// The path is a folder, a FIFO, a device or a socket.
     NotAFile = "not_a_file",
@@ -198,7 +200,7 @@ errors! {
     Binary = "binary",
     /// The text cannot be stored in the file's encoding.
     Encoding = "encoding",
-    /// A file or a request is past a limit.
+    /// A file or a request exceeds one of the [`Limits`](super::Limits).
     TooLarge = "too_large",
     /// The path leaves the roots, enters `.fileward/`, or would change `.git/`.
     OutsideRoot = "outside_root",
@@ -206,7 +208,8 @@ errors! {
     PermissionDenied = "permission_denied",
     /// The file was not free within the wait limit, or another server is using the session's name.
     Busy = "busy",
-    /// A hook or the transform refused the change.
+    /// A hook or the transform refused the change, or a guarded shell command would have destroyed
+    /// or committed another session's work.
     Rejected = "rejected",
     /// The call was cancelled before it changed anything.
     Cancelled = "cancelled",
@@ -223,7 +226,7 @@ errors! {
 }
 
 impl Error {
-    /// An [`Error::InvalidRequest`] with this message.
+    /// Creates an [`Error::InvalidRequest`] with this message.
     pub fn invalid(message: impl Into<String>) -> Self {
         Self::InvalidRequest(Detail::new(message))
     }
@@ -233,14 +236,14 @@ impl Error {
         self.detail().effect
     }
 
-    /// This error, for a call that had this effect.
+    /// Returns this error with its [`effect`](Self::effect) replaced.
     #[must_use]
     pub fn with_effect(mut self, effect: Effect) -> Self {
         self.detail_mut().effect = effect;
         self
     }
 
-    /// This error, telling also of `other`, which is about another file of the same call.
+    /// Appends `other` to this error, for a call in which several files failed.
     pub(crate) fn and(mut self, other: Error) -> Self {
         let (first, other) = (self.detail_mut(), other.detail());
         let offset = first.message.len() + 1;
@@ -276,7 +279,7 @@ impl Error {
         Self::TooLarge(Detail::about(path, message))
     }
 
-    /// A failed system call, where `action` completes "Cannot ... PATH".
+    /// The error for a failed system call. `action` is the verb in "Cannot ACTION PATH".
     pub(crate) fn system(action: &str, path: impl Display, cause: io::Error) -> Self {
         let mut detail = Detail::about(&path, format!("Cannot {action} {path}: {cause}."));
         detail.advise("Nothing was changed. Remove the cause, then try again.");

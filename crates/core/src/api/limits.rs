@@ -1,10 +1,11 @@
-//! The bounds on what a caller may ask for.
+//! The limits on the size of requests, on waiting, and on the memory and disk that fileward uses.
 
 use std::time::Duration;
 
 const MIB: usize = 1 << 20;
 
-/// The limits of one fileward instance. Start from the default and set what you need.
+/// The limits of one fileward instance. Start from [`Limits::default`] and set the fields that you
+/// need. Each field's description ends with its default.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Limits {
@@ -12,8 +13,8 @@ pub struct Limits {
     pub file_bytes: usize,
     /// The most text in one request: 64 MiB.
     pub request_bytes: usize,
-    /// The largest reply of the JSON tools, as it is serialised: 30,000 bytes. Below 1,000 bytes, a
-    /// reply may pass it.
+    /// The largest serialised reply of the JSON tools: 30,000 bytes. A reply may exceed a limit
+    /// that is set below 1,000 bytes.
     pub reply_bytes: usize,
     /// The most edits, hunks or files in one call: 10,000.
     pub edits_per_call: usize,
@@ -27,11 +28,11 @@ pub struct Limits {
     pub wait: Duration,
     /// How long the hooks may take over one change: 30 seconds.
     pub hook_time: Duration,
-    /// The memory for texts that later diffs and merges need: 16 MiB.
+    /// The memory for earlier texts of files, which diffs and merges need: 16 MiB.
     pub cache_bytes: usize,
-    /// The size at which the store drops its oldest entries: 256 MiB.
+    /// The size at which the history drops its oldest entries: 256 MiB.
     pub store_bytes: usize,
-    /// The age at which the store drops an entry: 7 days.
+    /// The age at which the history drops an entry: 7 days.
     pub store_age: Duration,
 }
 

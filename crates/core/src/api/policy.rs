@@ -2,10 +2,12 @@
 
 /// Which files a handle may read and change. A call that breaks a rule is `permission_denied`.
 ///
-/// A glob is written as a line of `.gitignore`, and starts at each root: `.env` matches in any
-/// folder, `/Cargo.lock` only at the top, `secrets/` all that is below such a folder, and a later
-/// `!.env.example` makes an exception. A denial beats an allowance, and a file that may not be read
-/// may not be changed either, as the reply to a change shows its text.
+/// Write each glob like a line of a `.gitignore` at the top of each root. For example, `.env`
+/// matches in any folder, `/Cargo.lock` matches only at the top, and `secrets/` matches everything
+/// below a folder of that name. A later `!.env.example` makes an exception.
+///
+/// A rule that denies wins over one that allows. A file that may not be read may not be changed
+/// either, because the reply to a change shows the file's text.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[must_use]
 pub struct Policy {
@@ -37,13 +39,15 @@ impl Policy {
         self
     }
 
-    /// Forbids reading any file that no such rule allows.
+    /// Allows reading these files. Once there is such a rule, reading any file that none of them
+    /// matches is forbidden.
     pub fn allow_read(mut self, glob: impl Into<String>) -> Self {
         self.read.allowed.push(glob.into());
         self
     }
 
-    /// Forbids changing any file that no such rule allows.
+    /// Allows changing these files. Once there is such a rule, changing any file that none of them
+    /// matches is forbidden.
     pub fn allow_change(mut self, glob: impl Into<String>) -> Self {
         self.change.allowed.push(glob.into());
         self

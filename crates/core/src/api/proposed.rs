@@ -1,4 +1,4 @@
-//! One file's part in a change that has not been made yet.
+//! What hooks and proposals see of a change before it is made, and what a hook may answer.
 
 use std::fmt;
 use std::path::PathBuf;
@@ -15,14 +15,15 @@ pub struct ProposedFile {
     pub session: Option<String>,
     /// The file, relative to the first root and with all links followed.
     pub path: String,
-    /// The same as an absolute path.
+    /// The file's absolute path, with all links followed.
     pub absolute_path: PathBuf,
-    /// What happens to it.
+    /// What the change would do to the file.
     pub action: Action,
     /// Where a moved file comes from.
     pub from: Option<String>,
-    /// Whether its caller means exactly these bytes, so that a formatter should accept them. That
-    /// is so for all but edits, writes, patches and creations without `verbatim`: an undo, say.
+    /// Whether the caller wants exactly these bytes, so that a formatter should leave them alone.
+    /// This is true for an undo, for example. It is false only for an edit, a write or a patch
+    /// without `verbatim`, and for a file that a patch adds or `create` makes.
     pub verbatim: bool,
     pub(crate) old: Option<Arc<Vec<u8>>>,
     pub(crate) new: Option<Arc<Vec<u8>>>,
@@ -58,11 +59,11 @@ impl fmt::Debug for ProposedFile {
     }
 }
 
-/// What a hook says to one file's change.
+/// A hook's decision on the change to one file.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Verdict {
-    /// Make it as it is.
+    /// Make the change as it is.
     Accept,
     /// Store this text instead. The file keeps its encoding and line endings.
     Rewrite(String),

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 pub struct ReadResult {
     /// The file.
     pub path: String,
-    /// Names the file's bytes.
+    /// Identifies the file's current bytes. Pass it with a change to refuse overwriting others.
     pub version: String,
     /// The text, with no BOM and with LF line ends.
     pub content: String,
@@ -22,7 +22,8 @@ pub struct ReadResult {
     /// The offset of the next page, when lines follow.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub next_offset: Option<u64>,
-    /// When the content is a piece of one line: the column of its next piece, at the same offset.
+    /// If the content is a piece of one long line, the column of the next piece. Read it with the
+    /// same offset.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub next_column: Option<u64>,
     /// What else the caller should know.
@@ -35,7 +36,7 @@ pub struct ReadResult {
 pub struct BytesResult {
     /// The file.
     pub path: String,
-    /// Names the file's bytes.
+    /// Identifies the file's current bytes. Pass it with a change to refuse overwriting others.
     pub version: String,
     /// All of the file, as it is stored.
     pub bytes: Vec<u8>,
@@ -49,7 +50,7 @@ pub struct BytesResult {
 pub struct WriteResult {
     /// The file.
     pub path: String,
-    /// Names the file's bytes after the call.
+    /// Identifies the file's bytes after the call.
     pub version: String,
     /// The change as a unified diff.
     pub diff: String,
@@ -58,8 +59,8 @@ pub struct WriteResult {
     /// The change's id in the history.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub change: Option<u64>,
-    /// Whether the outcome is not what the request spelled out, as after a loose match or a
-    /// formatter. A model then needs to see the diff.
+    /// Whether the outcome differs from what the request spelled out, as it may after a loose match
+    /// or a formatter. If so, show the diff to the model.
     #[serde(skip)]
     pub differs: bool,
 }
@@ -69,28 +70,28 @@ pub struct WriteResult {
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Action {
-    /// It was created.
+    /// The file was created.
     Add,
-    /// It stayed in its place.
+    /// The file was changed and kept its path.
     Update,
-    /// It was removed.
+    /// The file was removed.
     Delete,
-    /// It came from another path.
+    /// The file was moved here from another path.
     Move,
 }
 
-/// One file's part in a change to several.
+/// What a change did to one of its files.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct FileResult {
     /// The file.
     pub path: String,
-    /// What happened to it.
+    /// What happened to the file.
     pub action: Action,
     /// Where a moved file came from.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub from: Option<String>,
-    /// Names the file's bytes after the call, if it exists then.
+    /// Identifies the file's bytes after the call. A removed file has none, except in a dry run.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub version: Option<String>,
     /// The change as a unified diff.
@@ -108,14 +109,14 @@ pub struct FilesResult {
     /// The change's id in the history.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub change: Option<u64>,
-    /// Whether the outcome is not what the request spelled out, as after a loose match or a
-    /// formatter. A model then needs to see the diff.
+    /// Whether the outcome differs from what the request spelled out, as it may after a loose match
+    /// or a formatter. If so, show the diff to the model.
     #[serde(skip)]
     pub differs: bool,
     /// For an undo, the ids of the changes that it takes back, newest first.
     #[serde(skip)]
     pub undoes: Vec<u64>,
-    /// The note of those changes, if they all have the same.
+    /// For an undo, the note of the changes that it takes back, if they all have the same note.
     #[serde(skip)]
     pub undone_note: Option<String>,
 }
@@ -126,12 +127,12 @@ pub struct FilesResult {
 pub struct ChangedFile {
     /// The file.
     pub path: String,
-    /// The sessions that changed it, when they alone did.
+    /// The sessions that changed the file, if the history shows that nobody else did.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub by: Option<String>,
 }
 
-/// What changed under a session.
+/// The files that have changed since a session read them.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct StatusResult {
@@ -145,30 +146,30 @@ pub struct StatusResult {
 pub struct Change {
     /// The id that undo takes. Ids grow, and are never used twice.
     pub id: u64,
-    /// When it was made, in RFC 3339 form.
+    /// When the change was made, in RFC 3339 form.
     pub time: String,
-    /// The session that made it, if it had one.
+    /// The session that made the change, if any.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub by: Option<String>,
-    /// Its author's few words on its purpose.
+    /// The author's short note on the purpose of the change.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub note: Option<String>,
     /// The files that it changed.
     pub paths: Vec<String>,
-    /// The change that it took back, if it is an undo. Of several, this is the newest.
+    /// For an undo, the change that it took back. If it took back several, this is the newest.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub undoes: Option<u64>,
-    /// The others that it took back, newest first.
+    /// For an undo of several changes, the older ones, newest first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub also_undoes: Vec<u64>,
-    /// Whether all of it has been taken back.
+    /// Whether the whole change has been undone.
     pub undone: bool,
-    /// Its unified diff, when asked for.
+    /// The change as a unified diff, if the request asked for diffs.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub diff: Option<String>,
 }
 
-/// One line, with its id, time, author, files and note.
+/// Prints one line with the change's id, time, author, files and note.
 impl fmt::Display for Change {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let by = self.by.as_deref().unwrap_or("-");

@@ -1,4 +1,4 @@
-//! The arguments of each operation.
+//! The requests for reading, editing, writing, patching, listing the history and undoing.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -9,31 +9,31 @@ use serde::{Deserialize, Serialize};
 use super::When;
 use crate::text::{Against, Edit};
 
-/// What happens to a change whose file differs from what the caller read.
+/// What to do with a change whose file has changed since the caller read it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum OnStale {
-    /// Refuse it, and say what changed.
+    /// Refuse the change as `stale`, and say what has changed in the file.
     #[default]
     Reject,
-    /// Merge it with the other change, unless both touch the same lines.
+    /// Merge the two changes. If both touch the same lines, the call is a `conflict`.
     Merge,
 }
 
-/// What happens to a change of a file that has a hard link outside the roots, as the files that
-/// pnpm, uv and conda install do.
+/// What to do with a change to a file that has a hard link outside the roots. The files that pnpm,
+/// uv and conda install have such links into a shared cache.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum HardLinks {
-    /// Refuse it as `outside_root`.
+    /// Refuse the change as `outside_root`.
     #[default]
     Refuse,
     /// Change the file under all its names.
     Keep,
-    /// Give this name a changed copy, and leave the others as they are.
+    /// Replace this path with a changed copy, and leave the file's other names as they are.
     Split,
 }
 
-/// Chainable setters, each named after its field.
+/// Defines chainable setters, each named after its field.
 macro_rules! setters {
     ($($field:ident: $kind:ty => $value:expr),* $(,)?) => {$(
         #[doc = concat!("Sets `", stringify!($field), "`.")]
@@ -70,8 +70,8 @@ pub struct ReadRequest {
     /// The most bytes that the result's path and content may take in JSON, with their escapes.
     #[serde(skip)]
     pub max_json_bytes: Option<usize>,
-    /// The lines from `offset` on, as another read tool has just shown them to the agent. Only
-    /// those that the file has count as read, up to the first that differs.
+    /// The text that another read tool has just shown to the agent, starting at line `offset`. Its
+    /// lines count as read only up to the first one that differs from the file.
     #[serde(skip)]
     pub shown: Option<String>,
 }
@@ -100,7 +100,7 @@ impl<P: AsRef<Path>> From<P> for ReadRequest {
     }
 }
 
-/// Replaces text in a file. All edits land, or none.
+/// Replaces text in a file. Either all edits are applied or none is.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
@@ -109,12 +109,13 @@ pub struct EditRequest {
     pub path: PathBuf,
     /// The replacements, in order.
     pub edits: Vec<Edit>,
-    /// Match each edit in the outcome of the one before (previous), or all in the text as it was
-    /// (original).
+    /// Whether each edit is matched in the outcome of the edit before it (`previous`), or all are
+    /// matched in the text as it was before the call (`original`).
     #[serde(default)]
     pub against: Against,
-    /// The version this change rests on, checked in place of the last read. Leave it out of
-    /// parallel edits to one file.
+    /// The version of the file that this change is based on. It is checked in place of the
+    /// session's last read. Leave it out of parallel edits to one file, as the first would outdate
+    /// it.
     pub version: Option<String>,
     /// Store the new text exactly as given, even a NUL or a comment like "rest unchanged".
     #[serde(default)]
@@ -126,10 +127,11 @@ pub struct EditRequest {
     /// Return the diff and change nothing.
     #[serde(default)]
     pub dry_run: bool,
-    /// The path is a model's, so one that it hardly means, such as `~/notes.txt`, is not created.
+    /// Refuse to create a file whose path is probably a mistake, such as `~/notes.txt`. Set this
+    /// when the path comes from a model.
     #[serde(skip)]
     pub checks_spelling: bool,
-    /// Overrides the instance's choice for this call.
+    /// What to do if the file has changed since it was read. The default is the instance's setting.
     #[serde(skip)]
     pub on_stale: Option<OnStale>,
 }
@@ -187,7 +189,8 @@ pub struct WriteRequest {
     pub path: PathBuf,
     /// The file's whole new text.
     pub content: String,
-    /// The version from a read of the whole file, checked in place of the last read.
+    /// The version from a read of the whole file. It is checked in place of the session's last
+    /// read.
     pub version: Option<String>,
     /// Store exactly this content, instead of keeping the file's BOM, encoding and line endings.
     #[serde(default)]
@@ -199,13 +202,14 @@ pub struct WriteRequest {
     /// Return the diff and change nothing.
     #[serde(default)]
     pub dry_run: bool,
-    /// Replace whatever the file holds, read or not.
+    /// Replace the file even if the caller has not read it, or it has changed since the read.
     #[serde(skip)]
     pub force: bool,
-    /// The path is a model's, so one that it hardly means, such as `~/notes.txt`, is not created.
+    /// Refuse to create a file whose path is probably a mistake, such as `~/notes.txt`. Set this
+    /// when the path comes from a model.
     #[serde(skip)]
     pub checks_spelling: bool,
-    /// Overrides the instance's choice for this call.
+    /// What to do if the file has changed since it was read. The default is the instance's setting.
     #[serde(skip)]
     pub on_stale: Option<OnStale>,
 }
@@ -228,21 +232,22 @@ impl WriteRequest {
     }
 }
 
-/// Creates a file or replaces it, with any bytes. It is never merged.
+/// Creates or replaces a file with bytes that need not be text. Such a change is never merged.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct BytesRequest {
     /// The file: absolute, or relative to the root. Missing folders are created.
     pub path: PathBuf,
-    /// All that the file is to hold.
+    /// The file's whole new content.
     pub bytes: Vec<u8>,
-    /// The version from a read of the whole file, checked in place of the last read.
+    /// The version from a read of the whole file. It is checked in place of the session's last
+    /// read.
     pub version: Option<String>,
     /// A few words on the change's purpose, which other agents and the history show.
     pub note: Option<String>,
     /// Return the diff and change nothing.
     pub dry_run: bool,
-    /// Replace whatever the file holds, read or not.
+    /// Replace the file even if the caller has not read it, or it has changed since the read.
     pub force: bool,
 }
 
@@ -260,14 +265,15 @@ impl BytesRequest {
     }
 }
 
-/// Applies a patch to several files, all or none.
+/// Applies a patch. Either all of its files change or none does.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct PatchRequest {
     /// The patch, from `*** Begin Patch` to `*** End Patch`, or a unified diff.
     pub patch: String,
-    /// By path, the version that a file's change rests on, checked in place of the last read.
+    /// For each path, the version that its change is based on. It is checked in place of the
+    /// session's last read.
     #[serde(default)]
     pub versions: BTreeMap<String, String>,
     /// Store the added lines exactly as given, even a NUL or a comment like "rest unchanged".
@@ -278,7 +284,7 @@ pub struct PatchRequest {
     /// Return the diffs and change nothing.
     #[serde(default)]
     pub dry_run: bool,
-    /// Overrides the instance's choice for this call.
+    /// What to do if a file has changed since it was read. The default is the instance's setting.
     #[serde(skip)]
     pub on_stale: Option<OnStale>,
 }
@@ -289,7 +295,7 @@ impl PatchRequest {
         Self { patch: patch.into(), ..Self::default() }
     }
 
-    /// Checks `path` against `version` instead of the session's stamp.
+    /// Checks `path` against `version` instead of the session's last read.
     #[must_use]
     pub fn version(mut self, path: impl Into<String>, version: impl Into<String>) -> Self {
         self.versions.insert(path.into(), version.into());
@@ -313,13 +319,13 @@ pub struct HistoryRequest {
     pub path: Option<PathBuf>,
     /// Only changes by this session.
     pub by: Option<String>,
-    /// Only changes from then on.
+    /// Only changes since this point in the history.
     pub since: Option<When>,
     /// Only the change with this id.
     pub change: Option<u64>,
     /// The most changes to list.
     pub limit: Option<usize>,
-    /// Give each change's diff too. With a `path`, it has only that file.
+    /// Include each change's diff. If `path` is set, the diffs cover only that file.
     #[serde(default, rename = "diff", skip_serializing_if = "std::ops::Not::not")]
     pub diffs: bool,
 }
@@ -340,22 +346,24 @@ impl HistoryRequest {
     }
 }
 
-/// Takes back one change or several, all or none, and keeps later changes to other lines.
+/// Takes back one or more changes, and keeps later changes to other lines. If any of them cannot be
+/// taken back, nothing changes.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct UndoRequest {
-    /// The id of the change. The default is the named session's newest that is not undone.
+    /// The id of the change. The default is the session's newest change that is neither undone nor
+    /// an undo, which needs a named session.
     pub change: Option<u64>,
     /// The ids of several changes.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub changes: Vec<u64>,
-    /// In place of ids: the named session's changes from then on.
+    /// Instead of ids, take back the session's changes since this point in the history.
     pub since: Option<When>,
-    /// In place of ids: the named session's changes that have this note.
+    /// Instead of ids, take back the session's changes that have this note.
     pub note: Option<String>,
-    /// An undo of several changes leaves the files that only happened to change while a command
-    /// ran. These files, and those in these folders, are taken back too.
+    /// More files or folders to take back. An undo of several changes normally leaves a file that
+    /// changed while a shell command ran, if nothing ties that file to the session.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub paths: Vec<PathBuf>,
     /// Return the diffs and change nothing.
@@ -379,7 +387,8 @@ impl UndoRequest {
         dry_run: bool => dry_run,
     }
 
-    /// Whether it names its changes. If not, they depend on the session's other calls.
+    /// Whether the request names its changes by id. If it does not, the changes that it means
+    /// depend on the session's earlier calls.
     pub fn has_ids(&self) -> bool {
         self.change.is_some() || !self.changes.is_empty()
     }

@@ -32,7 +32,8 @@ pub(crate) struct Step {
     pub encoding: Option<String>,
     pub verbatim: bool,
     pub checks_spelling: bool,
-    /// Its paths start at the top of the work tree, as those under a `diff --git` line do.
+    /// Whether the step's paths are relative to the top of the git work tree, as those under a
+    /// `diff --git` line are.
     pub from_top: bool,
 }
 
@@ -50,7 +51,7 @@ impl Step {
         }
     }
 
-    /// Its file, and where it moves that to.
+    /// The step's file and, for a rename, its destination.
     pub fn paths(&self) -> impl Iterator<Item = &PathBuf> {
         let to = if let StepKind::Rename { to } = &self.kind { Some(to) } else { None };
         std::iter::once(&self.path).chain(to)
@@ -58,7 +59,7 @@ impl Step {
 }
 
 impl StepKind {
-    /// What it does to the file's text, if it is that kind of step.
+    /// The change to the file's text, if the step is an edit, a write or a list of hunks.
     pub fn text_change(&self) -> Option<Change<'_>> {
         match self {
             Self::Edit(edits, against) => Some(Change::Edits(edits, *against)),
@@ -68,7 +69,7 @@ impl StepKind {
         }
     }
 
-    /// Whether it makes its file if that is missing.
+    /// Whether the step creates its file if that is missing.
     pub fn creates(&self) -> bool {
         match self {
             Self::Edit(edits, _) => edits.first().is_some_and(|edit| edit.old_string.is_empty()),
@@ -80,12 +81,12 @@ impl StepKind {
         }
     }
 
-    /// Whether it makes a file where none may be yet.
+    /// Whether the step fails if its file exists already.
     pub fn needs_free_path(&self) -> bool {
         matches!(self, Self::Create(_) | Self::Copy { .. })
     }
 
-    /// Its parts and its bytes, as the limits count them.
+    /// The number of edits or hunks and the number of bytes, which the request limits count.
     pub fn size(&self) -> (usize, usize) {
         let bytes = |edit: &Edit| edit.old_string.len() + edit.new_string.len();
         match self {

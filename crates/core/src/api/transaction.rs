@@ -13,8 +13,10 @@ use crate::sys::path_from;
 use crate::text::Refusal;
 use crate::text::patch::{self, Action, Section};
 
-/// Steps that land together or not at all. Each step sees the outcome of those before it, and
-/// every file's freshness is checked before any of them runs.
+/// A list of steps that are either all applied or not at all.
+///
+/// Each step sees the outcome of the steps before it. Before any step runs, every file is checked
+/// against what the caller has read of it.
 #[derive(Default)]
 pub struct Transaction {
     pub(crate) steps: Vec<Step>,
@@ -67,7 +69,8 @@ impl Transaction {
         self.with_options(dry_run, None, note).then(Step { version, ..step })
     }
 
-    /// Copies a file and its permissions to a path where nothing is. Needs no read.
+    /// Copies a file and its permissions. `to` must not exist, and neither file needs to be read
+    /// first.
     #[must_use]
     pub fn copy(self, from: impl AsRef<Path>, to: impl AsRef<Path>) -> Self {
         self.then(Step::new(to, StepKind::Copy { from: from.as_ref().into() }))
@@ -79,14 +82,17 @@ impl Transaction {
         self.then(Step { verbatim: true, ..Step::new(path, StepKind::Create(bytes.into().into())) })
     }
 
-    /// Adds bytes at the end of a file, which is created if it is missing. Needs no read.
+    /// Adds bytes at the end of a file, which is created if it is missing. The file need not be
+    /// read first.
     #[must_use]
     pub fn append(self, path: impl AsRef<Path>, bytes: impl Into<Vec<u8>>) -> Self {
         self.then(Step::new(path, StepKind::Append(bytes.into())))
     }
 
-    /// Replaces a file's bytes (`None` if it is missing) with what `f` makes of them. Needs no
-    /// read. `f` runs again if its first outcome could not be committed.
+    /// Replaces a file's bytes with what `f` returns. `f` gets the current bytes, or `None` if the
+    /// file is missing, so the file need not be read first.
+    ///
+    /// `f` may run more than once: it runs again if its first outcome could not be committed.
     #[must_use]
     pub fn update(
         self,
@@ -102,13 +108,14 @@ impl Transaction {
         self.then(Step::new(path, StepKind::Remove))
     }
 
-    /// Moves a file, or a symbolic link itself, to a path where nothing is. Needs no read.
+    /// Moves a file, or a symbolic link itself. `to` must not exist, and the file need not be read
+    /// first.
     #[must_use]
     pub fn rename(self, from: impl AsRef<Path>, to: impl AsRef<Path>) -> Self {
         self.then(Step::new(from, StepKind::Rename { to: to.as_ref().into() }))
     }
 
-    /// Checks `path` against `version` instead of the session's stamp.
+    /// Checks `path` against `version` instead of the session's last read.
     #[must_use]
     pub fn version(mut self, path: impl AsRef<Path>, version: impl Into<String>) -> Self {
         self.versions.insert(path.as_ref().into(), version.into());
@@ -189,7 +196,8 @@ impl fmt::Debug for Transaction {
     }
 }
 
-/// Any request that changes files. Each kind converts into it.
+/// Any request that changes files. Edit, write, patch and undo requests all convert into it with
+/// `into()`, and so does a [`Transaction`].
 #[derive(Debug)]
 pub enum ChangeRequest {
     /// An edit, a write or any other steps.
@@ -201,7 +209,8 @@ pub enum ChangeRequest {
 }
 
 impl ChangeRequest {
-    /// The paths that it names, as they are spelled. An undo and a malformed patch name none.
+    /// The paths in the request, as the caller spelled them. The list is empty for an undo and for
+    /// a patch that cannot be parsed.
     pub fn paths(&self) -> Vec<PathBuf> {
         let of = |transaction: &Transaction| {
             transaction.steps.iter().flat_map(Step::paths).cloned().collect()
@@ -213,7 +222,7 @@ impl ChangeRequest {
         }
     }
 
-    /// Whether it asks only for the diff.
+    /// Whether the request asks only for the diff.
     pub fn is_dry_run(&self) -> bool {
         match self {
             Self::Transaction(steps) => steps.dry_run,

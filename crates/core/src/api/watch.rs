@@ -4,19 +4,21 @@ use serde::{Deserialize, Serialize};
 
 use super::request::setters;
 
-/// Which events to send. By default, those of all changes that fileward makes from now on.
+/// Chooses which events a subscriber gets. By default, it gets every change that is made through
+/// fileward from now on.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct WatchRequest {
-    /// Only the files that the handle's session has read by the time of the event, and the
-    /// session's own changes. A moved file counts under either name.
+    /// Send only the session's own changes, and changes to files that the session has read by the
+    /// time of the event. A moved file counts under both of its names.
     pub only_read: bool,
-    /// Starts with the history's changes after the one with this id. With 0, that is all of them.
+    /// First replay the changes in the history that come after this id. With 0, all are replayed.
     pub after: Option<u64>,
-    /// Also what other programs write. This needs the cargo feature `outside`.
+    /// Also report what other programs write. This needs the cargo feature `outside`.
     pub outside: bool,
-    /// How many events may wait for the subscriber before the oldest give way. The default is 4,096.
+    /// How many events may wait for the subscriber before the oldest are dropped. The default is
+    /// 4,096.
     pub buffer: usize,
 }
 

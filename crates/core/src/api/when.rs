@@ -12,11 +12,11 @@ use serde_json::Value;
 
 use super::Error;
 
-/// Where a part of the history starts.
+/// A point in the history, from which changes are listed or undone.
 ///
-/// It parses from a change id, a duration such as `30m` or `2 days`, or a time. A time is in RFC 3339
-/// form or is local: `2026-03-01 14:30`, `2026-03-01`, `today`, `yesterday`, or `14:30` for the last
-/// time that the clock showed that.
+/// It can be parsed from a change id, a duration such as `30m` or `2 days`, or a time. A time is
+/// either in RFC 3339 form or local: `2026-03-01 14:30`, `2026-03-01`, `today` or `yesterday`. A
+/// bare `14:30` means the last time that the clock showed it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum When {
@@ -29,7 +29,8 @@ pub enum When {
 }
 
 impl When {
-    /// The id after which it starts, and the time at which it does, or 0. No id is below its time.
+    /// Returns the id after which the range starts, and its start time, which is 0 for `Change`. A
+    /// time also gives an id, because a change's id is never less than its time in microseconds.
     pub(crate) fn bounds(self) -> (u64, u64) {
         let time = match self {
             Self::Change(id) => return (id.min(i64::MAX as u64), 0),
@@ -126,7 +127,7 @@ impl Serialize for When {
     }
 }
 
-/// From a string, or from a number that is a change id.
+/// Accepts a string in any form that `parse` takes, or a number that is a change id.
 impl<'de> Deserialize<'de> for When {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         match Value::deserialize(deserializer)? {
