@@ -1,4 +1,5 @@
-//! What the steps of one call make of its files. It changes nothing: the outcome is a list.
+//! Runs the steps of one call on its files in memory. The working set is not changed: the outcome
+//! is a list of drafts, which the caller enters if no step failed.
 
 use std::sync::Arc;
 
@@ -10,14 +11,15 @@ use crate::text::merge::{Conflict, Rebased, Unmerged};
 use crate::text::{self, Edited, Options, Refusal, Span};
 use crate::version::Version;
 
-/// How a file enters the steps.
+/// The state in which the freshness check has left a file, before any step runs.
 #[derive(Clone)]
 pub(crate) enum Start {
-    /// The caller has seen it as it is.
+    /// The file has not changed since the caller saw it.
     Fresh,
-    /// The caller has seen these bytes, and its change is merged.
+    /// The caller saw these older bytes, so its change must be merged into the current ones.
     Merging(Arc<Vec<u8>>),
-    /// It is refused already. The other files go on, so that the refusal can name all that fail.
+    /// The file is refused already. The steps on the other files still run, so that one error can
+    /// name every file that fails.
     Refused,
 }
 
@@ -25,15 +27,15 @@ pub(crate) enum Start {
 #[derive(Default)]
 pub(crate) struct Draft {
     pub change: FileChange,
-    /// If the change was merged: what the caller takes the file to be.
+    /// If the change was merged, the text that the caller believes the file to have.
     pub view: Option<Arc<Vec<u8>>>,
-    /// All of its text came from this call, so the caller knows it whole.
+    /// Whether all of the text came from this call, so that the caller knows the whole file.
     pub written: bool,
-    /// It was given text, which a transform may rewrite.
+    /// Whether the call gave the file text that a transform may rewrite.
     pub transformable: bool,
-    /// It was deleted and added again, which makes it the same file with other text.
+    /// Whether the file was deleted and added again. It then counts as the same file with new text.
     pub replaced: bool,
-    /// The file that it is a copy of, if no step has changed that before.
+    /// The file that this one is a copy of, if no earlier step had changed the original.
     pub copy_of: Option<FileId>,
     is_touched: bool,
 }
@@ -43,11 +45,13 @@ pub(crate) struct Draft {
 pub(crate) enum Obstacle {
     Refused(Error),
     Missing(FileId),
-    /// It could not be merged into this file. With no conflict, it rests on text that came since.
+    /// The step could not be merged into this file. If there is no `Conflict`, the step depends on
+    /// text that was added after the caller's read.
     Unmerged(FileId, Option<Conflict>),
 }
 
-/// What the steps made of each file, in their order, or what stopped them.
+/// The outcome of a call's steps: a draft for each file in the order of the steps, or the obstacles
+/// that stopped them.
 #[derive(Default)]
 pub(crate) struct Applied {
     pub drafts: Vec<Draft>,
@@ -60,7 +64,8 @@ impl Draft {
         self.change.to.as_ref().map_or(&[], |(_, bytes)| bytes)
     }
 
-    /// Gives the file new bytes. What differs is known only after the first step.
+    /// Gives the file new bytes. `spans` are kept only for the first step that changes the file,
+    /// because those of a later step are not relative to the original bytes.
     pub fn replace(&mut self, bytes: Arc<Vec<u8>>, spans: Option<Vec<Span>>) {
         let is_first = !std::mem::replace(&mut self.is_touched, true);
         self.change.to.iter_mut().for_each(|to| to.1 = bytes.clone());
@@ -78,7 +83,7 @@ impl Draft {
     }
 }
 
-/// Words a refusal of the text layer, where `action` completes "Cannot ... PATH".
+/// Turns a refusal of the text layer into an error. `action` is the verb in "Cannot ACTION PATH".
 pub(crate) fn refused(action: &str, shown: &str, refusal: Refusal, max_len: usize) -> Error {
     let mut detail = Detail::about(shown, format!("Cannot {action} {shown}: {refusal}"));
     let (variant, edit, lines): (fn(_) -> _, _, _) = match refusal {
@@ -236,7 +241,7 @@ impl State<'_> {
         Ok(())
     }
 
-    /// Refuses to put a file where one is, or under a name that is probably a mistake.
+    /// Refuses to put a file where one exists already, or under a name that is probably a mistake.
     fn require_free(&self, step: &PlannedStep, path: FileId) -> Result<(), Error> {
         let entry = &self.files[path];
         if self.drafts[path].is_some() {
@@ -270,7 +275,8 @@ impl State<'_> {
                 Unmerged::Conflict(conflict) => Obstacle::Unmerged(origin, Some(conflict)),
                 Unmerged::Unseen => Obstacle::Unmerged(origin, None),
                 Unmerged::Refused(refusal) => {
-                    // Knowing that a file is binary is all that there is to know before replacing it.
+                    // A binary file cannot be read as text, so the error gives the version that a
+                    // `write` needs to replace it.
                     let known = entry.hash().filter(|_| matches!(refusal, Refusal::Binary));
                     let mut error = refused("change", &entry.shown, refusal, self.max_len);
                     error.detail_mut().version =
@@ -298,7 +304,7 @@ mod tests {
         StepKind::Edit(vec![Edit::new(old, new)], Against::Previous)
     }
 
-    /// Each step is on the file with the first number, and a move goes to the second.
+    /// Builds steps from a file's index, the index of a move's destination, and the kind of step.
     fn plan(steps: &mut [(usize, Option<usize>, StepKind)]) -> Vec<PlannedStep<'_>> {
         let (link, encoding, verbatim, objection, twin) = Default::default();
         let steps = steps.iter_mut().map(|(file, to, kind)| PlannedStep {

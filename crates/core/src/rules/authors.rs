@@ -1,4 +1,4 @@
-//! Who made the difference between two states of a file, going by its recorded changes.
+//! Works out from a file's recorded changes who made the difference between two of its states.
 
 use std::ops::Range;
 
@@ -13,19 +13,20 @@ const MAX_NAMES: usize = 16;
 
 #[derive(Clone, PartialEq)]
 enum Author {
-    /// A change has no id until its batch is stored.
+    /// A call through fileward. `change` is `None` if the id is not needed, or if the change's
+    /// batch has not been stored yet.
     Call { session: Option<String>, change: Option<u64> },
-    /// The history does not account for it.
+    /// A change that the history does not account for.
     Outside,
 }
 
-/// Authors, the latest first.
+/// A list of authors, the latest first.
 #[derive(Clone, Default)]
 pub(crate) struct Authors(Vec<Author>);
 
 impl Authors {
-    /// Who took a file from `origin` to `now`, through `changes`, which are the latest first. The
-    /// caller's `own` session is named only if nobody else had a part.
+    /// Finds who took a file from `origin` to `now`. `changes` are the recorded changes, the latest
+    /// first. The caller's `own` session is named only if nobody else had a part.
     pub fn between(
         origin: Option<Hash>,
         mut now: Option<Hash>,
@@ -49,8 +50,9 @@ impl Authors {
         authors
     }
 
-    /// For each of `places` in `text`, the last `depth` changes that touched those lines since `origin`. `recall`
-    /// gives the texts on either side of a change from outside.
+    /// Finds, for each range of lines in `places`, the last `depth` changes that touched it between
+    /// `origin` and `text`. `recall` looks up a text by its hash, which is needed to step over a
+    /// change that was made outside fileward.
     pub fn of_lines(
         mut places: Vec<Range<usize>>,
         (mut text, origin): (Content, Option<Hash>),
@@ -90,12 +92,12 @@ impl Authors {
             let origin = recall(origin.filter(|origin| *origin != text.hash)?)?;
             step_back(&mut text, origin, Author::Outside)
         };
-        // Where the history ends early, the lines have the authors that were found until then.
+        // If the history ends early, the lines keep the authors that were found up to that point.
         let _ = walk();
         authors
     }
 
-    /// The changes of these rows.
+    /// The authors of these rows of the history.
     pub fn of_rows<'a>(rows: impl Iterator<Item = &'a PathRow>) -> Self {
         let mut authors = Self::default();
         for row in rows {
@@ -105,7 +107,7 @@ impl Authors {
         authors
     }
 
-    /// These changes.
+    /// The authors of these changes.
     pub fn of_changes<'a>(changes: impl Iterator<Item = &'a ChangeRecord>) -> Self {
         let mut authors = Self::default();
         for change in changes {
@@ -114,7 +116,7 @@ impl Authors {
         authors
     }
 
-    /// Everyone in these lists, once.
+    /// Joins these lists, naming each author once and without change ids.
     pub fn all(lists: &[Self]) -> Self {
         let mut all = Self::default();
         for author in lists.iter().flat_map(|list| &list.0) {
@@ -128,7 +130,7 @@ impl Authors {
         all
     }
 
-    /// Whether recorded changes account for all of it.
+    /// Whether recorded changes account for the whole difference.
     pub fn are_recorded(&self) -> bool {
         !self.0.is_empty() && !self.0.contains(&Author::Outside)
     }
@@ -150,7 +152,8 @@ impl Authors {
         }
     }
 
-    /// The sessions of all these lists, but only if they made the whole difference.
+    /// The names of the sessions in these lists, or `None` unless named sessions made the whole
+    /// difference.
     pub fn sessions(lists: &[Self]) -> Option<String> {
         let mut names = Vec::new();
         for author in lists.iter().flat_map(|list| &list.0) {
@@ -160,9 +163,10 @@ impl Authors {
         lists.iter().all(|list| !list.0.is_empty()).then(|| names.join(", "))
     }
 
-    /// The authors in words after `lead`, or nothing if they are not known.
+    /// `lead` followed by the authors' names, or an empty string if the authors are not known.
     pub fn phrase(&self, lead: &str) -> String {
-        // Changes from outside may have come both before and after another.
+        // `Outside` may be in the list twice, before and after a recorded change, but is named
+        // once.
         let once = self.0.iter().enumerate().filter(|(at, it)| !self.0[..*at].contains(it));
         let words = once.map(|(_, author)| match author {
             Author::Outside => "something outside fileward's history".into(),

@@ -1,4 +1,8 @@
-//! Whether a caller has seen enough of a file to change it, and what it knows afterwards.
+//! Decides whether a caller has seen enough of a file to change it, and what it knows afterwards.
+//!
+//! A stamp is the hash of what a session last saw of a file. It is fresh while the file still has
+//! that hash, and whole if the session saw all of the file. A version is the same information in a
+//! string that the caller passes with its change.
 
 use crate::api::OnStale;
 use crate::hash::{Content, Hash};
@@ -8,46 +12,47 @@ use crate::version::Version;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum CallerKind {
-    /// No stamps: edits just run.
+    /// The caller has no stamps, and may edit a file without reading it.
     Anonymous,
-    /// No stamps: a change to an existing file needs a version.
+    /// The caller has no stamps, and must pass a version to change an existing file.
     Stateless,
-    /// Stamps that several agents may share, so they never allow a `write`.
+    /// The caller's stamps may be shared by several agents, so they never allow a `write`.
     Connection,
     Named,
 }
 
-/// What a call must have seen of a file. A later one asks for more.
+/// How much of a file a caller must have seen. Later variants ask for more.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Need {
-    /// Appends, updates, moves and undos overwrite nothing unseen.
+    /// Appends, updates, moves and undos need no read, because they overwrite nothing unseen.
     #[default]
     Nothing,
-    /// Some of the current bytes, for an edit.
+    /// An edit needs a read of some of the current bytes.
     Edit,
-    /// The same, for a removal whose bytes the history keeps.
+    /// A removal needs no more than an edit does, if the history will keep the removed bytes.
     KeptRemoval,
-    /// All of the current bytes, for any other removal.
+    /// Any other removal needs a read of all of the current bytes.
     Removal,
-    /// All of the current bytes, for a write.
+    /// A write needs a read of all of the current bytes.
     Write,
 }
 
-/// What a call asks of one file.
+/// What the freshness check needs to know about a call's change to one file.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Demand<'a> {
     pub need: Need,
     pub version: Option<Version>,
     /// The content of a `write`.
     pub content: Option<&'a [u8]>,
-    /// It replaces the file with bytes that need not be text.
+    /// Whether the call replaces the file with bytes that need not be text.
     pub is_unmergeable: bool,
 }
 
-/// What a change to one file rests on.
+/// What the caller knew of a file when it made its change.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Basis {
-    /// What the caller saw, if the change is made from there. Its stamp then moves along.
+    /// The stamp or version that the change is based on, if any. The session's stamp is then
+    /// updated to include the change.
     pub seen: Option<Stamp>,
     /// Whether the caller knows the file well enough to be given a whole version.
     pub whole: bool,
@@ -59,18 +64,19 @@ pub(crate) enum Verdict {
     /// The file is different now, and the change is to be merged into it.
     Merge,
     Stale,
-    /// It is the very write that was refused, and would erase the change that it was refused for.
+    /// The caller has repeated a refused write unchanged, which would erase the very change that it
+    /// was refused for.
     Repeated,
     Unread(Unread),
 }
 
-/// What a caller lacks that has not read a file, or not all of it.
+/// Why a caller has not read enough of a file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Unread {
     Any,
-    /// It has no session, and the history would not keep what it deletes.
+    /// The caller has no session, and the history would not keep the bytes that it deletes.
     ForRemoval,
-    /// Its stamps, if it has any, do not allow a write.
+    /// The caller gave no version, and its stamps, if it has any, do not allow a write.
     NoVersion,
     Part,
 }
@@ -78,20 +84,23 @@ pub(crate) enum Unread {
 /// What the caller knows of a file after its own change.
 #[derive(Clone)]
 pub(crate) enum Knowledge {
-    /// No more than before, so its stamp stays.
+    /// The caller has learnt nothing, so its stamp stays as it is.
     Unchanged,
-    /// What it knew of the old bytes it now knows of the new: all of them, or a part.
+    /// The caller knows as much of the new bytes as it knew of the old: all of them, or a part.
     Followed { whole: bool },
-    /// It wrote all of the file.
+    /// The caller wrote the whole file.
     All,
-    /// It believes in `view`, which is the `base` that it saw with its own change.
+    /// The change was merged. The caller believes that the file holds `view`, which is the `base`
+    /// that it had read plus its own change.
     Merged { seen: Stamp, base: Content, view: Content },
-    /// The same after its undo, which was made in the file and then carried over to `base`.
+    /// Like `Merged`, but for an undo. The undo was made in the real file, and then applied to
+    /// `base` to get `view`.
     Undone { seen: Stamp, base: Content, view: Content },
 }
 
 impl Demand<'_> {
-    /// What a version that is offered to a refused write notes of that write.
+    /// A short hash of a write's content. The version that is offered after a refusal carries it,
+    /// so that an unchanged retry can be recognised.
     pub fn digest(&self) -> Option<u32> {
         self.content.map(|content| Hash::of(content).short() as u32)
     }
@@ -114,7 +123,8 @@ pub(crate) struct Strictness {
 }
 
 impl Strictness {
-    /// Judges a file that holds `now` by the version given, or else by the caller's stamp.
+    /// Decides whether the change may go ahead in a file whose hash is `now`. It goes by the
+    /// version in `demand` if there is one, and otherwise by the caller's stamp.
     pub fn judge(
         self,
         stamp: Option<&Stamp>,
@@ -145,7 +155,7 @@ impl Strictness {
             return (Verdict::Fresh, Basis::default());
         };
         let whole = seen.whole && (demand.version.is_some() || self.kind != CallerKind::Connection);
-        // A partial version does not take away what the session has read.
+        // Passing a partial version does not make the session forget that it read the whole file.
         seen.whole |= stamp.is_some_and(|stamp| stamp.whole && stamp.hash == seen.hash);
 
         let refused = demand.version.and_then(|version| version.refused);
@@ -181,10 +191,11 @@ impl Strictness {
     }
 }
 
-/// The stamp of a server in this `run`, given the one in its memory and the one in the store.
+/// Chooses between the stamp in a server's memory and the one in the store. `run` identifies the
+/// server's process.
 ///
-/// A command under the same name may have stored a newer one. The server's model may not have seen
-/// what that command printed, so such a stamp is never whole.
+/// A command that uses the same session name may have stored a newer stamp. The server's model may
+/// not have seen what that command printed, so such a stamp allows an edit but not a `write`.
 pub(crate) fn of_server(
     run: u64,
     own: Option<Stamp>,
@@ -200,8 +211,11 @@ pub(crate) fn of_server(
     }
 }
 
-/// The stamp of a lock's holder. If it was fresh at any time under the lock, then whatever happened
-/// to the file since is the holder's own doing, though the holder may not have seen the outcome.
+/// Updates the stamp of a session that holds the file's lock.
+///
+/// If the stamp was fresh at any time under the lock, every later change is the holder's own. The
+/// holder may then still edit the file, but must read it again before replacing it, because it may
+/// not have seen the outcome.
 pub(crate) fn of_holder(stamp: Stamp, now: Option<Hash>, locked_since: u64) -> Option<Stamp> {
     match stamp.at >= locked_since && now != Some(stamp.hash) {
         true => now.map(|hash| Stamp::new(hash, false)),
@@ -218,7 +232,7 @@ mod tests {
         Stamp::new(Hash::of(text.as_bytes()), whole)
     }
 
-    /// The verdict on a file that holds `now`, with merging on.
+    /// The verdict on a file whose text is "now", with merging on.
     fn verdict(kind: CallerKind, seen: Option<Stamp>, demand: Demand) -> Verdict {
         let strictness = Strictness { kind, checks_reads: true, on_stale: OnStale::Merge };
         strictness.judge(seen.as_ref(), Some(Hash::of(b"now")), demand).0

@@ -1,4 +1,5 @@
-//! The steps of a change on the files of a working set, and what they ask of each file.
+//! Ties the steps of a change to the files of a working set, and works out how much of each file
+//! the caller must have read.
 
 use super::freshness::{Demand, Need};
 use super::working_set::{FileId, PerFile, WorkingSet};
@@ -10,21 +11,23 @@ use crate::version::Version;
 pub(crate) struct PlannedStep<'a> {
     pub kind: &'a mut StepKind,
     pub file: FileId,
-    /// The link through which `file` was reached, which an earlier step may take away.
+    /// The symbolic link that led to `file`. An earlier step may remove or move that link.
     pub link: Option<FileId>,
     /// Where a move puts the file.
     pub destination: Option<FileId>,
-    /// What a copy is made from.
+    /// The file that a copy is made from.
     pub source: Option<FileId>,
     pub encoding: Option<Encoding>,
     pub verbatim: bool,
-    /// Why it may not create a file, if so.
+    /// The error to give if the step would create a file, when its path looks like a mistake.
     pub objection: Option<&'a Error>,
-    /// An existing file that the objection is about, and that the call may move away first.
+    /// The existing file with a look-alike name that caused the objection. The objection lapses if
+    /// an earlier step moves that file away.
     pub twin: Option<FileId>,
 }
 
-/// Sends each step whose link an earlier step takes away to the link's own path.
+/// If an earlier step removes or moves a symbolic link, makes later steps on that path act on the
+/// path itself instead of the link's old target.
 pub(crate) fn follow_removed_links(steps: &mut [PlannedStep], files: &WorkingSet) {
     let mut is_replaced = files.map(|_, _| false);
     for step in steps {
@@ -37,8 +40,9 @@ pub(crate) fn follow_removed_links(steps: &mut [PlannedStep], files: &WorkingSet
     }
 }
 
-/// What the steps ask of each file as it is before the call, so that all are checked before any
-/// step runs. `keeps` says whether the history takes so many removed bytes.
+/// Works out what the steps need of each file as it is before the call, so that all files can be
+/// checked before any step runs. `keeps` says whether the history would keep that many removed
+/// bytes.
 pub(crate) fn demands<'s>(
     steps: &'s [PlannedStep],
     versions: &[(FileId, Version)],
@@ -62,7 +66,8 @@ pub(crate) fn demands<'s>(
             _ => (Need::Nothing, None),
         };
         let demand = demands[origin].get_or_insert_default();
-        // Whatever else the call does to it, a stale file is not merged away.
+        // A removal overrides the other needs, so that a stale file is refused instead of being
+        // merged and then deleted.
         demand.need = if need == Need::Removal { need } else { demand.need.max(need) };
         demand.is_unmergeable |= matches!(step.kind, StepKind::WriteBytes { .. });
         demand.content = content.or(demand.content);

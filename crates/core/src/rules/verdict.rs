@@ -1,4 +1,4 @@
-//! What an embedder's hook or transform does to a change.
+//! Applies the decision of an embedder's hook or transform to a change.
 
 use std::sync::Arc;
 
@@ -19,8 +19,8 @@ pub fn follow_verdict(file: &mut ProposedFile, verdict: Verdict, max_len: usize)
     Ok(())
 }
 
-/// The bytes with the text that `change` makes of theirs, if that differs. They keep their encoding
-/// and line endings.
+/// Runs `change` on the decoded text of `bytes`, and encodes the outcome with the same encoding and
+/// line endings. Returns `None` if the text stayed the same.
 pub(crate) fn rewrite(
     bytes: &[u8],
     (encoding, max_len): (Option<Encoding>, usize),

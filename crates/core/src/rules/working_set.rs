@@ -21,14 +21,14 @@ pub(crate) struct PerFile<T>(pub Vec<T>);
 pub(crate) type WorkingSet = PerFile<Entry>;
 
 pub(crate) struct Entry {
-    /// The path as the store has it, and as results give it.
+    /// The path as the history stores it. `shown` is the path as results give it.
     pub path: Vec<u8>,
     pub shown: String,
-    /// What the disk holds.
+    /// The file as it was loaded from disk.
     pub loaded: Option<File>,
-    /// What the calls so far have made of it.
+    /// The file after the batch's calls so far.
     pub now: Option<File>,
-    /// Whether git ignores it, once that has been asked.
+    /// Whether git ignores the file. This is looked up only when it is needed.
     pub is_ignored: OnceLock<bool>,
 }
 
@@ -43,22 +43,22 @@ pub(crate) struct File {
 /// What one call does to one file.
 #[derive(Clone, Default)]
 pub(crate) struct FileChange {
-    /// Where it is now. `None` for a new file.
+    /// The file's path before the call, or `None` for a new file.
     pub from: Option<FileId>,
-    /// Where it is afterwards, and its bytes. `None` if it is removed.
+    /// The file's path and bytes after the call, or `None` if it is removed.
     pub to: Option<(FileId, Arc<Vec<u8>>)>,
-    /// What differs, if that is known already.
+    /// The byte ranges that differ, if they are known without computing a diff.
     pub spans: Option<Vec<Span>>,
-    /// The lines that its edits or hunks matched.
+    /// The lines that the call's edits or hunks matched.
     pub matched: Vec<Extent>,
     pub encoding: Option<Encoding>,
     /// The mode of a new file, if not the usual one.
     pub mode: Option<u32>,
     /// Set if the file gains or loses its execute bits.
     pub executable: Option<bool>,
-    /// For a copy, what the original holds.
+    /// For a copy, the hash of the original.
     pub copied: Option<Hash>,
-    /// Its text is the caller's, and need not be stored exactly so.
+    /// Whether a formatter may rewrite the text, because the caller did not ask for exact bytes.
     pub is_formattable: bool,
     pub credit: Credit,
 }
@@ -123,13 +123,13 @@ impl Entry {
 }
 
 impl WorkingSet {
-    /// The size of these files together. A link has no text.
+    /// The total size of these files. Symbolic links count as empty.
     pub fn size_of(&self, ids: impl Iterator<Item = FileId>) -> usize {
         let files = ids.filter_map(|id| self[id].now.as_ref()).filter(|file| !file.is_link());
         files.map(|file| file.content.bytes.len()).sum()
     }
 
-    /// What the disk must change to hold the calls' outcome.
+    /// The changes that a commit must make on disk for it to match the working set.
     pub fn rewrites(&self) -> Vec<Rewrite> {
         let state = |file: &Option<File>| file.as_ref().map(|file| (file.side(), file.identity));
         let wanted = |file: &File| {

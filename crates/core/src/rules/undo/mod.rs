@@ -1,4 +1,5 @@
-//! Which change a default undo takes back, and what a file is without it.
+//! The rules of undo: whether a session's newest change is known for certain, and what a file looks
+//! like with a change taken back.
 
 pub mod task;
 
@@ -9,17 +10,18 @@ use crate::store::{ChangeRecord, FileRecord};
 use crate::text::merge::{self, Conflict};
 use crate::text::{Extent, changed_lines, delta, extent, layout};
 
-/// Why one file's part of a change cannot be taken back.
+/// Why a change cannot be taken back in one of its files.
 #[derive(Debug, PartialEq)]
 pub(crate) enum Obstacle {
     /// The history lacks the earlier bytes.
     NotKept,
-    /// What has happened to the file since, to follow its name.
+    /// A later event is in the way. The string completes a sentence that starts with the file's
+    /// name.
     Overtaken(&'static str),
     Conflict(Conflict),
 }
 
-/// Why a session's newest recorded change may not be the one that it means.
+/// Why the newest change that is recorded for a session may not be the one that its caller means.
 #[derive(Debug, PartialEq)]
 pub(crate) enum Doubt {
     /// Models reuse names, so an earlier process with this name may have been another agent.
@@ -27,9 +29,12 @@ pub(crate) enum Doubt {
     Unrecorded,
 }
 
-/// Whether a caller in `run`, which `started` then, can be sure that `change` is its newest. A
-/// command under its name since then is part of its work, and a command itself, with run 0, stands
-/// for all that used the name. `unrecorded` is when it last made a change that the history may lack.
+/// Returns why `change` may not be the caller's newest change, or `None` if it certainly is.
+///
+/// `run` identifies the caller's process, which began at `started`. A command has run 0. It may
+/// undo any change under its session's name, and its changes count as the work of a server that was
+/// running under that name. `unrecorded` is when the session last made a change that the history
+/// may lack.
 pub(crate) fn doubt(
     change: &ChangeRecord,
     (run, started): (u64, u64),
@@ -43,8 +48,8 @@ pub(crate) fn doubt(
     }
 }
 
-/// Takes back `record` in the file that is `now` at `at`, and puts it back at `home`. `recall`
-/// gives a text that the file once held.
+/// Takes back `record` in the file `now`, whose current path is `at` and whose earlier path is
+/// `home`. `recall` looks up an earlier text by its hash.
 pub(crate) fn reverse(
     record: &FileRecord,
     now: Option<&File>,
@@ -106,8 +111,9 @@ fn executable(record: &FileRecord) -> Option<bool> {
     (before != after).then_some(before)
 }
 
-/// As [`reverse`] for an edit that collides, but its formatting stays where the lines have changed
-/// since. `None` if it has no formatting.
+/// A second try for an edit that [`reverse`] found in conflict. It takes back the edit's content,
+/// but leaves its formatting in lines that have changed since. Returns `None` if the edit changed
+/// no formatting.
 pub(crate) fn reverse_loosely(
     record: &FileRecord,
     now: &File,

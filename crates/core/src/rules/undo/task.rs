@@ -1,4 +1,8 @@
-//! Which rows of a task's changes are taken back, and where their files are by now.
+//! The rules for undoing several changes at once: which files of which changes are taken back, and
+//! where later moves have put those files.
+//!
+//! A row is the record of one file in one change. The targets of an undo are the changes that it
+//! takes back.
 
 use std::collections::{HashMap, HashSet};
 
@@ -8,13 +12,15 @@ use crate::store::{ChangeRecord, Credit, FileRecord, Target, Targets};
 /// What an undo takes back.
 #[derive(Default)]
 pub(crate) struct Selection {
-    /// The newest first, each with only the files to take back.
+    /// The changes, newest first. Each lists only the files to take back.
     pub changes: Vec<ChangeRecord>,
-    /// The same with the undos that cancel out and their targets, if they share files with the rest.
-    /// What was done between such a pair may rest on it, and then each step has to be retraced.
+    /// A longer list that also has the undos which cancel out and their targets, if those share
+    /// files with `changes`. A change made between such a pair may depend on it, and then every
+    /// step has to be reversed in turn.
     pub retraced: Option<Vec<ChangeRecord>>,
     pub targets: Targets,
-    /// The targets that are in force now. The undo brings the others back before it takes them back.
+    /// The targets that are not undone at present. The others are first restored by this undo, and
+    /// then taken back.
     pub in_force: Vec<Target>,
     /// The paths that stay as they are, because nothing ties their change to its session.
     pub left: Vec<Vec<u8>>,
@@ -22,8 +28,9 @@ pub(crate) struct Selection {
     pub undone: Vec<u64>,
 }
 
-/// Chooses among the changes of a `range`, which are the newest first. `is_claimed` says whether an
-/// unclaimed file goes too, and `targets_of` gives what a change outside the range took back.
+/// Chooses what to take back among the changes in `range`, which are listed newest first.
+/// `is_claimed` says whether the caller asked for an unclaimed file too. `targets_of` looks up what
+/// a change outside the range took back.
 pub(crate) fn select(
     range: Vec<ChangeRecord>,
     by_age: bool,
@@ -42,7 +49,8 @@ pub(crate) fn select(
             selection.undone.extend(Some(change.id).filter(|id| !cancelled.contains(id)));
             continue;
         }
-        // A duration reaches less far each time, and repeating it must not bring changes back.
+        // A range given as a duration moves on with the clock. Repeating such an undo must not take
+        // back the previous one, which would restore its changes.
         let is_repeated = by_age && change.targets.by_age;
         if is_repeated || is_undo && targets.iter().all(|it| places.contains_key(&it.change)) {
             passed.extend((!is_repeated).then_some(change.id));
@@ -51,7 +59,7 @@ pub(crate) fn select(
         }
         let mut files = Vec::new();
         for (file, _) in change.files.iter().zip(&are_undone[at]).filter(|(_, undone)| !**undone) {
-            // The session asked for all that an undo did.
+            // An undo has no unclaimed files, because the session asked for everything that it did.
             match is_undo || file.credit != Credit::Unclaimed || is_claimed(file) {
                 true => files.push(file.clone()),
                 false => selection.left.push(file.path.clone()),
@@ -80,7 +88,8 @@ pub(crate) fn select(
     Ok(selection)
 }
 
-/// The `chosen` changes of `range`, with the undos that were `passed` over and all that undos took back.
+/// Extends the `chosen` changes of `range` with the undos that were `passed` over and with the
+/// targets of undos. Returns `None` if none of those touches the chosen files.
 fn retrace(
     range: &[ChangeRecord],
     chosen: &[ChangeRecord],
@@ -125,15 +134,16 @@ fn retrace(
         .then(|| steps.iter().filter_map(step).collect())
 }
 
-/// By row, where an edited file is when the turn of that edit comes, if `moves` that stay have
-/// taken it elsewhere. Both lists are the newest first.
+/// Finds the edited files that later `moves`, which are not being undone, have taken elsewhere. The
+/// result maps an edit's row to the path that its file has when that edit is taken back. Both lists
+/// are newest first.
 pub(crate) fn relocated(changes: &[ChangeRecord], moves: &[ChangeRecord]) -> HashMap<u64, Vec<u8>> {
     let taken: HashSet<_> = changes.iter().flat_map(|it| &it.files).map(|it| it.row).collect();
     let (mut moves, mut places) = (moves.iter().peekable(), HashMap::<&[u8], &[u8]>::new());
     let mut relocated = HashMap::new();
     for change in changes {
         while let Some(later) = moves.next_if(|it| it.id > change.id) {
-            // Files may trade places, so all leave before any arrives.
+            // Files may trade places, so all old paths are removed before any new one is added.
             let staying = later.files.iter().filter(|file| !taken.contains(&file.row));
             let moved = staying.filter_map(|file| {
                 Some((file.source.as_deref()?, places.remove(&file.path[..]).unwrap_or(&file.path)))
