@@ -1,4 +1,5 @@
-//! From the JSON that a model wrote to a request, other tools' spellings included.
+//! Parses the JSON arguments that a model wrote into a request. The argument names of other agents'
+//! tools are accepted too.
 
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -9,7 +10,7 @@ use super::json::parse_json;
 use crate::{EditRequest, Error, Fileward, PatchRequest, Result};
 
 type Object = Map<String, Value>;
-/// Each name of ours, with what other tools call it.
+/// Each of our argument names, with the names that other tools use for it.
 type Spellings = [(&'static str, &'static [&'static str])];
 
 const COMMON: &Spellings = &[("path", &["filePath", "file_path"]), ("dry_run", &["dryRun"])];
@@ -38,7 +39,7 @@ const QUOTED: [&str; 15] = [
     "edits",
     "versions",
 ];
-/// The arguments in which `""` is a value. In any other it is a model's way to leave it out.
+/// The arguments in which `""` is a real value. In any other, models use it to mean "left out".
 const TEXTS: [&str; 4] = ["old_string", "new_string", "content", "patch"];
 /// Gemini CLI adds this to every tool, and handles it itself.
 const IGNORED: &str = "wait_for_previous";
@@ -59,11 +60,12 @@ pub struct Call<R> {
 }
 
 impl<R> Call<R> {
-    /// The handle that the request goes to: that of the named session, or else `ward`.
+    /// Returns the request with the handle to run it on. That is the handle of the session that the
+    /// call names, or `ward` if it names none.
     ///
     /// # Errors
     ///
-    /// `invalid_request` if `ward` is one agent's and the call names another.
+    /// Fails with `invalid_request` if `ward` belongs to one session and the call names another.
     pub fn on(self, ward: &Fileward) -> Result<(Fileward, R)> {
         match (self.session, ward.agent_name()) {
             (Some(name), Some(own)) if name != own => Err(wrong(
@@ -132,7 +134,8 @@ fn normalise(mut arguments: Value, spellings: &Spellings) -> Result<Object> {
     Ok(arguments)
 }
 
-/// Drops what is left out, gives each argument our name, and takes quoted values out of their quotes.
+/// Drops null and empty arguments, renames other tools' spellings to ours, and unquotes values that
+/// should not be strings.
 fn respell(object: &mut Object, spellings: &Spellings) -> Result<()> {
     let is_text = |name: &str| {
         let ours = spellings.iter().find(|(_, others)| others.contains(&name));

@@ -1,12 +1,13 @@
-//! The bound on how much of a model's context one reply takes.
+//! Measures replies against the cap, which limits how much of a model's context one reply takes.
 
 use fileward_core::text::{json_len, json_prefix};
 
 pub(super) const MAX_LINES: usize = 1_900;
-/// Kept for the message around a reply, its heading, its field names and the words about a cut.
+/// The room that is reserved for the protocol message around a reply, and for the reply's heading,
+/// field names and notice of a cut.
 const FRAME: Size = Size { bytes: 560, lines: 8 };
 
-/// What a text takes in a serialised reply, or what is left for it.
+/// The size of a text in a serialised reply, or the room that is left for text.
 #[derive(Clone, Copy)]
 pub(super) struct Size {
     pub bytes: usize,
@@ -45,7 +46,7 @@ impl Size {
         text.len() <= self.bytes && { self }.take(Self::of(text))
     }
 
-    /// Uses up `size`, if that much is left.
+    /// Subtracts `size` from this room if it fits, and returns whether it did.
     pub fn take(&mut self, size: Self) -> bool {
         let fits = size.bytes <= self.bytes && size.lines <= self.lines;
         if fits {
@@ -54,7 +55,7 @@ impl Size {
         fits
     }
 
-    /// Keeps the leading items that fit, and counts the others.
+    /// Keeps the leading items that fit, and returns how many others it dropped.
     pub fn take_list<T>(&mut self, items: &mut Vec<T>, size: impl Fn(&T) -> Self) -> usize {
         let kept = items.iter().take_while(|item| self.take(size(item))).count();
         items.drain(kept..).len()

@@ -1,20 +1,21 @@
-//! Shortens a diff so that what changed stays in it. The outcome is for reading, not for applying.
+//! Shortens diffs to fit a reply, keeping the changed parts for as long as possible. A shortened
+//! diff can be read but no longer applied.
 
 use super::cap::Size;
 
-/// A diff with more lines is cut at its end in any case.
+/// Lines past this many are dropped before anything else is tried.
 const MAX_LINES: usize = 200_000;
 /// How many bytes of a long line are kept on each side of its change.
 const MARGIN: usize = 60;
 const GAP: &str = "[…]";
 
-/// Makes all `diffs` fit into `room` together, and tells whether anything was lost.
+/// Makes all `diffs` fit into `room` together, and returns whether any had to be shortened.
 pub(super) fn fit_all(mut diffs: Vec<&mut String>, mut room: Size) -> bool {
     let mut left = room;
     if diffs.iter().all(|diff| left.holds(diff) && left.take(Size::of(diff))) {
         return false;
     }
-    // The short ones come first, and leave what they do not need to the long ones.
+    // Short diffs take their share first, and leave what they do not need to the long ones.
     diffs.sort_by_key(|diff| diff.len());
     let count = diffs.len();
     for (index, diff) in diffs.into_iter().enumerate() {
@@ -27,8 +28,8 @@ pub(super) fn fit_all(mut diffs: Vec<&mut String>, mut room: Size) -> bool {
     true
 }
 
-/// Gives up more and more: the unchanged ends of long lines, then context, then the rest of each run
-/// of removed or added lines, and last the end of the diff.
+/// Drops more and more until the diff fits: first the unchanged ends of long lines, then the
+/// context, then the tail of each run of removed or added lines, and last the end of the diff.
 fn shortened(diff: &str, room: Size) -> String {
     let lines: Vec<&str> =
         diff.lines().take(MAX_LINES).filter(|it| !it.starts_with('\\')).collect();
@@ -68,8 +69,8 @@ fn marker(line: &str) -> Option<u8> {
     line.bytes().next()
 }
 
-/// Line `at` of `run`, with little of what it shares with its counterpart in `other`, and with about
-/// `width` bytes of the rest.
+/// Shortens line `at` of `run`. It keeps a margin of the text that the line shares with its
+/// counterpart in `other`, and about `width` bytes of the text that differs.
 fn narrowed(run: &[&str], at: usize, other: &[&str], width: usize) -> String {
     let width = width.max(4 * MARGIN);
     let Some((marker, line)) = run[at].split_at_checked(1).filter(|_| run[at].len() > 4 * MARGIN)

@@ -1,4 +1,4 @@
-//! A model's tool call that waits for approval.
+//! Runs a model's tool call in two steps, so that a person can approve the change in between.
 
 use futures_util::FutureExt;
 use futures_util::future::{Either, ready};
@@ -12,13 +12,15 @@ use crate::{Fileward, Proposal};
 #[derive(Debug)]
 #[expect(clippy::large_enum_variant, reason = "it is matched at once, and not stored")]
 pub enum Proposed {
-    /// It would change files. To approve it, pass it to [`commit`].
+    /// The call would change files. To approve it, pass the proposal to [`commit`].
     Change(Proposal),
-    /// There is nothing to approve: it only reads, was refused, is a dry run, or changes nothing.
+    /// There is nothing to approve: the call only reads, was refused, is a dry run, or changes
+    /// nothing.
     Answered(Reply),
 }
 
-/// As [`call`](super::call), but a change is only [proposed](Fileward::propose).
+/// Works like [`call`](super::call), but only [proposes](Fileward::propose) a change instead of
+/// making it.
 pub fn propose(
     ward: &Fileward,
     name: &str,

@@ -1,4 +1,5 @@
-//! From an error to a reply: cut to the cap, with advice that its tool can follow.
+//! Turns an error into a tool's reply that fits the cap and gives advice which that tool can
+//! follow.
 
 use serde_json::json;
 
@@ -7,7 +8,8 @@ use super::diff;
 use super::reply::{Reply, lines};
 use crate::{Error, Limits};
 
-/// The core's advice, and the same for `apply_patch`, which takes versions by path and no encoding.
+/// Phrases of the core's messages, each with its replacement for `apply_patch`. That tool takes
+/// versions by path, and has no `encoding`.
 const FOR_PATCHES: [(&str, &str); 4] = [
     ("retry with the version given here", "retry with the `versions` given here"),
     ("pass its version,", "pass its version in `versions`,"),
@@ -15,14 +17,14 @@ const FOR_PATCHES: [(&str, &str); 4] = [
     ("without a BOM, pass `encoding`", "without a BOM, use `edit` with its `encoding`"),
 ];
 
-/// The reply is cut to the default cap.
+/// Builds the reply for an error, cut to the default cap.
 impl From<Error> for Reply {
     fn from(error: Error) -> Self {
         reply(error, Size::room(Limits::default().reply_bytes), false)
     }
 }
 
-/// `is_of_files` is for a tool that may change several files.
+/// Builds the reply for an error. `is_of_files` is true for a tool that may change several files.
 pub(super) fn reply(mut error: Error, mut room: Size, is_of_files: bool) -> Reply {
     let detail = error.detail_mut();
     if is_of_files {
@@ -48,7 +50,7 @@ pub(super) fn reply(mut error: Error, mut room: Size, is_of_files: bool) -> Repl
         if is_cut {
             const ADVICE: &str = "The diff is cut short: read the file again.";
             detail.withdraw_versions(ADVICE);
-            // The frame has room for words about a cut.
+            // The advice does not use up the room, because `cap::FRAME` reserves space for it.
             room.bytes += ADVICE.len() + 1;
             room.lines += 1;
         }

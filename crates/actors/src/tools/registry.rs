@@ -18,11 +18,11 @@ use super::{descriptions, schema};
 use crate::handle::Fileward;
 use crate::pending::Pending;
 
-/// A tool call whose arguments have been read.
+/// A tool call whose arguments have been parsed.
 pub(super) enum Started {
-    /// It changes nothing, and is in its queue.
+    /// A call that changes no file. It has been queued already.
     Answer(BoxFuture<'static, Reply>),
-    /// It is yet to be made, or to be proposed.
+    /// A change that has not been queued yet, so that it can be either made or proposed.
     Change { ward: Fileward, request: ChangeRequest, is_of_one_file: bool },
 }
 
@@ -98,7 +98,7 @@ const TOOLS: [Tool; 7] = [
         schemas: schema::pair::<HistoryRequest, HistoryResult>,
         start: |ward, arguments| {
             let (ward, mut request) = parse::<HistoryRequest>(arguments)?.on(ward)?;
-            // One more than fits, so that the reply can tell that it is cut.
+            // Ask for one entry more than fits, so that the reply can say whether the list was cut.
             let most = if request.diffs { MAX_DIFFS } else { MAX_LINES };
             request.limit = Some(request.limit.unwrap_or(usize::MAX).min(most + 1));
             answer(&ward, ward.history(request), Writer::history)
@@ -134,17 +134,19 @@ pub struct Definition {
     pub name: &'static str,
     /// What the tool does and how to use it, written for a model.
     pub description: &'static str,
-    /// The JSON Schema of its arguments, with no unions, references or formats.
+    /// The JSON Schema of the tool's arguments. It has no unions, references or formats, which some
+    /// clients refuse.
     pub input_schema: Map<String, Value>,
     /// The JSON Schema of [`Reply::json`](super::Reply::json), for results and errors alike.
     pub output_schema: Map<String, Value>,
-    /// Whether it never changes a file.
+    /// Whether the tool never changes a file.
     pub read_only: bool,
-    /// Whether it may replace or remove what a file holds.
+    /// Whether the tool may replace or remove a file's content.
     pub destructive: bool,
 }
 
-/// All tools, each with the argument `session`. Their schemas are built on the first call.
+/// Describes all tools, each with a `session` argument in which the model gives its name. The
+/// schemas are built on the first call.
 pub fn definitions() -> &'static [Definition] {
     static ALL: LazyLock<[Definition; TOOLS.len()]> = LazyLock::new(|| {
         TOOLS.map(|Tool { name, description, read_only, schemas, .. }| {
@@ -162,8 +164,8 @@ pub fn definitions() -> &'static [Definition] {
     &*ALL
 }
 
-/// The tools as the model behind `ward` should see them: with no `session` if the handle is one
-/// agent's, and otherwise as [`definitions`] has them.
+/// Describes the tools for the model that will use `ward`. If the handle belongs to one session,
+/// the tools have no `session` argument. Otherwise this is the same as [`definitions`].
 pub fn definitions_for(ward: &Fileward) -> &'static [Definition] {
     static OF_AGENT: LazyLock<Vec<Definition>> = LazyLock::new(|| {
         let mut tools = definitions().to_vec();
@@ -175,10 +177,11 @@ pub fn definitions_for(ward: &Fileward) -> &'static [Definition] {
 
 /// Runs the tool `name`. The `arguments` are a JSON object, or a string that holds one.
 ///
-/// The call takes its place in the queue before this function returns, so calls apply in the order
-/// they were made, whenever their futures are polled. It belongs to the session that its `session`
-/// argument names, but a handle from [`Fileward::session`] refuses any name other than its own.
-/// Every failure comes back as a [`Reply`] too.
+/// The call is queued before this function returns. Awaiting only fetches the reply, so calls run
+/// in the order you made them. Every failure comes back as a [`Reply`] too.
+///
+/// The call belongs to the session that its `session` argument names. A handle from
+/// [`Fileward::session`] refuses any name other than its own.
 pub fn call(
     ward: &Fileward,
     name: &str,

@@ -1,4 +1,5 @@
-//! From a result to a reply: cut to the cap, as JSON, and as text for the model.
+//! Turns a result into a tool's reply, both as JSON and as text for the model, and cuts it to fit
+//! the cap.
 
 use fileward_core::ops::single_file;
 use serde::Serialize;
@@ -11,7 +12,7 @@ use crate::{
     ReadRequest, ReadResult, Result, StatusResult,
 };
 
-/// What a page leaves free for notices, such as news of others' changes.
+/// The room that a page of a file leaves free for notices, such as news of others' changes.
 const BESIDE_PAGE: Size = Size { bytes: 2_500, lines: 40 };
 /// The most paths that one entry of the history lists, so that a huge patch hides no other entry.
 const MAX_PATHS: usize = 50;
@@ -24,7 +25,7 @@ pub(super) const MAX_DIFFS: usize = 50;
 pub struct Reply {
     /// The result, or `{"error": {"code", "message", ...}}`. It fits the tool's output schema.
     pub json: Value,
-    /// The same, written for a model.
+    /// The result or the error as text for the model.
     pub text: String,
     /// Whether the call was refused or failed.
     pub is_error: bool,
@@ -35,7 +36,7 @@ impl Reply {
         Self { json: json!(result), text, is_error: false }
     }
 
-    /// For results that have no notices of their own.
+    /// Adds notices to the reply of a result type that has no field for them.
     fn with_notices(mut self, notices: Vec<String>) -> Self {
         if !notices.is_empty() {
             self.text = lines([&self.text].into_iter().chain(&notices));
@@ -45,11 +46,12 @@ impl Reply {
     }
 }
 
-/// What the replies to one caller depend on.
+/// Writes the replies for one caller.
 #[derive(Clone, Copy)]
 pub(super) struct Writer {
     room: Size,
-    /// A named session's stamps stand in for versions, so its model is spared them.
+    /// Whether replies give versions. A named session does not need them, because fileward
+    /// remembers what it has read.
     shows_versions: bool,
 }
 
@@ -106,7 +108,7 @@ impl Writer {
         Reply::done(&result, text)
     }
 
-    /// `edit` and `write` are answered as changes of one file.
+    /// The reply to a change. `is_of_one_file` gives it the JSON shape of `edit` and `write`.
     pub fn change(
         self,
         outcome: Result<FilesResult>,
@@ -125,7 +127,8 @@ impl Writer {
         };
         let undone = what_is_undone(&result, dry_run).unwrap_or_default();
         heading += &undone;
-        // Notices come first: they tell of what the caller did not write itself.
+        // Notices get their room before the diffs, because they tell the caller what it does not
+        // know already.
         let mut for_notices = self.room.share(2);
         fit_notices(&mut result.notices, &mut for_notices);
         let mut room = self
@@ -241,7 +244,7 @@ impl Writer {
     }
 }
 
-/// Takes the notices' size from `room`. If they do not fit, they are shortened.
+/// Subtracts the notices' size from `room`, after shortening them if they do not fit.
 fn fit_notices(notices: &mut Vec<String>, room: &mut Size) {
     const CUT: &str = "The notices are cut short: `history` and `read` show more.";
     let size = |notice: &String| Size::of_item(notice, notice);

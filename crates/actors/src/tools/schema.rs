@@ -13,7 +13,8 @@ pub(super) fn pair<R: JsonSchema, T: JsonSchema>() -> [Map<String, Value>; 2] {
     [input::<R>(), output::<T>()]
 }
 
-/// The same for `undo`, whose `note` chooses changes and so is not what the other tools say of it.
+/// The schemas of `undo`. Its `note` selects changes, so the other tools' description of that
+/// argument is left out.
 pub(super) fn of_undo() -> [Map<String, Value>; 2] {
     let [mut input, output] = pair::<UndoRequest, FilesResult>();
     properties(&mut input)["note"] = json!({"type": "string"});
@@ -28,7 +29,8 @@ fn input<R: JsonSchema>() -> Map<String, Value> {
     schema
 }
 
-/// Puts the short words for a model in the place of the fields' docs, which are for programmers.
+/// Replaces the fields' doc comments, which are for programmers, with short descriptions for a
+/// model.
 fn describe(properties: &mut Value) {
     for (name, schema) in properties.as_object_mut().into_iter().flatten() {
         let Some(schema) = schema.as_object_mut() else { continue };
@@ -49,8 +51,8 @@ pub(super) fn remove_session(input: &mut Map<String, Value>) {
     properties(input).as_object_mut().map(|properties| properties.remove("session"));
 }
 
-/// The schema of the result `T` or an error. Clients check errors against it too, and many refuse
-/// a union at the top, so it requires no field.
+/// The schema of the result `T` or an error. Clients check errors against this schema too, and many
+/// refuse a union at the top level, so it is one object with no required field.
 fn output<T: JsonSchema>() -> Map<String, Value> {
     let mut error = of::<Detail>();
     properties(&mut error)["code"] = json!({"type": "string"});
