@@ -1,4 +1,5 @@
-//! What has happened to one file during a command that no recorded change explains.
+//! Finds a file's gap: the part of what happened to it during a command that no recorded change
+//! explains.
 
 use std::time::{Duration, Instant};
 
@@ -21,7 +22,7 @@ const MAX_RUNS: usize = 200;
 pub(super) struct Version {
     pub content: Content,
     pub mode: u32,
-    /// Where git has the text.
+    /// The git blob that holds the text, if there is one.
     pub blob: Option<Blob>,
 }
 
@@ -31,7 +32,7 @@ impl Version {
     }
 }
 
-/// Tells states apart as git does, which knows no permissions but the execute bit.
+/// What two states are compared by. Like git, this ignores all permissions but the execute bit.
 fn identity(side: Option<Side>) -> Option<(Hash, u32)> {
     side.map(|it| (it.hash, mode::for_git(it.mode)))
 }
@@ -40,7 +41,8 @@ pub(super) fn are_same(one: &Option<Version>, other: &Option<Version>) -> bool {
     identity(one.as_ref().map(Version::side)) == identity(other.as_ref().map(Version::side))
 }
 
-/// `None` if a link to a folder is on the way, as then another file is behind it.
+/// Resolves `name`. Returns `None` if the path leads through a link to a folder, because the file
+/// there is really another one.
 pub(super) fn key_of(engine: &Engine, name: &Name) -> Option<Key> {
     let (key, _) = engine.disk.roots.resolve(name.path(), Intent::ChangeLiteral).ok()?;
     (key.is_folded() || key.path() == name.path()).then_some(key)
@@ -64,13 +66,15 @@ pub(super) fn load(engine: &Engine, name: &Name) -> Result<Option<Version>> {
 /// A file, with its history at the same moment.
 pub(super) struct Observed {
     pub now: Option<Version>,
-    /// Its latest rows, the oldest first. Those from `first_new` on came during the command.
+    /// The file's latest rows in the history, oldest first. Those from `first_new` on were recorded
+    /// during the command.
     pub rows: Vec<PathRow>,
     pub first_new: usize,
 }
 
 impl Observed {
-    /// The inner error says why the file cannot be read, or that it was in use until `deadline`.
+    /// Reads the file and its rows so that they agree, retrying until `deadline`. The inner error
+    /// says why the file cannot be read, or that it stayed in use.
     pub fn of(
         engine: &Engine,
         store: &dyn Records,
@@ -79,8 +83,9 @@ impl Observed {
         deadline: Instant,
     ) -> Result<Result<Self, &'static str>> {
         loop {
-            // First the bytes, then the locks, then the history: a commit keeps its lock until it
-            // is recorded, so the history has whatever fileward had written at the first step.
+            // Read the bytes, then check the locks, then read the history. A commit keeps its lock
+            // until it is recorded, so in this order the history has every change that the bytes
+            // show.
             let (status, now) = (status_of(name), load(engine, name));
             let key = key_of(engine, name);
             let is_held = key.as_ref().is_some_and(|key| engine.disk.is_held(key));
@@ -94,7 +99,8 @@ impl Observed {
             let left = rows[first_new..].last().map(|row| row.after);
             let is_explained =
                 now.as_ref().is_ok_and(|it| left == Some(it.as_ref().map(Version::side)));
-            // A lease may end with no record, as when its change was turned down.
+            // Wait for a lease to end. It may leave no record, as when a person turns its change
+            // down.
             let deadline =
                 deadline + Duration::from_micros(if is_leased { LEASE_MICROS } else { 0 });
             match now {
@@ -116,10 +122,12 @@ impl Observed {
         &self.rows[self.first_new..]
     }
 
-    /// What the file would hold without the command: `base` with the recorded changes since. Also
-    /// says whether some of the command's effect could not be told from those changes.
+    /// What the file would hold without the command, which is `base` plus the changes recorded
+    /// since. The flag is true if some of the command's effect could not be told from those
+    /// changes.
     ///
-    /// The changes in `settled` are those of commands that began earlier, so they start further back.
+    /// `settled` has the ids of the changes of commands that began earlier. Those start from a
+    /// state before `base`, so the replay starts after them.
     pub fn expected(
         &self,
         engine: &Engine,
@@ -129,7 +137,8 @@ impl Observed {
     ) -> (Option<Version>, bool) {
         let (rows, start) = (self.new_rows(), base.as_ref().map(Version::side));
         let before = |row: &PathRow| row.before.filter(|_| row.source.is_none());
-        // A change may have come between the look at the history and the snapshot.
+        // Skip changes that `base` has already. One may have been made after the history was looked
+        // at and before the snapshot was taken.
         let early = rows.iter().take_while(|row| identity(before(row)) != identity(start));
         let in_base = early.clone().position(|row| identity(row.after) == identity(start));
         let skipped = rows.iter().rposition(|row| settled.contains(&row.change)).or(in_base);
@@ -151,7 +160,7 @@ impl Observed {
 
 struct Replay<'a> {
     engine: &'a Engine,
-    /// Texts at hand, of which the store may have no copy.
+    /// Texts that are in memory here, and that the store may not have.
     known: Vec<Option<Version>>,
     is_mixed: bool,
 }
@@ -168,7 +177,8 @@ impl Replay<'_> {
         })
     }
 
-    /// Makes the change of `row` in `expected`, from which the command had moved the file on.
+    /// Applies the change of `row` to `expected`, when the row starts from another text because the
+    /// command had changed the file first.
     fn past_gap(&mut self, expected: Option<Side>, row: &PathRow, is_own: bool) -> Option<Side> {
         let is_update = row.source.is_none() && row.before.is_some() && row.after.is_some();
         let sides = [expected, row.before, row.after]
@@ -187,7 +197,8 @@ impl Replay<'_> {
                 self.known.push(Some(expected));
             }
         }
-        // The session's own change of the command's lines can just be a part of the command's.
+        // If the session itself changed the command's lines, its change can count as part of the
+        // command's.
         if !is_whole && is_own && is_update {
             return expected;
         }
@@ -196,7 +207,8 @@ impl Replay<'_> {
     }
 }
 
-/// `later` without the change from `old` to `new`, and whether all of that could be taken back.
+/// Takes the change from `old` to `new` back out of `later`. The flag says whether all of it could
+/// be taken back.
 fn take_back([old, new, later]: [&[u8]; 3]) -> (Vec<u8>, bool) {
     if let Ok(merged) = merge(new, old, &[], later, None) {
         return (merged.bytes, true);

@@ -20,13 +20,13 @@ pub(super) struct Threat {
     pub verb: String,
     pub harm: Harm,
     pub kind: Kind,
-    /// Where git runs.
+    /// The folder in which git runs.
     pub folder: PathBuf,
-    /// The files that it names, unless it reaches all.
+    /// The files that the command names, or `None` if it may reach any file.
     pub named: Option<Reach>,
 }
 
-/// Each file with uncommitted work, and a session that has some there.
+/// Pairs of a path and a session that has uncommitted work in that file.
 type Work = Vec<(String, String)>;
 
 pub(super) fn check(engine: &Engine, runner: &Runner, threats: &[Threat]) -> Result<()> {
@@ -107,7 +107,8 @@ fn ignored_work(engine: &Engine) -> Result<Work> {
     Ok(work)
 }
 
-/// `parent` is given if the work is that of the agent which started this one.
+/// What to do instead of the refused command. `parent` is set if the work belongs to the agent that
+/// started this one.
 fn advice(threat: &Threat, parent: Option<String>, is_halfway: bool) -> String {
     let undo = "To take back only your own work, run `fileward undo` for your last change, or \
                 `fileward undo --since 30m` for more. `fileward diff` shows your work.";

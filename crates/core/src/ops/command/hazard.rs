@@ -1,9 +1,9 @@
-//! Which uncommitted work a git command would destroy or commit, going by its words.
+//! Works out from a git command's arguments which uncommitted work it would destroy or commit.
 
 /// A kind of file with uncommitted work.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Kind {
-    /// Any that git does not ignore.
+    /// Any file that git does not ignore.
     Any,
     Tracked,
     Untracked,
@@ -16,11 +16,12 @@ pub(super) enum Kind {
 pub(super) enum Harm {
     Destroys,
     Commits,
-    /// It does no harm unless a commit follows.
+    /// Staging does no harm unless a commit follows.
     Stages,
 }
 
-/// The files that a git command takes, at or below `paths`. With no paths, it takes them anywhere.
+/// What a git command does to the files of one kind at or below `paths`. If `paths` is empty, it
+/// affects such files anywhere.
 #[derive(Debug, PartialEq)]
 pub(super) struct Hazard<'a> {
     pub harm: Harm,
@@ -81,7 +82,8 @@ impl<'a> Arguments<'a> {
     }
 }
 
-/// `has_hidden_words` says that the shell adds operands, as `xargs` does.
+/// The hazards of `git VERB WORDS`. `has_hidden_words` is true if the shell adds more operands, as
+/// `xargs` does.
 pub(super) fn of<'a>(verb: &str, words: &[&'a str], has_hidden_words: bool) -> Vec<Hazard<'a>> {
     let with_value = match verb {
         "commit" => "mFCct",
@@ -117,7 +119,8 @@ pub(super) fn of<'a>(verb: &str, words: &[&'a str], has_hidden_words: bool) -> V
         "add" | "stage" if has("u", &["--update"]) => vec![at_paths(Stages, Tracked)],
         "add" | "stage" => vec![at_paths(Stages, Any)],
         "commit" if has("a", &["--all"]) => vec![anywhere(Commits, Tracked)],
-        // A message with quotes may have been taken for paths, so the index counts in any case.
+        // Parts of a quoted message may have been mistaken for paths, so assume that the index is
+        // committed too.
         "commit" if has_paths && !words.contains(&"--") || has("i", &["--include"]) => {
             vec![at_paths(Commits, Tracked), anywhere(Commits, Staged)]
         }
@@ -125,7 +128,7 @@ pub(super) fn of<'a>(verb: &str, words: &[&'a str], has_hidden_words: bool) -> V
         "commit" => vec![anywhere(Commits, Staged)],
         "checkout" | "switch" if is_forced && !names_files => vec![anywhere(Destroys, Tracked)],
         "checkout" if has("bB", &["--orphan", "--detach"]) => Vec::new(),
-        // A branch's name is taken for a path too, as the words do not tell them apart.
+        // A branch name is treated as a path too, because the two cannot be told apart here.
         "checkout" if has_paths => vec![at_paths(Destroys, Tracked)],
         "restore" if has("S", &["--staged"]) && !has("W", &["--worktree"]) => Vec::new(),
         "restore" => vec![at_paths(Destroys, Tracked)],

@@ -1,18 +1,20 @@
-//! Pairs removed with created files that have most of their lines in common.
+//! Detects moves with an edit, by pairing removed and created files that have most of their lines
+//! in common.
 
 use std::cmp::{Ordering, Reverse};
 use std::collections::HashSet;
 
 use crate::hash::Hash;
 
-/// How many lines are compared in all. Files that are left over stay a removal and a creation.
+/// The most lines that are compared in total. Files that are not reached stay a removal and a
+/// creation.
 const MAX_WORK: usize = 4 << 20;
 /// What a pair costs besides its lines, so that many small files are bounded too.
 const PAIR_WORK: usize = 4;
 
 /// A text's lines, in no order and without their indentation.
 pub(super) struct Lines {
-    /// The hash and the length of each that is not blank, sorted.
+    /// The hash and the length of each line that is not blank, sorted.
     lines: Vec<(u64, usize)>,
     size: usize,
 }
@@ -39,8 +41,8 @@ impl Lines {
     }
 }
 
-/// Those of `candidates` that are more than half alike, the best first and with each file once.
-/// A candidate has the ids of a removed and a created file, which `lines` takes.
+/// Returns the candidates that are more than half alike, best first, and uses each file at most
+/// once. A candidate is the ids of a removed and a created file, and `lines` looks up their texts.
 pub(super) fn pairs<'a>(
     candidates: impl Iterator<Item = [usize; 2]>,
     lines: impl Fn([usize; 2]) -> Option<[&'a Lines; 2]>,

@@ -1,19 +1,20 @@
-//! Records what a shell command changes, in two halves that different processes may run.
+//! Records what a shell command changes. The work has two halves, [`begin`] before the command and
+//! [`end`] after it, which different processes may run.
 //!
 //! | module | job |
 //! | --- | --- |
-//! | `words`, `reach` | which files a command line names, and whether it lets git change files |
-//! | `hazard`, `guard` | refusing a git command that would take others' uncommitted work |
-//! | `register` | the commands that are under way, as files in the store's folder |
-//! | `scan` | finding the files that git does not have as they are |
-//! | `snapshot` | keeping those before the command |
-//! | `gap` | what has happened to one file that no recorded change explains |
-//! | `parties` | which of the overlapping commands that belongs to |
-//! | `sweep` | the files in which git may have had a part |
-//! | `settle` | doing that for every file that may have changed |
-//! | `likeness` | which created files are removed ones with an edit |
-//! | `record` | making changes of the history from it |
-//! | `report` | the result |
+//! | `words`, `reach` | find the files that a command line names, and whether git changes files |
+//! | `hazard`, `guard` | refuse a git command that would take others' uncommitted work |
+//! | `register` | lists the running commands, as files in the store's folder |
+//! | `scan` | finds the files that differ from git's index |
+//! | `snapshot` | keeps the texts of those files before the command |
+//! | `gap` | finds what happened to a file that no recorded change explains |
+//! | `parties` | decides which of several overlapping commands made that change |
+//! | `sweep` | tracks the files that git itself may have changed |
+//! | `settle` | uses those three on every file that may have changed |
+//! | `likeness` | detects files that were moved and edited |
+//! | `record` | writes the outcome to the history |
+//! | `report` | builds the result and its notices |
 
 mod gap;
 mod guard;
@@ -49,18 +50,19 @@ use crate::terms::Terms;
 
 /// Who runs a command.
 pub struct Runner<'a> {
-    /// The session, or the lack of one.
+    /// The caller, with its session if it has one.
     pub caller: &'a Caller,
-    /// Its note and its policy.
+    /// The caller's note and policy.
     pub terms: &'a Terms,
-    /// The stamps that it has in memory.
+    /// The stamps that the session has in memory.
     pub stamps: &'a [(Key, Stamp)],
 }
 
 /// The result of a command, and the stamps that its session has to set or clear.
 pub type Ended = (CommandResult, Vec<(Key, Option<Stamp>)>);
 
-/// The half before the command. `None` if another half is running, so that it has to be tried again.
+/// Runs the half before the command. Returns `None` if a half of another command is running, and
+/// must then be tried again.
 pub fn begin(
     engine: &Engine,
     runner: &Runner,
@@ -77,7 +79,8 @@ pub fn begin(
         folder.canonicalize().map_err(|it| Error::system("reach", folder.display(), it))?;
     let reach = Reach::of(&request.line, &folder, &engine.disk.roots);
     if request.guarded {
-        // A host that is about to write a file could erase what the command does to it.
+        // Wait for leases first, because a host that is about to write a file could erase what the
+        // command does to it.
         let names = reach.matcher();
         lease::outwait(engine, runner.caller, |path| {
             let name = Name::of(path);
@@ -98,7 +101,8 @@ pub fn begin(
         expires: request
             .lifetime
             .map(|it| now().saturating_add(it.as_micros().try_into().unwrap_or(u64::MAX))),
-        // Read before the files, so that a change in between is among the later ones.
+        // Read this before the files, so that a change made in between counts as one during the
+        // command.
         newest: store.newest_change()?,
         roots: engine.disk.roots.all().iter().map(|root| Name::of(root)).collect(),
         reach,
@@ -107,7 +111,8 @@ pub fn begin(
     let snapshot = Snapshot::take(engine, store, &register, &command);
     let added = snapshot.and_then(|snapshot| register.add(&command, &snapshot));
     if let Some(life) = added.inspect_err(|_| register.remove(&command))? {
-        // If this process is killed, an undo must not take an older change for the newest.
+        // Note a possibly unrecorded change. If this process is killed, a later undo then does not
+        // mistake an older change for the newest.
         let note = runner.caller.lasting_name().map(|name| Unrecorded::note(&engine.disk, name));
         engine.commands.lock().insert(command.name, (life, note));
     }
@@ -118,7 +123,7 @@ fn paths(names: &BTreeSet<Name>) -> Vec<PathBuf> {
     names.iter().map(|it| it.path().into()).collect()
 }
 
-/// The half after the command. `None` as for [`begin`].
+/// Runs the half after the command. Like [`begin`], it returns `None` if it must be tried again.
 pub fn end(engine: &Engine, runner: &Runner, id: &str) -> Result<Option<Ended>> {
     if engine.history().is_none() {
         return Ok(Some(Ended::default()));
@@ -132,19 +137,19 @@ pub fn end(engine: &Engine, runner: &Runner, id: &str) -> Result<Option<Ended>> 
              store was removed."
         ))
     })?;
-    // After a failure it stays, to be ended again or to expire.
+    // If this fails, the command stays open, so that it can be ended again or expire.
     let ended = settle::settle(engine, &register, &command, Some(runner));
     let mut ended = ended.inspect_err(|_| runner.caller.note_unrecorded(engine))?;
     (ended.0.viewed, ended.0.folders) =
         (paths(&command.reach.viewed), paths(&command.reach.folders));
     register.remove(&command);
-    // This command is recorded, whatever becomes of the others.
+    // This command has been recorded, so a failure to expire others must not fail it.
     let _ = expire(engine, &register, |_| false);
     Ok(Some(ended))
 }
 
-/// Lets the session's guarded commands expire now, as their ends will not come. `None` as for
-/// [`begin`].
+/// Makes the session's guarded commands expire now, because their ends will never be reported. Like
+/// [`begin`], it returns `None` if it must be tried again.
 pub fn abandon(engine: &Engine, runner: &Runner) -> Result<Option<()>> {
     let is_own = |it: &Open| it.line.is_some() && it.session.as_deref() == runner.caller.name();
     if engine.history().is_none() || !register::peek(engine).iter().any(is_own) {
@@ -161,12 +166,12 @@ pub fn under_way(engine: &Engine) -> Vec<(String, String)> {
     commands.into_iter().filter_map(|it| it.session.zip(it.line)).collect()
 }
 
-/// Records with no author what was changed during the commands that nobody will end.
+/// Closes the commands that nobody will end, and records their changes with no author.
 fn expire(engine: &Engine, register: &Register, is_given_up: impl Fn(&Open) -> bool) -> Result<()> {
     for command in register.commands()? {
         let is_over = is_given_up(&command) || register.has_expired(&command);
         if is_over && command.is_inside(engine) {
-            // One that cannot be recorded must not stop all later commands.
+            // A command that cannot be recorded must not block all later commands.
             if let Err(error) = settle::settle(engine, register, &command, None) {
                 tracing::warn!(%error, "cannot record an expired command");
             }

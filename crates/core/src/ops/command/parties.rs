@@ -1,4 +1,5 @@
-//! What ties a command to a file, which decides between commands that overlap.
+//! Rates how strongly a command is tied to a file. If several commands ran at the same time, the
+//! one with the strongest tie is taken to have changed it.
 
 use std::collections::BTreeSet;
 
@@ -9,7 +10,7 @@ use crate::api::Result;
 use crate::engine::Engine;
 use crate::store::{Credit, PathRow, Records};
 
-/// From the weakest to the strongest.
+/// A command's tie to a file, from the weakest to the strongest.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Tie {
     None,
@@ -18,7 +19,7 @@ pub(super) enum Tie {
     /// The command lets git change files.
     Git,
     Named,
-    /// The command lets git change files, and this one is now as HEAD has it.
+    /// The command lets git change files, and this file now matches HEAD.
     Wiped,
 }
 
@@ -36,7 +37,8 @@ impl Tie {
 pub(super) struct Party<'a> {
     pub command: &'a Open,
     pub snapshot: Snapshot,
-    /// HEAD or the stash has moved, and no command's words explain that.
+    /// Whether HEAD or the stash has moved although no command line explains it, as when a script
+    /// runs git.
     pub hides_git: bool,
     pub read: BTreeSet<Name>,
     names: Box<dyn Fn(&Name) -> bool + 'a>,
@@ -64,12 +66,13 @@ impl<'a> Party<'a> {
         self.command.reach.runs_git || self.hides_git
     }
 
-    /// Whether its end looks at the file.
+    /// Whether the file is among those that this command's end will look at.
     pub fn watches(&self, name: &Name) -> bool {
         name.is_within(&self.command.roots) && !name.is_within(&self.snapshot.hidden)
     }
 
-    /// Its tie to a file that has these latest `rows`, and that `is_clean` if HEAD has it as it is.
+    /// The command's tie to a file. `rows` are the file's latest changes, and `is_clean` says
+    /// whether it matches HEAD.
     pub fn tie(&self, name: &Name, rows: &[PathRow], is_clean: bool) -> Tie {
         let session = self.command.session.as_deref();
         let is_own = |row: &PathRow| {

@@ -1,4 +1,5 @@
-//! Which files a command line names, and whether it lets git bring in or wipe out lines.
+//! Works out a command line's reach: the files that it names, and whether it runs a git command
+//! that adds or removes lines in the work tree.
 
 use std::collections::BTreeSet;
 use std::path::{Component, Path, PathBuf};
@@ -35,13 +36,14 @@ const PREFIXES: [&str; 17] = [
     "!", "command", "do", "elif", "else", "env", "exec", "if", "nice", "nohup", "sudo", "then",
     "time", "timeout", "while", "xargs", "{",
 ];
-/// Beside a git command, what these name is only looked at. Otherwise it may feed a pipe.
+/// Programs that only read. In a line that lets git change files, their arguments do not count as
+/// named. In other lines they do, because the output may be piped to a program that writes.
 const READERS: [&str; 13] = [
     "[", "cat", "diff", "echo", "find", "grep", "head", "ls", "printf", "rg", "tail", "test", "wc",
 ];
-/// These print the files that they name. So does `sed -n`.
+/// Programs that print the files that they name. `sed -n` counts as one too.
 const VIEWERS: [&str; 7] = ["bat", "cat", "head", "less", "more", "nl", "tail"];
-/// How deep shells may start shells.
+/// How many levels of `sh -c` are followed.
 const MAX_DEPTH: usize = 8;
 const MAX_PATCH_BYTES: u64 = 16 << 20;
 
@@ -53,19 +55,20 @@ pub(super) struct Reach {
     pub sweep: Sweep,
     #[serde(default)]
     pub commits: bool,
-    /// Files, and folders with all that is below them.
+    /// The named files and folders. A folder includes everything below it.
     pub paths: BTreeSet<Name>,
-    /// Parts of longer words, such as a script. They name only files.
+    /// Paths found inside longer words, such as an inline script. They count only as files, never
+    /// as folders.
     files: BTreeSet<Name>,
-    /// Each with the folder that it starts from.
+    /// The globs, each with the folder that it starts from.
     globs: Vec<(Name, String)>,
-    /// What its git commands could do to uncommitted work, in their order.
+    /// What the line's git commands could do to uncommitted work, in the order in which they run.
     #[serde(skip)]
     pub threats: Vec<Threat>,
-    /// The folders that it starts in or goes to.
+    /// The folders that the line starts in or changes to.
     #[serde(default)]
     pub folders: BTreeSet<Name>,
-    /// The files that it prints, or prints a part of.
+    /// The files that the line prints in whole or in part.
     #[serde(default)]
     pub viewed: BTreeSet<Name>,
 }
@@ -90,7 +93,7 @@ impl Reach {
         reader.reach
     }
 
-    /// Compiles the test of whether it names a file.
+    /// Returns a function that says whether the line names a file.
     pub fn matcher(&self) -> impl Fn(&Name) -> bool {
         let compile = |(folder, glob): &(Name, String)| {
             let mut builder = GitignoreBuilder::new(".");
@@ -208,7 +211,7 @@ impl Reader<'_> {
                 let (above, last) = path.split_at(path.rfind('/').map_or(0, |at| at + 1));
                 last.starts_with('*').then(|| reader.name(&format!("{above}**/{last}"), folder));
             }
-            // A variable may have led to any folder.
+            // If the folder has a variable in it, git may be running anywhere.
             let is_known = !paths.is_empty() && !folder.to_string_lossy().contains('$');
             let named = is_known.then_some(reader.reach);
             self.reach.threats.push(Threat {
@@ -221,7 +224,8 @@ impl Reader<'_> {
         }
     }
 
-    /// Names the files in the headers of patches. One from a pipe may change any file.
+    /// Adds the files that the headers of these patches name. A patch that comes from a pipe cannot
+    /// be read, so it counts as naming the whole folder.
     fn patches<'a>(&mut self, files: impl Iterator<Item = &'a str>, input: &str, folder: &Path) {
         let read = |word| {
             let path = join(folder, word);
@@ -242,7 +246,7 @@ impl Reader<'_> {
         }
     }
 
-    /// Takes a word for a file, a folder or a glob.
+    /// Treats a word as the name of a file or a folder, or as a glob.
     fn name(&mut self, word: &str, folder: &Path) {
         self.mention(word, folder);
         let word = word.strip_prefix('-').map_or(Some(word), |flag| Some(flag.split_once('=')?.1));
@@ -252,13 +256,14 @@ impl Reader<'_> {
             self.reach.globs.push((Name::of(&real(join(folder, plain))), glob.into()));
         }
         let path = join(folder, word);
-        // A folder above the roots is more likely a lone `/` in some expression.
+        // Ignore paths outside the roots. A folder above them is more likely a lone `/` in some
+        // expression.
         let inside =
             [real(path.clone()), path].into_iter().filter(|it| self.roots.split(it).is_some());
         self.reach.paths.extend(inside.map(|it| Name::of(&it)));
     }
 
-    /// Takes each part of a text for a file, as in `open("a.txt", "w")`.
+    /// Treats each part of a text as a possible file name, as in `open("a.txt", "w")`.
     fn mention(&mut self, text: &str, folder: &Path) {
         let parts = text.split(|it: char| it.is_whitespace() || "'\"`(),;:=<>".contains(it));
         let parts = parts.filter(|it| !it.is_empty() && *it != text);
@@ -266,7 +271,7 @@ impl Reader<'_> {
     }
 }
 
-/// Where links lead, if it exists.
+/// The path with its links followed, or the path as it is if it does not exist.
 fn real(path: PathBuf) -> PathBuf {
     path.canonicalize().unwrap_or(path)
 }

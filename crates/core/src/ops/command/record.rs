@@ -1,4 +1,4 @@
-//! Makes changes of the history from what a command did, and moves its session's stamps along.
+//! Writes what a command did to the history, and updates its session's stamps to match.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
@@ -21,13 +21,13 @@ use crate::store::{
 };
 use crate::text::{self, Span, delta};
 
-/// How much text is held so that files can be looked at together.
+/// How much text is held in memory so that files can be compared with each other.
 const HELD_BYTES: usize = 8 << 20;
 
 /// What a command did to one path.
 pub(super) struct Gap {
     pub name: Name,
-    /// The same as the store has it.
+    /// The path as the history stores it.
     pub path: Vec<u8>,
     pub before: Option<Version>,
     pub after: Option<Version>,
@@ -35,15 +35,16 @@ pub(super) struct Gap {
     /// The command names the file, but git may have made some of the change.
     pub has_git_part: bool,
     pub has_author: bool,
-    /// It had no uncommitted work.
+    /// Whether the file had no uncommitted work before the command.
     pub was_clean: bool,
 }
 
-/// Which of a command's changes a file is in. Mostly there is only one.
+/// Decides which of a command's changes a file goes into. Most commands have only one change.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) struct Group {
-    /// It is new, and a folder was in its place or a file in that of its folder. No transaction can
-    /// turn one into the other, so it has to be undone before the rest.
+    /// Whether the file is new, and took the place of a folder or lies in a folder that took the
+    /// place of a file. One transaction cannot reverse that, so such files are undone before the
+    /// rest.
     pub is_in_the_way: bool,
     pub has_author: bool,
 }
@@ -58,20 +59,20 @@ struct Part {
     old_text: Option<Text>,
 }
 
-/// Whose lost work in a file the session hears of. Each includes those before it.
+/// Whose lost work in a file the session is told about. Each variant includes those before it.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 enum Concern {
     OtherSessions,
     /// Also work that no session is known to have done, such as a person's.
     Others,
-    /// Also its own, as git may have wiped that out.
+    /// Also the session's own work, because git may have wiped it out.
     Everyone,
 }
 
-/// What is known of a command besides its files.
+/// The facts about a command that its notices are made from.
 #[derive(Default)]
 pub(super) struct Remarks {
-    /// By author, the stored paths that had work which is gone.
+    /// For each author, the stored paths in which the command removed or replaced uncommitted work.
     pub hit: BTreeMap<Option<Arc<str>>, BTreeSet<Vec<u8>>>,
     /// The stored paths that are unclaimed because git may have had a part in them.
     pub with_git_part: BTreeSet<Vec<u8>>,
@@ -79,28 +80,29 @@ pub(super) struct Remarks {
     pub skipped: BTreeMap<&'static str, BTreeSet<Name>>,
 }
 
-/// The changes of a command, while its files are gone through.
+/// The changes of a command, which are collected file by file and then saved.
 pub(super) struct Draft<'a> {
     engine: &'a Engine,
     store: &'a dyn Records,
-    /// With HEAD as it was before the command.
+    /// The repository, with HEAD as it was before the command.
     git: Option<(&'a Git, Option<&'a Head>)>,
     session: Option<&'a str>,
     parts: Vec<Part>,
-    /// How many bytes the store has to take.
+    /// How many bytes the history will need for the parts so far.
     size: usize,
-    /// The files that may have had uncommitted work, each with whose loss is told.
+    /// The files that may have had uncommitted work, each with whose losses to report.
     overwritten: Vec<(Overwritten, Concern)>,
-    /// By part, the texts that are searched for removed names and for moves with an edit.
+    /// The texts that are searched for removed names and for moves with an edit, by index in
+    /// `parts`.
     compared: BTreeMap<usize, ([Content; 2], Vec<Span>)>,
     /// The bytes in `compared` and in `overwritten`.
     held: [usize; 2],
     remarks: Remarks,
 }
 
-/// What the history has taken.
+/// What was saved to the history.
 pub(super) struct Saved {
-    /// With their ids, and with no text.
+    /// The changes with their ids, and without their texts.
     pub changes: Vec<(Group, ChangeRecord)>,
     pub stamps: Vec<(Key, Option<Stamp>)>,
     pub remarks: Remarks,
@@ -125,7 +127,7 @@ impl<'a> Draft<'a> {
         self.remarks.skipped.entry(reason).or_default().insert(name.clone());
     }
 
-    /// Adds a file, which has these latest `rows`.
+    /// Adds a changed file. `rows` are its latest rows in the history.
     pub fn add(&mut self, gap: Gap, rows: &[PathRow]) {
         self.note_work(&gap, rows);
         let Gap { name, path, before, after, credit, has_author, has_git_part, .. } = gap;
@@ -178,7 +180,8 @@ impl<'a> Draft<'a> {
     fn concern(&self, credit: Credit, has_git_part: bool, is_removed: bool) -> Concern {
         if credit == Credit::Git || has_git_part {
             Concern::Everyone
-        // Without git nothing is committed, and an unclaimed edit may be the person's own.
+        // Outside git all work is uncommitted, and an unclaimed edit may be the person's own. So
+        // only other sessions' losses are reported in those cases.
         } else if self.git.is_some() && (credit == Credit::Own || is_removed) {
             Concern::Others
         } else {
@@ -186,7 +189,8 @@ impl<'a> Draft<'a> {
         }
     }
 
-    /// Remembers a file in which the command may have hit work that its session should hear of.
+    /// Remembers a file in which the command may have destroyed work that its session should be
+    /// told about.
     fn note_work(&mut self, gap: &Gap, rows: &[PathRow]) {
         let concern = self.concern(gap.credit, gap.has_git_part, gap.after.is_none());
         let is_others = |row: &PathRow| {
@@ -211,7 +215,8 @@ impl<'a> Draft<'a> {
     fn find_hit_work(&mut self) {
         let (files, concerns): (Vec<_>, Vec<_>) = self.overwritten.drain(..).unzip();
         self.held[1] = 0;
-        // The old bytes matter more than who wrote them.
+        // A failure is ignored, because recording the old bytes matters more than naming their
+        // authors.
         let authors = hit_authors(self.engine, self.git, &files).unwrap_or_default();
         for ((file, concern), authors) in files.iter().zip(concerns).zip(authors) {
             for by in authors {
@@ -260,7 +265,7 @@ impl<'a> Draft<'a> {
             let is_namesake = |it: &usize| {
                 self.parts[*it].name.path().file_name() == part.name.path().file_name()
             };
-            // All empty files are alike.
+            // All empty files have the same bytes, so those are paired only if their names match.
             let any = sources.len().checked_sub(1).filter(|_| side.hash != Hash::of(b""));
             let Some(at) = sources.iter().rposition(is_namesake).or(any) else { continue };
             self.join(sources.remove(at), index);
@@ -289,7 +294,8 @@ impl<'a> Draft<'a> {
         let file_name = |index: usize| self.parts[index].name.path().file_name();
         let mut by_name = HashMap::<_, Vec<usize>>::new();
         removed.iter().for_each(|it| by_name.entry(file_name(*it)).or_default().push(*it));
-        // Namesakes come first, so that the files of a moved folder are found before the work is spent.
+        // Files with the same name are compared first, so that a moved folder is found before the
+        // work limit is reached.
         let namesakes = created.iter().flat_map(|&to| {
             by_name.get(&file_name(to)).into_iter().flatten().map(move |&from| [from, to])
         });
@@ -301,7 +307,7 @@ impl<'a> Draft<'a> {
         self.find_hit_work();
     }
 
-    /// As [`Self::join`], for texts that differ.
+    /// Like [`Self::join`], but for two texts that differ.
     fn join_edited(&mut self, from: usize, to: usize) {
         let (old, new) = (self.compared[&from].0[0].clone(), self.compared[&to].0[1].clone());
         let spans = text::spans(&old.bytes, &new.bytes);
@@ -311,7 +317,8 @@ impl<'a> Draft<'a> {
         }
         self.size += delta.len();
         let Part { record: source, has_git_part, .. } = &self.parts[from];
-        // Of the work that the removal seemed to hit, only what the edit changed is gone.
+        // The removal seemed to destroy all work in the file. Now that it is a move, only what the
+        // edit changed is lost.
         if self.remarks.hit.values().any(|paths| paths.contains(&source.path)) {
             let sides = [(&old, source.before), (&new, self.parts[to].record.after)]
                 .map(|(content, side)| Some((content.clone(), side?.mode)));
@@ -326,7 +333,7 @@ impl<'a> Draft<'a> {
         self.compared.insert(to, ([old, new], spans));
     }
 
-    /// Makes one move of the parts that remove and create a file.
+    /// Turns the removal `from` and the creation `to` into one move.
     fn join(&mut self, from: usize, to: usize) {
         let source = std::mem::take(&mut self.parts[from].record);
         if source.credit != Credit::Git {
@@ -359,7 +366,7 @@ impl<'a> Draft<'a> {
             };
             let old = if record.source.is_some() { &new.bytes[..] } else { &[] };
             let size = new.bytes.len() - old.len();
-            // Taking back a creation needs none of its bytes.
+            // If the text does not fit, it can be left out: undoing a creation does not need it.
             if self.engine.keeps(self.size + size) {
                 self.size += size;
                 record.delta =
@@ -435,8 +442,9 @@ impl<'a> Draft<'a> {
     }
 }
 
-/// The session's fresh stamps of its own files stay fresh. They are not whole, as it has not seen
-/// what the command wrote.
+/// Updates the session's fresh stamps of the files that its command changed. The session can still
+/// edit those files, but must read them again before replacing them, because it has not seen what
+/// the command wrote.
 fn moved_stamps(
     engine: &Engine,
     store: &dyn Records,

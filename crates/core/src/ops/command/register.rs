@@ -1,11 +1,11 @@
-//! The commands that are under way, as files in `commands/` in the store's folder.
+//! Keeps the list of running commands, as files in `commands/` in the store's folder.
 //!
-//! | file | has |
+//! | file | content |
 //! | --- | --- |
-//! | `lock` | the lock that one half at a time holds, so no two record the same difference |
-//! | `HASH.open` | an [`Open`]. It is made last, and is locked if the command expires with its process |
-//! | `HASH.files`, `HASH.index` | its [`Snapshot`], and a hard link of git's index |
-//! | `last` | the snapshot of the command that ended last, which spares reading files again |
+//! | `lock` | held by one half at a time, so that no two record the same difference |
+//! | `HASH.open` | an [`Open`]; written last, and locked if the command expires with its process |
+//! | `HASH.files`, `HASH.index` | the command's [`Snapshot`], and a hard link of git's index |
+//! | `last` | the snapshot of the command that ended last, which saves reading files again |
 //! | `closed` | a list of [`Closed`] |
 
 use std::collections::BTreeSet;
@@ -31,24 +31,25 @@ const FOLDER: &str = "commands";
 /// A command that has begun.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Open {
-    /// The name of its files.
+    /// The `HASH` in the names of the command's files.
     pub name: String,
     pub session: Option<String>,
-    /// Kept only for a guarded command, whose fileward calls find their session by it.
+    /// The command line. It is kept only for a guarded command, so that a fileward call inside it
+    /// can find its session.
     #[serde(default)]
     pub line: Option<String>,
     pub started: u64,
-    /// Without a time, it expires with its process.
+    /// When the command expires. With `None`, it expires when its process ends.
     pub expires: Option<u64>,
-    /// The id of the newest change before it.
+    /// The id of the newest change when the command began.
     pub newest: u64,
     pub roots: BTreeSet<Name>,
     pub reach: Reach,
-    /// The files that its session had stamps of in memory, where other processes cannot look.
+    /// The files that the session had stamps for in memory, which other processes cannot see.
     pub read: BTreeSet<Name>,
 }
 
-/// A command that has ended, for those that it overlapped.
+/// A command that has ended. It is remembered for the commands that ran at the same time.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Closed {
     pub started: u64,
@@ -59,7 +60,7 @@ pub(super) struct Closed {
     pub changes: Vec<u64>,
 }
 
-/// The folder, which is locked until this is dropped.
+/// The folder of commands, which stays locked until this value is dropped.
 pub(super) struct Register<'a> {
     engine: &'a Engine,
     folder: PathBuf,
@@ -70,7 +71,7 @@ pub(super) fn name_of(caller: &Caller, id: &str) -> String {
     Hash::of(format!("{}\0{id}", caller.name().unwrap_or_default()).as_bytes()).to_string()
 }
 
-/// The commands that are under way, with no lock taken and nothing written.
+/// Lists the running commands without taking the lock or writing anything.
 pub(super) fn peek(engine: &Engine) -> Vec<Open> {
     let folders = engine.disk.store_folders();
     let entries = folders.iter().flat_map(|it| fs::read_dir(it.join(FOLDER))).flatten().flatten();
@@ -80,7 +81,7 @@ pub(super) fn peek(engine: &Engine) -> Vec<Open> {
 }
 
 impl Open {
-    /// Whether this instance reaches all the files that it watches.
+    /// Whether this instance's roots cover all the files that the command watches.
     pub fn is_inside(&self, engine: &Engine) -> bool {
         self.roots.iter().all(|root| engine.disk.roots.split(root.path()).is_some())
     }
@@ -91,9 +92,10 @@ fn failed(cause: io::Error) -> Error {
 }
 
 impl<'a> Register<'a> {
-    /// The one that has the command `name`, or else the current one. `None` if it is locked.
+    /// Opens the register that has the command `name`, or else the current one. Returns `None` if
+    /// another half holds its lock.
     pub fn try_open(engine: &'a Engine, name: Option<&str>) -> Result<Option<Self>> {
-        // `git init` moves the store.
+        // The command may be in an earlier register, because `git init` moves the store.
         let earlier = name.and_then(|name| {
             let mut folders = engine.disk.store_folders().into_iter().map(|it| it.join(FOLDER));
             folders.find(|it| it.join(name).with_extension("open").exists())
@@ -155,7 +157,8 @@ impl<'a> Register<'a> {
         self.folder.join(&command.name).with_extension(kind)
     }
 
-    /// If the command expires with its process, gives the file that must stay open until its end.
+    /// Registers a command. If it expires with its process, this returns the locked file that must
+    /// stay open until the command ends.
     pub fn add(&self, command: &Open, snapshot: &Snapshot) -> Result<Option<File>> {
         self.write(&format!("{}.files", command.name), snapshot)?;
         self.write(&format!("{}.open", command.name), command)?;
@@ -175,7 +178,8 @@ impl<'a> Register<'a> {
     pub fn remove(&self, command: &Open) {
         let _ = fs::remove_file(self.file(command, "open"));
         let _ = fs::remove_file(self.index(command));
-        // Some file systems first write out a file that replaces another.
+        // Remove the old file first, because some file systems flush a file that is renamed over
+        // another.
         let _ = fs::remove_file(self.folder.join("last"));
         let _ = fs::rename(self.file(command, "files"), self.folder.join("last"));
     }
@@ -186,7 +190,7 @@ impl<'a> Register<'a> {
         all.into_iter().filter(|it| it.ended >= time).collect()
     }
 
-    /// Tells the commands that are still open of one that has ended.
+    /// Records that a command has ended, for the commands that are still open.
     pub fn close(&self, closed: Closed, still_open: &[Open]) -> Result<()> {
         let Some(oldest) = still_open.first() else { return Ok(()) };
         let mut list = self.closed_since(oldest.started);

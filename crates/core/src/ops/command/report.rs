@@ -1,4 +1,5 @@
-//! The result of a command, as far as its session's policy lets it see the files.
+//! Builds the result of a command and its notices, leaving out the files that the session's policy
+//! hides.
 
 use std::collections::HashSet;
 

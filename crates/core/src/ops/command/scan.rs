@@ -1,4 +1,4 @@
-//! Finds the files that git does not have as they are. Outside git, that is all of them.
+//! Finds the files whose current text git could not give back. Outside git, that is every file.
 
 use std::borrow::Borrow;
 use std::collections::{BTreeMap, BTreeSet};
@@ -27,12 +27,12 @@ impl Name {
         path_from(&self.0)
     }
 
-    /// Whether it is one of `places`, or below one.
+    /// Whether the path is one of `places`, or lies below one.
     pub fn is_within(&self, places: &BTreeSet<Self>) -> bool {
         self.path().ancestors().any(|it| places.contains(path_bytes(it)))
     }
 
-    /// git's name for it, if it is below the top of the work tree.
+    /// The path as git names it, if it is inside the work tree.
     pub fn in_git(&self, git: &Git) -> Option<&[u8]> {
         self.path().strip_prefix(&git.top).ok().map(path_bytes)
     }
@@ -63,17 +63,18 @@ impl From<String> for Name {
 /// The files under some roots at one moment.
 #[derive(Default)]
 pub(super) struct Scan {
-    /// Those that differ from the index or are not in it, each with its entry there.
+    /// The files that differ from the index or are not in it, each with its index entry.
     pub dirty: BTreeMap<Name, Option<Entry>>,
-    /// Where the index differs from HEAD, with HEAD's entry.
+    /// The files whose index entry differs from HEAD, each with HEAD's entry.
     pub staged: BTreeMap<Name, Option<Entry>>,
-    /// What is ignored, and other repositories.
+    /// Ignored files and folders, and nested repositories.
     pub hidden: BTreeSet<Name>,
     pub position: Position,
 }
 
 impl Scan {
-    /// Asks git, with this index, about the roots in its work tree, and walks the others.
+    /// Scans the roots. git is asked about those in its work tree, using the given index file. The
+    /// others are walked.
     pub fn of(roots: &BTreeSet<Name>, git: Option<(&Git, &Path)>) -> Result<Self> {
         let (mut scan, mut in_git) = (Self::default(), Vec::new());
         for root in roots {
@@ -109,7 +110,8 @@ impl Scan {
         let mut walker = WalkBuilder::new(root);
         walker.hidden(false).ignore(false).require_git(false).parents(in_git).git_global(in_git);
         walker.filter_entry(|it| it.file_name() != ".git" && !is_private(it.file_name()));
-        // The walker does not say what it passes over, so that is what remains of each folder.
+        // The walker does not report what it ignores. So list each folder as hidden, and unmark the
+        // entries that the walker then visits.
         for entry in walker.build().flatten() {
             self.hidden.remove(path_bytes(entry.path()));
             if entry.file_type().is_some_and(|it| it.is_dir()) {

@@ -20,11 +20,13 @@ use crate::stamp::now;
 use crate::store::{Blob, Credit, Filter, Records};
 use crate::text::{merge::merge, with_line_ends};
 
-/// How many clean files' texts are asked of git, and held, at once.
+/// How many clean files' texts are fetched from git and held in memory at once.
 const FILES_AT_ONCE: usize = 256;
-/// How long all the files together are waited for. A commit is over in that time, but a lock is not.
+/// The total time to wait for files that are in use. It is long enough for a commit to finish, but
+/// not meant to outlast a caller's lock.
 const PATIENCE: Duration = Duration::from_millis(500);
-/// How often the files are gone through if changes of them keep being recorded meanwhile.
+/// How many times the files are gone through, if other changes to them keep being recorded
+/// meanwhile.
 const TRIES: usize = 3;
 const NOT_KEPT: &str = "its earlier bytes were too large to keep, or could not be read";
 const CONVERTED: &str = "git had its earlier bytes only in a converted form, so mixed line endings \
@@ -37,7 +39,7 @@ enum Base {
     InGit(Entry),
 }
 
-/// A clean file's text from git, with what tells which line endings the file had.
+/// A clean file's text from git, with the clues to which line endings the file had on disk.
 struct Checkout {
     text: Vec<u8>,
     /// The file's size, if the index has it.
@@ -59,10 +61,11 @@ impl Checkout {
         Some(Self { text: text?, size, recorded: last.map(|it| it.hash) })
     }
 
-    /// The bytes that the file had, if its size or else its hash picks one kind of line ending.
+    /// Returns the bytes that the file had, by trying each kind of line ending against its size, or
+    /// against its hash if the size is not known.
     fn original(&self) -> Option<Vec<u8>> {
         let fits = |text: &Vec<u8>| match self.size {
-            // The index keeps only the low bits.
+            // The index keeps only the low 32 bits of the size.
             Some(size) => text.len() as u32 == size,
             None => self.recorded.is_some_and(|hash| hash == Hash::of(text)),
         };
@@ -82,13 +85,15 @@ struct Settling<'a> {
     settled: Vec<u64>,
     /// The files that differ from HEAD now. They are looked up only if git may have changed some.
     unclean: Option<HashSet<Vec<u8>>>,
-    /// The files that git took along with HEAD, unless their bases have that part already.
+    /// The files that git changed because HEAD moved, except those whose bases include that change
+    /// already.
     carried: Differences,
     /// What else git may have changed, for this command or for another.
     sweep: Sweep,
 }
 
-/// Records what changed during `command`. With no runner it has expired, and gets no author.
+/// Records what changed during `command`. If there is no runner, the command has expired and its
+/// change gets no author.
 pub(super) fn settle(
     engine: &Engine,
     register: &Register,
@@ -136,7 +141,8 @@ pub(super) fn settle(
         if settling.own.runs_git() || rival_ran_git {
             settling.leave_out_checkouts(&mut files, &recorded)?;
         }
-        // The git command of one that began earlier is most likely over, unless it leaves a trace.
+        // Count git only in commands that began later. In an earlier one it has most likely
+        // finished, and if not, `find_traces_of_git` may still notice it.
         let sweeps = others.iter().map(|it| (it.started, &it.reach.sweep));
         let sweeps = sweeps.chain(closed.iter().map(|it| (it.started, &it.sweep)));
         sweeps.filter(|it| it.0 > command.started).for_each(|it| settling.sweep.add(it.1));
@@ -148,7 +154,8 @@ pub(super) fn settle(
     let mut tries = 1;
     let mut draft = loop {
         let draft = settling.draft(&files, (runner.is_some(), head.as_ref()))?;
-        // A file's rows must be in the order of its changes.
+        // Start again if one of the files was changed meanwhile, because a file's rows must be in
+        // the order of its changes.
         let since = std::mem::replace(&mut seen, store.newest_change()?);
         if tries == TRIES
             || !settling.recorded_after(since)?.iter().any(|it| files.contains_key(it))
@@ -173,9 +180,10 @@ pub(super) fn settle(
         sweep: command.reach.sweep.clone(),
         changes,
     };
-    // The change is recorded, and must not be recorded again by a second try.
+    // A failure is ignored. The change has been recorded, and a retry would record it twice.
     let _ = register.close(closed, &others);
-    // Other sessions' commits move HEAD too, which is no news about this command.
+    // Report a move of HEAD only if this command may have made it, since other sessions' commits
+    // move HEAD too.
     let has_moved_head = (settling.own.runs_git() || command.reach.commits)
         && git.is_some()
         && head.as_ref().map(|it| &it.id) != scan.position.head.as_ref();
@@ -210,7 +218,8 @@ impl<'a> Settling<'a> {
                 );
             }
         }
-        // The command may have taken back what was recorded, so that git sees no difference.
+        // Also check the files that fileward changed meanwhile. The command may have reverted such
+        // a change, and then git sees no difference.
         let is_unlisted = |name: &&Name| {
             let is_nested =
                 |git: &Git| name.in_git(git).is_some() && git.name_of(name.path()).is_none();
@@ -248,7 +257,8 @@ impl<'a> Settling<'a> {
         self.unclean.as_ref().zip(path).is_some_and(|(unclean, path)| !unclean.contains(path))
     }
 
-    /// Drops the files that git took from one commit to another, as nobody's work was there.
+    /// Drops the files that git only switched from one commit to another, because they held
+    /// nobody's work.
     fn leave_out_checkouts(
         &mut self,
         files: &mut BTreeMap<Name, Base>,
@@ -268,7 +278,7 @@ impl<'a> Settling<'a> {
         Ok(())
     }
 
-    /// Adds what the repository shows of git's part in `files`, whichever command ran git.
+    /// Looks in the repository for signs that git changed `files`, whichever command ran it.
     fn find_traces_of_git(&mut self, files: &BTreeMap<Name, Base>, scan: &Scan) {
         let Some((git, from)) = self.git.zip(self.own.snapshot.position.as_ref()) else { return };
         let (to, paths) = (&scan.position, files.keys().filter_map(|name| name.in_git(git)));
@@ -290,7 +300,8 @@ impl<'a> Settling<'a> {
             || self.in_git(name).is_some_and(|path| self.carried.contains_key(path))
     }
 
-    /// Whether the file has just what HEAD's move brought, on top of all its uncommitted lines.
+    /// Whether the file's only change is what the move of HEAD brought, with all its uncommitted
+    /// lines kept.
     fn is_only_carried(&self, name: &Name, sides: [&Option<Version>; 2]) -> bool {
         let check = || {
             let (path, [before, now]) =
@@ -307,7 +318,8 @@ impl<'a> Settling<'a> {
         check().unwrap_or(false)
     }
 
-    /// After a checkout, only what a clean file has beyond the new HEAD is the command's.
+    /// After a checkout, compares clean files with the new HEAD instead of the old one. Only what
+    /// they have beyond the new HEAD is the command's work.
     fn start_from_head(
         &mut self,
         files: &mut BTreeMap<Name, Base>,
@@ -442,7 +454,8 @@ impl<'a> Settling<'a> {
         Ok(entries.map(|entry| entry.and_then(|_| texts.next())).collect())
     }
 
-    /// What `base` stands for, unless its text is not to be had.
+    /// Loads the text and mode that `base` refers to. The outer `None` means that the text is not
+    /// available, and the inner one that the file was missing.
     fn version(
         &self,
         (name, path): (&Name, &[u8]),
@@ -459,13 +472,14 @@ impl<'a> Settling<'a> {
             (Base::InGit(entry), Some((checkout, git))) => {
                 let (file, like) = (name.in_git(git).unwrap_or_default(), now.as_ref());
                 let (original, text) = (checkout.original(), checkout.text);
-                // With nothing else to go by, the command is taken to have kept the line endings.
+                // If nothing tells the old line endings, assume that the command kept them.
                 let guessed = like
                     .filter(|_| original.is_none())
                     .map(|it| git.with_endings_of((file, entry), &text, &it.content.bytes));
                 let content =
                     Content::new(original.or(guessed.transpose()?.flatten()).unwrap_or(text));
-                // git does not know the other permissions, so they are taken to have stayed.
+                // git tracks only the execute bit, so assume that the other permissions did not
+                // change.
                 let same_kind =
                     like.filter(|it| !mode::is_link(it.mode) && !mode::is_link(entry.mode));
                 let mode =
@@ -474,7 +488,8 @@ impl<'a> Settling<'a> {
                         false => mode::with_executable(it.mode, mode::is_executable(entry.mode)),
                     });
                 let (hash, size) = (content.hash, content.bytes.len());
-                // git may soon drop a blob that was only staged.
+                // Refer to a blob only if it was committed, because git may soon drop one that was
+                // only staged.
                 let blob = (!self.own.snapshot.staged.contains(name)).then(|| Blob {
                     hash,
                     id: entry.blob.clone(),
@@ -488,7 +503,8 @@ impl<'a> Settling<'a> {
         })
     }
 
-    /// The part of `gap` that this command records, given the others that are open.
+    /// Compares this command's tie to the file with those of the other open commands, and returns
+    /// the part of `gap` that this command should record.
     fn contest(
         &self,
         mut gap: Gap,
@@ -524,7 +540,8 @@ impl<'a> Settling<'a> {
             };
             let is_later = rival.command.started > own.command.started;
             match found {
-                // The file is as that command found it.
+                // The file has not changed since the other command began, so that command has no
+                // claim.
                 Some(found) if are_same(&found, &gap.after) => {}
                 Some(found)
                     if theirs > tie
@@ -534,7 +551,8 @@ impl<'a> Settling<'a> {
                 {
                     return Ok(None);
                 }
-                // Its end will not know what the file held before it began.
+                // Record the part from before the other command began, because its end will not
+                // know about that part.
                 Some(found) if theirs > tie && observed.new_rows().is_empty() => gap.after = found,
                 _ => gap.has_author = false,
             }

@@ -1,4 +1,4 @@
-//! Keeps the files that git could not give back, before a command runs.
+//! Before a command runs, keeps the texts of the files that git could not give back.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -19,16 +19,18 @@ use crate::sys::{FileType, Status};
 
 /// How many bytes are held in memory before they go to the store.
 const BATCH_BYTES: usize = 4 << 20;
-/// The store drops its oldest texts first, so one that was kept before this is kept anew.
+/// A text that was stored longer ago than this is stored again, because the store drops its oldest
+/// texts first.
 const KEPT_AGE: Duration = Duration::from_secs(60 * 60);
 
-/// The tree before a command, as far as the index from then does not have it.
+/// The state of the tree before a command, except for the files that git's index describes.
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Snapshot {
     pub files: BTreeMap<Name, Seen>,
-    /// Where the index differed from HEAD.
+    /// The files whose index entry differed from HEAD.
     pub staged: BTreeSet<Name>,
-    /// What was ignored, and other repositories. A file that shows up there later may not be new.
+    /// Ignored files and folders, and nested repositories. A file that is found there later may not
+    /// be new.
     pub hidden: BTreeSet<Name>,
     /// `None` outside git.
     pub position: Option<Position>,
@@ -38,20 +40,21 @@ pub(super) struct Snapshot {
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub(super) enum Seen {
     Missing,
-    /// The store has its text. The signature is missing if a write might not have changed it.
+    /// The store has the file's text. There is no signature if the file was written so recently
+    /// that another write might not change its timestamps.
     Kept {
         hash: Hash,
         mode: u32,
         signature: Option<u64>,
     },
-    /// It was too large or could not be read.
+    /// The file was too large or could not be read.
     Unkept {
         signature: u64,
     },
 }
 
 impl Seen {
-    /// Whether a file with this status is surely as it was.
+    /// Whether a file with this status is certainly unchanged since the snapshot.
     pub fn holds_for(self, status: Option<&Status>) -> bool {
         match self {
             Self::Missing => status.is_none(),
@@ -76,7 +79,8 @@ fn signature_of(status: &Status) -> u64 {
     Hash::of(numbers.map(|it| it.map(u64::to_le_bytes)).as_flattened().as_flattened()).short()
 }
 
-/// Whether the file system's clock has moved on since the last write, so the next one will show.
+/// Whether the file system's clock has ticked since the last write, so that another write would
+/// change the timestamps.
 fn is_settled(status: &Status, time: u64) -> bool {
     let (seconds, nanoseconds) = status.changed;
     let tick = if nanoseconds == 0 { 2_100_000 } else { 50_000 };
@@ -103,7 +107,8 @@ impl Snapshot {
                 None => drop(files.insert(name, Seen::Missing)),
             }
         }
-        // If there is not room for all, the fewest are left out.
+        // Take small files first, so that as few as possible are left out if there is not room for
+        // all.
         found.sort_by_key(|(_, status)| status.size);
         let unchanged = still_kept(engine, store, &register.last_snapshot(), &found)?;
 
@@ -145,13 +150,14 @@ impl Snapshot {
         Ok(Self { files, staged, hidden: scan.hidden, position })
     }
 
-    /// Whether git had the file as it was, in HEAD too, or it was missing from both.
+    /// Whether the file matched both the index and HEAD, or was missing from all three.
     pub fn was_clean(&self, name: &Name) -> bool {
         !self.files.contains_key(name) && !self.staged.contains(name)
     }
 }
 
-/// Those of `files` that are as `last` saw them, and whose texts the store still has.
+/// Finds the files that are unchanged since the `last` snapshot and whose texts the store still
+/// has, so that they need not be read again.
 fn still_kept(
     engine: &Engine,
     store: &dyn Records,

@@ -1,7 +1,7 @@
-//! The files in which git may have brought in or wiped out lines during a command.
+//! Tracks the files in which git itself may have added or removed lines during a command.
 //!
-//! Only the files' states before and after the command are known. So where git may have had a part
-//! in a file, naming the file does not make its change the session's.
+//! Only the files' states before and after the command are known. So if git may have changed a
+//! file, the change does not count as the session's even if the command names that file.
 
 use std::collections::BTreeSet;
 
@@ -9,10 +9,11 @@ use serde::{Deserialize, Serialize};
 
 use super::scan::Name;
 
-/// With these, a merge and its like leave or take back lines that no move of HEAD accounts for.
+/// With these flags, a merge, rebase or similar command adds or removes lines without a matching
+/// move of HEAD.
 const HALFWAY_FLAGS: [&str; 7] =
     ["--abort", "--continue", "--no-commit", "--quit", "--skip", "--squash", "-n"];
-/// With these, a checkout does to files only what it does without them.
+/// The flags that do not make a checkout change any more files than it would without them.
 const PLAIN_FLAGS: [&str; 15] = [
     "-",
     "--",
@@ -31,7 +32,7 @@ const PLAIN_FLAGS: [&str; 15] = [
     "-t",
 ];
 
-/// What git may have changed, apart from taking files along with HEAD.
+/// The files that git may have changed, apart from those that changed because HEAD moved.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Sweep {
     /// Any file.
@@ -43,7 +44,7 @@ pub(super) struct Sweep {
 }
 
 impl Sweep {
-    /// Takes in a git command that changes files. `name` makes a path of one of its words.
+    /// Adds the files that `git VERB WORDS` may change. `name` turns one of the words into a path.
     pub fn read(&mut self, verb: &str, words: &[&str], name: impl Fn(&str) -> Name) {
         let has = |wanted: &[&str]| words.iter().any(|it| wanted.contains(it));
         match verb {
@@ -59,7 +60,8 @@ impl Sweep {
                 };
                 let is_pattern = |word: &&str| word.contains(['$', '`', '*', '?', '[', '{', ':']);
                 self.all |= !flags.iter().all(is_plain) || operands.iter().any(is_pattern);
-                // A branch's name is taken for a path too, as the words do not tell them apart.
+                // A branch name is treated as a path too, because the two cannot be told apart
+                // here.
                 if verb != "switch" && !flags.iter().any(|it| it.ends_with(['b', 'B'])) {
                     self.paths.extend(operands.into_iter().map(name));
                 }

@@ -3,7 +3,7 @@
 use std::iter::Peekable;
 use std::str::Chars;
 
-/// Past this many parentheses, a `$(` inside quotes is taken for text.
+/// Inside more parentheses than this, a quoted `$(` is treated as text. This bounds the recursion.
 const MAX_DEPTH: usize = 32;
 
 /// A program with its arguments.
@@ -14,14 +14,14 @@ pub(super) struct Simple {
     pub outputs: Vec<String>,
     /// The text of its here-documents.
     pub input: String,
-    /// How many parentheses it is inside of. A `cd` there ends with them.
+    /// How many parentheses enclose the command. A `cd` inside them ends at the closing one.
     pub depth: usize,
-    /// It is cut short by a backtick, whose output adds to its words.
+    /// Whether the command is cut short by a backtick, whose output adds more words to it.
     pub has_substitution: bool,
 }
 
 impl Simple {
-    /// Whether it writes to a file.
+    /// Whether the command's output goes to a file.
     pub fn is_redirected(&self) -> bool {
         self.outputs.iter().any(|it| !["/dev/null", "1", "2"].contains(&it.as_str()))
     }
@@ -104,7 +104,7 @@ impl Splitter {
         }
     }
 
-    /// Reads the commands of a `$(` inside quotes, where quotes start afresh.
+    /// Reads the commands of a `$(...)` inside double quotes. Quoting starts afresh in there.
     fn substitution(&mut self, rest: &mut Peekable<Chars>) {
         let mut inner = Self { depth: self.depth + 1, ..Self::default() };
         while let Some(next) = (inner.depth > self.depth).then(|| rest.next()).flatten() {
