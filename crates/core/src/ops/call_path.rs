@@ -6,32 +6,34 @@ use crate::api::{Detail, Error, Result};
 use crate::engine::Engine;
 use crate::fs::{Intent, Key};
 
-/// What an operation needs of its files. A batch gets the most that any of its calls needs.
+/// What an operation needs to do with its files. A batch gets the highest access that any of its
+/// calls needs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Access {
-    /// It reads some lines, so a large file need not be loaded.
+    /// The operation reads only some lines, so a large file need not be loaded.
     Pages,
-    /// It changes nothing.
+    /// The operation changes nothing.
     Read,
-    /// It gives existing files new bytes.
+    /// The operation gives existing files new bytes.
     Rewrite,
-    /// It may also make a file, and so its folders.
+    /// The operation may also create a file and its folders.
     Create,
-    /// It may also remove or move files or change their modes, which takes a journal.
+    /// The operation may also remove or move files or change their modes, which needs a journal.
     Restructure,
-    /// It locks the files, and keeps the locks.
+    /// The operation locks the files, and keeps the locks after it has run.
     Lock,
-    /// It has the locks already, and loads the files itself.
+    /// The operation holds the locks already, and loads the files itself.
     Held,
 }
 
-/// A path of a call.
+/// One path of a call, both as the caller spelled it and as it was resolved.
 #[derive(Clone)]
 pub(crate) struct CallPath {
     pub spelled: PathBuf,
     pub intent: Intent,
     pub key: Key,
-    /// Reached with no link and no `..`, so opening the key without links confirms it.
+    /// Whether the path has no symbolic link and no `..`. If so, opening the key without following
+    /// links is enough to confirm that the path still leads there.
     pub direct: bool,
 }
 

@@ -20,20 +20,21 @@ use crate::terms::Terms;
 /// Stamps by caller id and file. `None` is a stamp that was cleared.
 pub(crate) type Stamps = HashMap<(u64, FileId), Option<Stamp>>;
 
-/// What the calls of one try at a batch have done so far. It counts only once it is committed.
+/// What the calls of a batch have done so far in one attempt. None of it counts until it is
+/// committed.
 pub(crate) struct Work {
     pub files: WorkingSet,
     /// A large file that is read page by page from this descriptor, and so is not in `files`.
     pub streamed: Option<Opened>,
     pub stamps: HashMap<(u64, FileId), (Arc<Caller>, Option<Stamp>)>,
     pub entries: Entries,
-    /// The sessions that have changed files, and get no entry of their own for it.
+    /// The sessions that have changed files without getting a history entry for it.
     pub unrecorded: Vec<Arc<Caller>>,
-    /// The bytes of files to be removed, which the store must have first.
+    /// The bytes of files that will be removed. The store must have them before the commit.
     pub removed: Vec<Content>,
     /// How many bytes `entries` and `removed` hold.
     pub size: usize,
-    /// Why a lasting session's stamps could not be looked up.
+    /// The error from looking up a session's stamps in the store, if that failed.
     pub store_fault: Option<Error>,
 }
 
@@ -42,15 +43,15 @@ pub struct Context<'a> {
     pub(crate) engine: &'a Engine,
     pub(crate) caller: &'a Arc<Caller>,
     pub(crate) terms: &'a Terms,
-    /// What it may have to tell its session, once it is committed.
+    /// What the call may have to tell its session once it is committed.
     pub(crate) findings: Findings,
     pub(crate) paths: &'a [CallPath],
-    /// The file of each of those paths.
+    /// The file of each path in `paths`.
     pub(crate) ids: &'a [FileId],
     /// The key of each file.
     pub(crate) keys: &'a [Key],
     pub(crate) work: &'a mut Work,
-    /// The sessions' stamps before this try.
+    /// The sessions' stamps before this attempt.
     pub(crate) known: &'a Stamps,
     pub(crate) attempt: &'a Attempt,
     pub(crate) locks: &'a mut Option<FileLocks>,
@@ -71,7 +72,8 @@ impl Context<'_> {
         }
     }
 
-    /// The same, whatever the caller has done to the file by itself under a lock.
+    /// The caller's stamp as it was last set. Unlike [`Self::stamp`], this ignores what the
+    /// caller's own code has done to the file under a lock.
     pub(crate) fn stamp_as_set(&mut self, file: FileId) -> Option<Stamp> {
         let (caller, entry) = (self.caller, &self.work.files[file]);
         if let Some((_, stamp)) = self.work.stamps.get(&(caller.id, file)) {
@@ -79,7 +81,8 @@ impl Context<'_> {
         }
         let own = self.known.get(&(caller.id, file)).cloned().flatten();
         let is_server = caller.storage == NamedSessions::Exclusive;
-        // Other processes move a command's stamps, while a server's fresh one cannot be bettered.
+        // A command must ask the store, because other processes update its stamps. A server can
+        // skip that if its own stamp is fresh.
         let is_final = is_server && own.as_ref().is_some_and(|own| Some(own.hash) == entry.hash());
         let (Some(name), Some(store), false) =
             (caller.lasting_name(), &self.engine.store, is_final)
@@ -96,7 +99,7 @@ impl Context<'_> {
         }
     }
 
-    /// What the caller knows of the file as it is now. A stale stamp counts for nothing.
+    /// What the caller knows of the file's current bytes. A stale stamp counts as no knowledge.
     pub(crate) fn fresh_basis(&mut self, file: FileId) -> Basis {
         let seen =
             self.stamp(file).filter(|stamp| Some(stamp.hash) == self.work.files[file].hash());
@@ -113,7 +116,7 @@ impl Context<'_> {
 
     /// Stamps a file that the caller has read, and holds its text for later diffs and merges.
     pub(crate) fn note_read(&mut self, file: FileId, stamp: Stamp, content: Option<Content>) {
-        /// A text of this size comes back from the store as fast as it is needed.
+        /// A text up to this size is quick enough to load from the store, so it is not cached.
         const SMALL_BYTES: usize = 32 * 1024;
         self.set_stamp(file, Some(stamp));
         if let Some(content) = content
@@ -131,7 +134,7 @@ impl Context<'_> {
         self.engine.disk.not_found(&self.keys[file.0])
     }
 
-    /// Keeps a text that a named session has seen, and says whether the store takes it.
+    /// Stores a text that a named session has seen, and returns whether the store takes it.
     pub(crate) fn store_as_read(&mut self, file: FileId, content: Content) -> bool {
         let stores = self.caller.kind == CallerKind::Named
             && self.engine.keeps(content.bytes.len() * 2)
@@ -146,7 +149,8 @@ impl Context<'_> {
         stores
     }
 
-    /// Whether git ignores the file. It may hold secrets, so the store gets only what changes in it.
+    /// Whether git ignores the file. Such a file may hold secrets, so the store gets only its
+    /// changed parts and never its whole text.
     pub(crate) fn is_ignored(&self, file: FileId) -> bool {
         let ask = || self.engine.disk.is_ignored(&self.keys[file.0]);
         *self.work.files[file].is_ignored.get_or_init(ask)
@@ -158,8 +162,8 @@ impl Context<'_> {
         self.engine.recall(&entry.path, hash, entry.loaded.as_ref().map(|file| &file.content))
     }
 
-    /// The file's changes, the latest first, back to the one that started from `origin`. There are
-    /// at most `limit`, and none from before `since`.
+    /// The file's changes, latest first, back to the one that started from the hash `origin`. At
+    /// most `limit` are returned, and none from before the time `since`.
     pub(crate) fn changes_since(
         &self,
         file: FileId,
@@ -182,7 +186,7 @@ impl Context<'_> {
             })
         });
         if let (true, Some(store)) = (unsaved.all(&mut take), self.engine.history()) {
-            // Without the store, the changes are just not known.
+            // If the store fails, the older changes are simply unknown.
             let _ = store.transitions(path, since, with_deltas, &mut take);
         }
         changes

@@ -1,4 +1,5 @@
-//! Words a refusal that is about freshness: who changed the file, how, and what to do next.
+//! Builds the errors for files that are stale or unread. They say who changed the file, how, and
+//! what to do next.
 
 use std::ops::Range;
 
@@ -12,7 +13,7 @@ use crate::text::merge::Conflict;
 use crate::text::{self, Encoding, Refusal};
 use crate::version::Version;
 
-/// How many changes back the authors are looked for.
+/// How many changes back the search for authors goes.
 pub(super) const MAX_CHANGES: usize = 20_000;
 /// How many bytes of earlier texts are rebuilt to find the authors of some lines.
 const MAX_WORK: usize = 256 << 20;
@@ -20,7 +21,8 @@ const MAX_WORK: usize = 256 << 20;
 /// How many of the changes to one place a conflict names.
 const NAMED_CHANGES: usize = 3;
 
-/// A content of a file, and a time at which the file held it, or 0.
+/// The hash of a file's content, and a time at which the file held it. The time is 0 if it is not
+/// known.
 pub(super) type Moment = (Option<Hash>, u64);
 
 pub(super) fn place_in_words(lines: &Range<usize>) -> String {
@@ -76,7 +78,8 @@ impl Explain<'_> {
     pub fn authors(&self, moment @ (origin, since): Moment) -> Authors {
         let mut changes = self.context.changes_since(self.file, moment, MAX_CHANGES, false);
         if since == 0 && changes.last().is_some_and(|last| last.before != origin) {
-            // Nothing says that those changes came after the caller's read.
+            // With no time and no change that starts from the caller's text, nothing shows that
+            // these changes came after the caller's read.
             changes.clear();
         }
         Authors::between(
@@ -95,7 +98,8 @@ impl Explain<'_> {
         Some(self.context.engine.diff(sides, &text::spans(&earlier.bytes, now), self.encoding))
     }
 
-    /// For each of these ranges of the file's lines, who made the last `depth` changes to them since `moment`.
+    /// For each range of lines in `places`, finds who made the last `depth` changes to it since
+    /// `moment`.
     pub fn authors_of(
         &self,
         places: Vec<Range<usize>>,
@@ -114,7 +118,8 @@ impl Explain<'_> {
         })
     }
 
-    /// Adds to `detail` each collision with what happened since `moment`, and who made those lines.
+    /// Adds each of the conflict's collisions to `detail`, with who has changed those lines since
+    /// `moment`.
     pub fn list_collisions(&self, detail: &mut Detail, conflict: &Conflict, moment: Moment) {
         let entry = &self.context.work.files[self.file];
         let places = conflict.collisions.iter().map(|collision| collision.lines.clone()).collect();
@@ -131,8 +136,8 @@ impl Explain<'_> {
             has_hunks.then(|| format!("--- a/{0}\n+++ b/{0}\n{1}", entry.shown, conflict.hunks));
     }
 
-    /// The error for a file that differs from what a change rested on. `refused` is the digest of a
-    /// write's content.
+    /// The `stale` or `conflict` error for a file that differs from what the change was based on.
+    /// For a write, `refused` is the digest of its content.
     pub fn out_of_date(
         &self,
         basis: &Basis,
@@ -170,7 +175,8 @@ impl Explain<'_> {
         // A caller that was shown only a part may edit the file, but not replace it.
         let shows_all = !is_lossy && conflict.is_none_or(|conflict| conflict.shows_all);
         let offer = now.filter(|_| is_shown && (shows_all || refused.is_none())).map(|now| {
-            // The retry rests on this text, and the file may have changed again by then.
+            // Cache this text. The retry will be based on it, and the file may have changed again
+            // by then.
             self.context.engine.texts.put(now, true);
             Version { refused, ..Version::new(now.hash, basis.whole && shows_all) }.to_string()
         });
@@ -188,7 +194,8 @@ impl Explain<'_> {
         if conflict.is_some() { Error::Conflict(detail) } else { Error::Stale(detail) }
     }
 
-    /// The error for a refused write that comes again unchanged. `unseen` is what it was refused on.
+    /// The error for a refused write that the caller has sent again unchanged. `unseen` is the
+    /// caller's stale knowledge, from which the diff is made.
     pub fn repeated_write(&self, unseen: &Basis, version: Option<Version>) -> Error {
         let mut detail = self.detail(|shown| {
             format!(

@@ -1,4 +1,5 @@
-//! One file's part in what a call does: its result, its record, and what its caller then knows of it.
+//! What a call does to one file: the result for the caller, the record for the history, and the
+//! caller's new stamp.
 
 use super::context::Context;
 use super::explain::Explain;
@@ -68,13 +69,15 @@ impl FileOutcome {
         state(&self.before) == state(&self.after)
     }
 
-    /// Where the file is afterwards or was until then, and where it came from if that differs.
+    /// The file's path after the call, or its last path if it is removed. For a move, also its
+    /// earlier path.
     pub(super) fn paths(&self) -> (FileId, Option<FileId>) {
         let path = self.after.as_ref().or(self.before.as_ref()).map_or(FileId(0), |(id, _)| *id);
         (path, self.change.from.filter(|from| *from != path))
     }
 
-    /// If it was merged: its file, and what the caller saw of that.
+    /// For a merged change, returns an explainer for its file, with the stamp and the text that the
+    /// caller had seen.
     pub(super) fn merge<'a>(
         &'a self,
         context: &'a Context,
@@ -96,8 +99,8 @@ impl FileOutcome {
         }
     }
 
-    /// After a change, the version of the new bytes. After a dry run, one with which the same
-    /// request makes the same change or none.
+    /// The version to return. After a change, it names the new bytes. After a dry run, it makes the
+    /// same request either repeat exactly that change or be refused.
     pub(super) fn version(&self, dry_run: bool) -> Option<Version> {
         let [before, after] =
             [&self.before, &self.after].map(|side| side.as_ref().map(|(_, it)| it.content.hash));
@@ -176,7 +179,8 @@ impl FileOutcome {
         }
     }
 
-    /// Lets a stamp that is fresh by now move along, as it does with any change of its session.
+    /// If the caller's stamp is fresh now, makes it follow this change, as it does any change of
+    /// its own session.
     pub(super) fn follow_fresh_stamp(&mut self, context: &mut Context) {
         let fresh = self.before.as_ref().and_then(|(id, _)| context.fresh_basis(*id).seen);
         let knows_all =
@@ -202,7 +206,8 @@ impl FileOutcome {
 
     pub(super) fn arrive(self, context: &mut Context) {
         let Some((id, file)) = self.after else { return };
-        // What the new stamp rests on, where the change's own record does not lead to it.
+        // The text that the new stamp is based on, if it cannot be rebuilt from this change's
+        // record.
         let unrecorded = match &self.knowledge {
             Knowledge::Unchanged => None,
             Knowledge::Merged { base, .. } | Knowledge::Undone { base, .. } => Some(base.clone()),
@@ -210,7 +215,8 @@ impl FileOutcome {
                 self.before.map(|(_, old)| old.content).filter(|old| old.hash == file.content.hash)
             }
         };
-        // A text known by a version, or under another path, was not stored by a read of this one.
+        // If the caller knew that text by a version or under another path, no read of this path has
+        // stored it yet.
         if let Some(text) = unrecorded
             && context.stamp(id).is_none_or(|stamp| stamp.hash != text.hash)
         {
@@ -232,7 +238,8 @@ impl FileOutcome {
     }
 }
 
-/// Keeps what a session believes after a merge. No file ever held that text.
+/// Keeps the text that a session believes the file to have after a merge. It cannot be rebuilt from
+/// the history, because no file ever held it.
 fn keep_view(context: &mut Context, file: FileId, base: &Content, view: &Content) {
     let engine = context.engine;
     engine.texts.supersede(base.hash);

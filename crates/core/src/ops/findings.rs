@@ -1,4 +1,5 @@
-//! What a running call notes for its reply. `news` makes and words all of it.
+//! What a running call collects for the notices in its reply. The `news` module fills it in and
+//! turns it into words.
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -12,26 +13,29 @@ use crate::text::names::Name;
 pub(crate) struct Findings {
     pub merges: Vec<Merge>,
     pub texts: Vec<ChangedText>,
-    /// The files whose changes its refusal shows anyway.
+    /// The files whose changes the call's refusal shows already, so that no notice repeats them.
     pub explained: Vec<Vec<u8>>,
     pub is_dry_run: bool,
-    /// By path, what a dry run would leave in its files. `None` where it would leave no file.
+    /// What a dry run would leave in each file, by path. The value is `None` if it would leave no
+    /// file.
     pub previews: HashMap<Vec<u8>, Option<Arc<Vec<u8>>>>,
 }
 
 /// A change that was merged into a file.
 pub(crate) struct Merge {
     pub path: Vec<u8>,
-    /// What the file holds after the call, and since when.
+    /// The file's hash after the call, and the time from which it has that hash.
     pub left: (Hash, u64),
-    /// Where the caller was not told of each change as it came: all that is different.
+    /// A summary of everything that differs, for a caller that is not told of each change as it
+    /// happens.
     pub summary: Option<String>,
-    /// Each with a digest that tells it from others, and with its lines as they are now.
+    /// The changes that the history lacks. Each has a digest that identifies it, and its lines as
+    /// they are numbered now.
     pub unrecorded: Vec<(u64, Vec<Range<usize>>)>,
     pub nearby: Vec<Nearby>,
 }
 
-/// Another's change close to the caller's own.
+/// Someone else's change close to the caller's own.
 pub(crate) struct Nearby {
     pub digest: u64,
     pub by: String,

@@ -1,4 +1,4 @@
-//! `fork`: a new session that has read what another one has.
+//! `fork` starts a new session that counts as having read what another session has read.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -11,15 +11,16 @@ use crate::rules::freshness::{self, CallerKind};
 use crate::stamp::{Stamp, now};
 use crate::store::{Entries, StampRecord};
 
-/// Gives `child` the stamps of `parent`, of which `held` are in memory. The answer is what the
-/// child's own memory has to hold.
+/// Gives `child` the stamps of `parent`. `held` are the parent's stamps that are in memory. Returns
+/// the stamps that the child must keep in memory, which is none if they went to the store.
 pub fn fork(
     engine: &Engine,
     (parent, child): (&Caller, &Caller),
     mut held: Vec<(Key, Stamp)>,
 ) -> Result<Vec<(Key, Stamp)>> {
     if parent.kind == CallerKind::Connection {
-        // The whole read may have been that of another agent on the connection.
+        // The child gets only partial stamps, because another agent on the connection may have done
+        // the reading.
         held.iter_mut().for_each(|(_, stamp)| *stamp = stamp.restated(stamp.hash, false));
     }
     let mut told = parent.told(engine).clone();
@@ -30,7 +31,8 @@ pub fn fork(
     };
     child.claim(engine)?;
     let own = held.into_iter().map(|(key, stamp)| (engine.stored_path(&key), Some(stamp)));
-    // What an earlier user of the name has read, this agent has not.
+    // Clear the stamps of any earlier user of the name, because this agent has not read those
+    // files.
     let mut stamps: HashMap<_, _> =
         store.stamped_paths(name)?.into_iter().map(|path| (path, None)).collect();
     stamps.extend(own);

@@ -1,4 +1,4 @@
-//! `history`: it comes from the store alone, and waits in no file's queue.
+//! `history` lists recorded changes. It needs only the store, and so waits in no file's queue.
 
 use std::collections::HashMap;
 
@@ -49,7 +49,7 @@ pub fn history(engine: &Engine, terms: &Terms, request: &HistoryRequest) -> Resu
     Ok(HistoryResult { changes })
 }
 
-/// A record as callers see it.
+/// Converts a record of the store to the form that callers see.
 pub(super) fn listed(engine: &Engine, record: ChangeRecord) -> Change {
     let paths = record.files.iter().flat_map(|file| file.source.iter().chain([&file.path]));
     Change {
@@ -69,8 +69,8 @@ pub(super) fn rfc3339(microseconds: u64) -> String {
     format!("{:.3}", jiff::Timestamp::from_microsecond(microseconds as i64).unwrap_or_default())
 }
 
-/// The diff of each change. Each file is followed back through its changes and moves on its own,
-/// so that one text is held at a time and each comes from the one before by a single delta.
+/// Builds the diff of each change. Each file is followed back through its changes and moves
+/// separately, so that only one text is held at a time and each takes a single delta to rebuild.
 fn diffs(engine: &Engine, records: &[ChangeRecord]) -> Vec<String> {
     let mut lineages: Vec<Vec<(usize, usize)>> = Vec::new();
     let mut by_path: HashMap<&[u8], usize> = HashMap::new();
@@ -105,11 +105,14 @@ fn on_disk(engine: &Engine, path: &[u8]) -> Option<Content> {
 /// Goes back through the changes of one file.
 struct Walk<'a> {
     engine: &'a Engine,
-    /// The text before the newer change, which is usually the text after the next one.
+    /// The text before the change that was diffed last. It is usually the text after the next older
+    /// change.
     known: Option<Content>,
-    /// The id of the newer change. No search covers the changes from there on a second time.
+    /// The id of the change that was diffed last. Searches stop there, so that no change is
+    /// searched twice.
     newer: u64,
-    /// The text before the newer change, if a search of its whole chain of deltas has failed.
+    /// The hash of a text that a search of all deltas has failed to rebuild, so that the search is
+    /// not repeated.
     missing: Option<Hash>,
 }
 

@@ -19,15 +19,15 @@ use crate::store::{FileRecord, Side};
 /// Locks files against other calls and processes.
 pub struct AcquireLock;
 
-/// Files that other fileward processes are kept out of, until this is released or dropped.
+/// A lock that keeps other fileward processes off some files, until it is released or dropped.
 pub struct HeldLock {
-    /// What calls from inside the lock carry.
+    /// The token by which a call shows that it is made inside this lock.
     pub token: LockToken,
-    /// What a recovery did before the lock could be taken.
+    /// Notices of any crash recovery that had to run before the lock could be taken.
     pub notices: Vec<String>,
     keys: Vec<Key>,
     locks: FileLocks,
-    /// The files at the start.
+    /// The files as they were when the lock was taken.
     before: PerFile<Option<File>>,
     _unrecorded: Option<Unrecorded>,
 }
@@ -62,7 +62,8 @@ impl Operation for AcquireLock {
             context.locks.take().expect("a batch takes the locks that its access asks for");
         let token = locks.token(context.attempt, context.caller.name())?;
         let before = context.work.files.map(|_, entry| entry.now.clone());
-        // The date is how the holder's calls, also in child processes, know these were fresh.
+        // Give the fresh stamps the current time. The holder's later calls, also in child
+        // processes, can then tell that these stamps were fresh under the lock.
         for (file, held) in before.iter() {
             let stamp = context
                 .stamp(file)
@@ -97,15 +98,17 @@ impl Output for HeldLock {
 /// Records what changed under a lock as one change of its holder, and releases it.
 pub struct ReleaseLock {
     lock: HeldLock,
-    /// If the token went to other processes: since when they have been waited for.
+    /// If the token was given to other processes, the time at which the wait for them began.
     waits_since: Option<Instant>,
-    /// The files that could not be loaded, with what is known of those that have grown too large.
+    /// The files that could not be loaded. Those that have only grown too large come with their
+    /// hash and mode.
     unloaded: Vec<(FileId, Option<Side>)>,
     notices: Vec<String>,
 }
 
 impl ReleaseLock {
-    /// `has_children` says that the lock's token was handed out.
+    /// Prepares the release. `has_children` is true if the lock's token was given to another
+    /// process.
     pub fn prepare(lock: HeldLock, has_children: bool) -> Prepared<Self> {
         let path = |key: &Key| CallPath {
             spelled: key.path().into(),
@@ -118,7 +121,8 @@ impl ReleaseLock {
         Prepared::new(Self { lock, waits_since, unloaded: Vec::new(), notices: Vec::new() }, paths)
     }
 
-    /// What the file held when the history last knew it. An undo under the lock has its own record.
+    /// The file as the history last recorded it. That is its state before the lock, unless an undo
+    /// under the lock has made a record of its own.
     fn last_recorded(&self, context: &Context, file: FileId) -> Option<File> {
         let (before, entry) = (&self.lock.before[file], &context.work.files[file]);
         let Some(undo) =
@@ -155,7 +159,7 @@ impl Operation for ReleaseLock {
         }
         let (disk, mut files) = (&engine.disk, Vec::new());
         for (index, key) in self.lock.keys.iter().enumerate() {
-            // Unlike a call, a release cannot be repeated by its caller.
+            // Try twice, because the caller cannot repeat a release as it can other calls.
             files.push(disk.peek(key).or_else(|_| disk.peek(key)).unwrap_or_else(|failure| {
                 if !matches!(failure, Failure::Fatal(Error::NotAFile(_) | Error::NotFound(_))) {
                     let known = disk.fingerprint(key).ok().map(|(hash, mode)| Side { hash, mode });
@@ -199,7 +203,8 @@ impl Operation for ReleaseLock {
                     ),
                 ));
             }
-            // The outcome is a change from what the working set holds, so that is set back.
+            // Reset the working set to the earlier state, because an outcome is a change from what
+            // the working set holds.
             let after = std::mem::replace(&mut context.work.files[file].now, before.clone());
             let [old, new] =
                 [&before, &after].map(|it| it.as_ref().map(|it| (it.is_link(), it.content.hash)));

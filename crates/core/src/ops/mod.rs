@@ -1,9 +1,15 @@
-//! The operations. Each file has one, with its output type.
+//! The operations, such as read, edit and undo. Each has its own module and output type.
 //!
-//! An [`Operation`] is prepared on its caller's thread, which checks it and resolves its paths. Its
-//! batch later runs it on the files in memory, through a `Context`. All that change files are a
-//! [`Mutation`]: `outcome` enters what it did, `staged` holds that for hooks and proposals, and
-//! `explain` words a refusal, and `news` what else a session is told. [`history()`], [`fork()`] and [`watch`] need no batch.
+//! An [`Operation`] is first prepared on its caller's thread, which checks its arguments and
+//! resolves its paths. Its batch later runs it on the files in memory, through a [`Context`].
+//! [`history()`], [`fork()`] and [`watch`] need no batch.
+//!
+//! Every operation that changes files is a [`Mutation`], and these modules serve them all:
+//!
+//! - `outcome` applies what a call did to its batch.
+//! - `staged` holds an outcome back for hooks and proposals.
+//! - `explain` builds the errors for stale and unread files.
+//! - `news` builds the notices about other sessions' changes.
 
 pub mod authorship;
 mod call_path;

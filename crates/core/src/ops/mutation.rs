@@ -1,5 +1,5 @@
-//! What all operations that change files have in common: they plan an outcome, hooks may look at
-//! it, and then it is entered, shown as a dry run, or handed out as a proposal.
+//! What all operations that change files have in common. Each first plans an outcome, which hooks
+//! may inspect. The outcome is then applied, shown as a dry run, or returned as a proposal.
 
 use std::marker::PhantomData;
 
@@ -13,16 +13,16 @@ use crate::engine::Engine;
 
 /// Works out what a call would do to the files in memory.
 pub(super) trait Plan: Send + 'static {
-    /// What it needs of its files to make the change.
+    /// The access that the change needs to its files.
     fn access(&self) -> Access;
 
-    /// As [`Operation::before_locking`].
+    /// See [`Operation::before_locking`].
     fn before_locking(&mut self, _: &Engine, _: &[CallPath]) {}
 
-    /// Leaves the files, the stamps and the history as they are.
+    /// Works out the outcome. This must not change the files, the stamps or the history.
     fn plan(&mut self, context: &mut Context) -> Result<Outcome>;
 
-    /// Whether the hooks have seen its outcome already.
+    /// Whether the hooks have seen the outcome already.
     fn is_reviewed(&self) -> bool {
         false
     }
@@ -38,10 +38,10 @@ pub struct Mutation<R> {
 /// What a caller wants back from a change.
 #[expect(private_interfaces, reason = "only this crate has outcomes")]
 pub trait ChangeOutput: Output {
-    /// Whether asking for it leaves the files alone.
+    /// Whether this output is only a proposal, so that the files stay unchanged.
     const IS_PROPOSAL: bool = false;
 
-    /// Ends the call.
+    /// Finishes the call with this outcome, and builds its output.
     fn of(outcome: Outcome, context: &mut Context, dry_run: bool) -> Self;
 }
 
@@ -59,7 +59,7 @@ impl ChangeOutput for WriteResult {
     }
 }
 
-/// The result of a change that has one file.
+/// Converts the result of a change to one file into the form that `edit` and `write` return.
 pub fn single_file(
     FilesResult { mut files, notices, change, differs, .. }: FilesResult,
 ) -> WriteResult {

@@ -1,4 +1,4 @@
-//! What every operation is, and what it has once it is prepared.
+//! The traits that every operation and its output implement, and the checks that they share.
 
 use super::call_path::{Access, CallPath};
 use super::context::Context;
@@ -12,40 +12,42 @@ use crate::text::Encoding;
 /// One kind of call.
 #[expect(private_interfaces, reason = "only this crate implements and runs operations")]
 pub trait Operation: Send + 'static {
-    /// What it answers.
+    /// The result of a successful call.
     type Output: Output;
 
-    /// What it needs of its files.
+    /// The access that the operation needs to its files.
     fn access(&self) -> Access;
 
-    /// Runs on the files in memory, and again if its batch has to start again. If it fails, it
-    /// leaves them as they were.
+    /// Runs the operation on the files in memory. It is called again if its batch has to start
+    /// over. If it fails, it must leave the files as they were.
     fn run(&mut self, context: &mut Context) -> Result<Self::Output>;
 
-    /// Whether its handle's hooks have to see it.
+    /// Whether the handle's hooks must see the outcome before it is applied.
     fn needs_review(&self) -> bool {
         false
     }
 
-    /// Works out what it would do, for the hooks.
+    /// Works out what the operation would do, so that the hooks can inspect it.
     fn stage(&mut self, _: &mut Context) -> Result<Staged> {
         unreachable!("only an operation that needs a review is staged")
     }
 
-    /// Runs with the outcome that the hooks have passed.
+    /// Runs the operation with the outcome that the hooks have accepted.
     fn run_staged(&mut self, context: &mut Context, _: &Staged) -> Result<Self::Output> {
         self.run(context)
     }
 
-    /// The lease that it does not wait for, as it has come to end or to renew that.
+    /// The id of a lease that the operation must not wait for, because it is there to end or renew
+    /// that lease.
     fn lease(&self) -> Option<u64> {
         None
     }
 
-    /// Looks at the disk before its first lock, which makes the folders that a new file lacks.
+    /// Lets the operation look at the disk before its first lock. Locking changes the disk, because
+    /// it creates the missing folders of a new file.
     fn before_locking(&mut self, _: &Engine, _: &[CallPath]) {}
 
-    /// Loads its files, if its access is [`Access::Held`].
+    /// Loads the operation's files. This is called only if its access is [`Access::Held`].
     fn load(&mut self, _: &Engine, _: &mut Attempt) -> Result<Vec<Option<Loaded>>, Failure> {
         Ok(Vec::new())
     }
@@ -53,13 +55,13 @@ pub trait Operation: Send + 'static {
 
 /// The answer of an operation, which its batch completes after the commit.
 pub trait Output: Send + 'static {
-    /// Whether it reaches the session's agent, and has notices that can carry the news.
+    /// Whether this output reaches the session's agent, and so can carry news in its notices.
     const TELLS_NEWS: bool = true;
 
     /// Adds what the caller should know, and the id of the call's change in the history.
     fn complete(&mut self, _notices: Vec<String>, _change: Option<u64>) {}
 
-    /// How much text it holds.
+    /// How many bytes of text the output holds.
     fn size(&self) -> usize {
         0
     }
@@ -95,10 +97,10 @@ impl Output for FilesResult {
 pub struct Prepared<O> {
     pub(crate) operation: O,
     pub(crate) paths: Vec<CallPath>,
-    /// The files behind links that it acts on. It joins their queues too, to stay in order with
-    /// the calls through those links.
+    /// The targets of the symbolic links that the operation acts on. It joins their queues too, to
+    /// stay in order with calls that go through those links.
     pub(crate) also_queued: Vec<Key>,
-    /// The size of its text.
+    /// How many bytes of text the request holds.
     pub bytes: usize,
 }
 

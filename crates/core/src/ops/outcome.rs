@@ -1,4 +1,5 @@
-//! Enters what a call did into its batch's work: the files, the stamps, the history and the result.
+//! Applies what a call did to its batch: the files in memory, the stamps and the history. It also
+//! builds the call's result.
 
 use std::sync::Arc;
 
@@ -15,20 +16,20 @@ use crate::rules::working_set::{FileChange, WorkingSet};
 use crate::store::{ChangeRecord, FileRecord, Summary};
 use crate::text::{self};
 
-/// What a call does.
+/// Everything that a call does, before any of it is applied.
 #[derive(Clone, Default)]
 pub(crate) struct Outcome {
     pub files: Vec<FileOutcome>,
     pub notices: Vec<String>,
-    /// It is not what the request spelled out.
+    /// Whether the outcome differs from what the request spelled out.
     pub differs: bool,
     pub note: Option<String>,
     pub undoes: Option<Undoing>,
-    /// An earlier call worked it out, so the caller may have read its files since.
+    /// Whether the outcome comes from a proposal, so that the caller may have read its files since.
     pub was_proposed: bool,
-    /// The old bytes of files that it deletes and adds again.
+    /// The old bytes of files that the call deletes and adds again.
     pub replaced: Vec<Content>,
-    /// Files that it changed, but of which no more than their hashes are known.
+    /// Files that the call changed, but of which only the hashes are known.
     pub unloaded: Vec<FileRecord>,
 }
 
@@ -43,19 +44,20 @@ impl Outcome {
         self.files.push(FileOutcome::new(files, change, knowledge, rested_on_whole));
     }
 
-    /// Says that a file gets other text than the caller gave.
+    /// Adds a notice that a file gets other text than the caller gave.
     pub fn note_rewritten(&mut self, shown: &str) {
         self.differs = true;
         self.notices.push(format!("{shown} was rewritten after your change, as by a formatter. The diff shows the outcome."));
     }
 
-    /// The files that it changes, as hooks see them.
+    /// The files that the call changes, as hooks see them.
     pub fn proposed(&self, context: &Context) -> Vec<ProposedFile> {
         let changed = self.files.iter().filter(|file| !file.is_unchanged());
         changed.map(|file| file.proposed(context)).collect()
     }
 
-    /// The same outcome in a later batch, with the bytes that its `proposed` files have by now.
+    /// Rebuilds this outcome in a later batch, taking the new bytes from `proposed`, which hooks
+    /// may have rewritten.
     pub fn again(&self, context: &Context, proposed: &[ProposedFile]) -> Result<Self> {
         let (files, mut proposed) = (&context.work.files, proposed.iter());
         let mut outcome = Self { files: Vec::new(), ..self.clone() };
@@ -78,7 +80,7 @@ impl Outcome {
         Ok(outcome)
     }
 
-    /// What entering it needs of the files.
+    /// The access that is needed to apply the outcome.
     pub fn access(&self) -> Access {
         let is_plain = |file: &FileOutcome| match (&file.before, &file.after) {
             (Some((from, before)), Some((to, after))) => from == to && before.mode == after.mode,
@@ -122,28 +124,32 @@ impl Outcome {
             .iter()
             .filter(|file| file.after.is_none())
             .filter_map(|file| file.change.from);
-        // Kept only in part, the removed files would push each other out.
+        // Keep all of the removed files or none. If they do not all fit, they would push each other
+        // out of the store.
         let keeps_removed = context.engine.keeps(context.work.files.size_of(removed));
-        // The holder of a lock records all that changed under it. It cannot tell an undo, though.
+        // Under a lock, the holder records all changes when it releases. An undo still needs its
+        // own record, because the holder cannot tell that it was one.
         match context.attempt.token.as_ref().filter(|_| self.undoes.is_none()) {
             None => self.record(context, keeps_removed),
             Some(lock) if lock.holder.as_deref() == context.caller.name() => {}
             Some(_) if self.files.iter().all(FileOutcome::is_unchanged) => {}
             Some(_) => context.work.unrecorded.push(context.caller.clone()),
         }
-        // Files may trade places, so all leave before any arrives.
+        // Files may trade places, so all old paths are cleared before any new one is filled.
         self.files.iter().for_each(|file| file.leave(context, keeps_removed));
         self.files.into_iter().for_each(|file| file.arrive(context));
         FilesResult { notices: self.notices, ..result }
     }
 
-    /// For each file that it was merged into, a notice of all that was changed there.
+    /// For each file that the change was merged into, a notice of everything that others changed
+    /// there.
     pub fn merges(&self, context: &Context) -> Vec<String> {
         let merges = self.files.iter().filter_map(|file| file.merge(context));
         merges.map(|(explain, seen, base)| news::all_changes(&explain, seen, base)).collect()
     }
 
-    /// Works out what others are to be told of it, and what its own caller may have to be.
+    /// Works out the summary that other sessions will be told, and the findings for the caller's
+    /// own reply.
     fn summarise(&mut self, context: &mut Context, dry_run: bool) {
         let has_history = context.engine.history().is_some();
         let texts: Vec<_> = self
@@ -163,7 +169,8 @@ impl Outcome {
                 },
             );
             context.findings.merges.extend(merge);
-            // The store gets no more of an ignored file than its changed bytes.
+            // Do not record removed names for an ignored file. It may hold secrets, so the store
+            // gets only its changed bytes.
             let removed = removed
                 .next()
                 .filter(|it| it.is_empty() || !context.is_ignored(path))
@@ -204,7 +211,7 @@ impl Outcome {
                 keeps_removed
             };
             let record = file.record(context, is_kept);
-            // Taking back a creation needs none of its bytes.
+            // A creation needs no notice, because undoing it does not need its bytes.
             if !is_kept && file.before.is_some() && context.engine.history().is_some() {
                 self.notices.push(too_large_for_history(&record));
             }

@@ -1,7 +1,7 @@
-//! Which sessions are live, as `presence/HASH` in the store's folder.
+//! Tracks which sessions are live, in files named `presence/HASH` in the store's folder.
 //!
-//! A host's hooks touch the file at each event. `HASH.helpers` lists the session's sub-agents that
-//! have ended, one on each line.
+//! A host's hooks touch the session's file at each event. `HASH.helpers` lists the session's
+//! sub-agents that have ended, one on each line.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -23,17 +23,19 @@ const FOLDER: &str = "presence";
 const HELPERS: &str = "helpers";
 /// A session that has acted this recently is live, whatever is known of its process.
 const RECENT: Duration = Duration::from_secs(10 * 60);
-/// A session that has been silent for this long is not, as its process id may be another's by now.
+/// A session that has been silent for this long is not live, because its process id may have been
+/// reused.
 const SILENT: Duration = Duration::from_secs(24 * 60 * 60);
 
 /// What a host's hooks know of a session.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Presence {
-    /// The host's process.
+    /// The id of the host's process.
     pub process: Option<u32>,
-    /// For a sub-agent, the session that started it. That one takes over its work when it ends.
+    /// For a sub-agent, the session that started it. The parent takes over the sub-agent's work
+    /// when the sub-agent ends.
     pub parent: Option<String>,
-    /// The host has said that the session is over.
+    /// Whether the host has said that the session is over.
     pub has_ended: bool,
     /// The session name in the host's own environment, which all of its agents' shells inherit.
     pub inherited_name: Option<String>,
@@ -53,7 +55,8 @@ pub fn announce(engine: &Engine, session: &str, presence: &Presence) -> Result<(
     let (_, folder) = engine.disk.store_subfolder(FOLDER).map_err(failed)?;
     let path = folder.join(file_name(session));
     let json = serde_json::json!(presence).to_string().into_bytes();
-    // Writing it again would leave it empty for a moment, and some file systems would flush it.
+    // If the content is the same, only touch the file. Rewriting would leave it empty for a moment,
+    // and some file systems would flush it.
     let written = match fs::read(&path).is_ok_and(|old| old == json) {
         true => fs::File::open(&path).and_then(|it| it.set_modified(std::time::SystemTime::now())),
         false => fs::write(&path, json),
@@ -80,7 +83,7 @@ fn path_of(engine: &Engine, session: &str) -> Option<PathBuf> {
     Some(engine.disk.store_folders().first()?.join(FOLDER).join(file_name(session)))
 }
 
-/// The session's sub-agents that have ended, and whose work is therefore its own to commit.
+/// The session's sub-agents that have ended. Their work now counts as the session's own.
 pub(super) fn helpers(engine: &Engine, session: &str) -> BTreeSet<String> {
     let list =
         path_of(engine, session).and_then(|it| fs::read_to_string(it.with_extension(HELPERS)).ok());
@@ -88,7 +91,8 @@ pub(super) fn helpers(engine: &Engine, session: &str) -> BTreeSet<String> {
     list.unwrap_or_default().lines().filter(has_not_resumed).map(String::from).collect()
 }
 
-/// Whether the session may still be at work, or the one that has taken over its work.
+/// Whether the session may still be at work. For a sub-agent that has ended, this asks about its
+/// parent.
 pub(super) fn is_live(engine: &Engine, session: &str) -> bool {
     match of(engine, session) {
         Some((Presence { has_ended: true, parent, .. }, _)) => {

@@ -1,5 +1,5 @@
-//! `propose` and its `commit`: a change that is worked out now, and made later exactly so or not
-//! at all.
+//! `propose` works out a change without making it. Committing the proposal later makes exactly that
+//! change, or is refused.
 
 use super::call_path::{Access, CallPath};
 use super::context::Context;
@@ -12,7 +12,7 @@ use crate::api::{FilesResult, ProposedFile, Result};
 /// A change that has not been made.
 #[derive(Clone)]
 pub struct Proposed {
-    /// What a dry run of it answers.
+    /// The result that a dry run of the change gives.
     pub preview: FilesResult,
     staged: Staged,
     paths: Vec<CallPath>,
@@ -49,12 +49,12 @@ impl Output for Proposed {
 }
 
 impl Proposed {
-    /// The files that it changes.
+    /// The files that the proposal would change.
     pub fn files(&self) -> &[ProposedFile] {
         &self.staged.files
     }
 
-    /// Whether it was asked for as a dry run, so that its commit is one too.
+    /// Whether the request was a dry run. Committing the proposal is then a dry run too.
     pub fn is_dry_run(&self) -> bool {
         self.dry_run
     }

@@ -1,4 +1,4 @@
-//! `read`: a text file or a page of it, and the stamp that it leaves.
+//! `read` returns a text file or a page of it, and stamps the file as seen by the session.
 
 use super::call_path::{Access, CallPath};
 use super::context::Context;
@@ -35,7 +35,7 @@ impl Read {
         }
         let encoding = encoding(request.encoding.as_deref())?;
         let [offset, column] = [offset, column].map(|it| it.unwrap_or(1).max(1));
-        // Escapes only add to a text, so the pager need not hold more than this.
+        // JSON escapes only make a text longer, so the pager never needs more than this.
         let max_bytes = request.max_bytes.into_iter().chain(max_json_bytes).min();
         let page = PageRequest { offset, column, limit, max_bytes, encoding };
         Ok(Prepared::new(
@@ -91,7 +91,8 @@ impl Operation for Read {
         };
         let mut page = match pager.finish() {
             Ok(page) => page,
-            // Knowing that a file is binary is all that there is to know before replacing it.
+            // A binary file cannot be shown, so learning that it is binary counts as a whole read
+            // and allows replacing it.
             Err(Refusal::Binary) => {
                 context.note_read(file, Stamp::new(hash, true), None);
                 let mut error = refused("read", &shown, Refusal::Binary, max_len);
@@ -127,7 +128,8 @@ impl Operation for Read {
         let earlier =
             if complete { None } else { context.stamp(file).filter(|stamp| stamp.hash == hash) };
         let stamp = match earlier {
-            // On a connection, the whole read may have been another agent's.
+            // An earlier whole read still counts, except on a shared connection, where it may have
+            // been another agent's.
             Some(earlier) if earlier.whole && context.caller.kind != CallerKind::Connection => {
                 Stamp::new(hash, true)
             }

@@ -1,4 +1,4 @@
-//! `read_bytes`: all of any file, and the stamp that it leaves.
+//! `read_bytes` returns the bytes of any file, and stamps the file as seen by the session.
 
 use std::path::Path;
 
@@ -35,7 +35,7 @@ impl Operation for ReadBytes {
         let content = content.ok_or_else(|| context.read_nothing(file))?;
         let (version, bytes) =
             (Version::new(content.hash, true).to_string(), content.bytes.to_vec());
-        // An earlier text serves diffs and merges, which a binary file has none of.
+        // Keep the bytes only if they are text, because they are needed only for diffs and merges.
         let is_text = crate::text::decode(&bytes, None).is_ok();
         context.note_read(file, Stamp::new(content.hash, true), is_text.then_some(content));
         Ok(BytesResult { path, version, bytes, notices: Vec::new() })

@@ -12,7 +12,7 @@ use crate::rules::authors::Authors;
 use crate::rules::working_set::{File, FileId, PerFile, WorkingSet};
 use crate::stamp::now;
 
-/// What a call would do, and the files that this rests on.
+/// What a call would do, with the state of the files that this was worked out from.
 #[derive(Clone)]
 pub struct Staged {
     outcome: Outcome,
@@ -39,7 +39,8 @@ impl Staged {
     }
 
     fn changed(&self, files: &WorkingSet) -> impl Iterator<Item = (FileId, Option<&Content>)> {
-        // A file that was made in the same batch did not have its final mode yet.
+        // Compare modes as git does, because a file that was created in the same batch did not have
+        // its final mode yet.
         let state =
             |file: &Option<File>| file.as_ref().map(|it| (it.content.hash, mode::for_git(it.mode)));
         let changed =
@@ -47,7 +48,7 @@ impl Staged {
         changed.map(|(id, file)| (id, file.as_ref().map(|file| &file.content)))
     }
 
-    /// The outcome, with what the hooks made of it, if the files are still as they were.
+    /// Returns the outcome with the hooks' rewrites, or `stale` if the files have changed since.
     pub(super) fn outcome(&self, context: &Context) -> Result<Outcome> {
         if self.keys != context.keys {
             return Err(Error::Stale(Detail::new(format!(

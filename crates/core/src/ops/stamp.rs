@@ -1,4 +1,4 @@
-//! `stamp`: the read stamp of an embedder's own read.
+//! `stamp` marks a file as read, for an embedder that reads files with its own code.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -12,7 +12,7 @@ use crate::fs::Intent;
 use crate::hash::Content;
 use crate::stamp::Stamp;
 
-/// Records that the session has seen all of some bytes.
+/// Records that the session has seen these bytes as the whole content of a file.
 pub struct SetStamp(Arc<Vec<u8>>);
 
 impl SetStamp {

@@ -1,4 +1,4 @@
-//! `check_fresh` and `status`: whether files are as a session last saw them.
+//! `check_fresh` and `status` check whether files are still as a session last saw them.
 
 use std::path::{Path, PathBuf};
 
@@ -47,12 +47,14 @@ impl Operation for CheckFresh {
     }
 }
 
-/// One file's part in a `status`. It answers with the file if that differs from its stamp.
+/// Checks one file for `status`. It returns the file if that differs from the session's stamp.
 pub struct CheckStatus;
 
 impl CheckStatus {
-    /// Resolves the path of a stamp, unless a link is in the way now. With that comes the entry
-    /// for when it is no longer a file which can be read. `None` if the policy hides the file.
+    /// Prepares the check of one stamped path, or returns `None` if the policy hides the file.
+    ///
+    /// The first value is the operation, unless the path now leads through a link or cannot be
+    /// resolved. The second is the entry to report if the path is no longer a readable file.
     pub fn prepare(
         engine: &Engine,
         terms: &Terms,
@@ -91,7 +93,7 @@ impl Output for Option<ChangedFile> {
     const TELLS_NEWS: bool = false;
 }
 
-/// The files that a lasting session has stamps of in the store.
+/// The files for which the store has stamps of this session.
 pub fn stamped_paths(engine: &Engine, caller: &Caller) -> Result<Vec<PathBuf>> {
     let Some((name, store)) = caller.lasting_name().zip(engine.store.as_ref()) else {
         return Ok(Vec::new());

@@ -1,5 +1,5 @@
-//! The part of the history that a handle may see: what is inside its roots, and what its policy
-//! lets it read.
+//! Filters the history down to what a handle may see: the files that are inside its roots and that
+//! its policy lets it read.
 
 use std::collections::HashMap;
 
@@ -8,12 +8,13 @@ use crate::engine::Engine;
 use crate::store::{ChangeRecord, FileRecord, Filter};
 use crate::terms::Terms;
 
-/// Looks at each path once.
+/// A filter for one handle. It caches its answer for each path.
 pub(super) struct Visible<'a> {
     engine: &'a Engine,
     terms: &'a Terms,
     shown: HashMap<Vec<u8>, bool>,
-    /// By path, the changes that moved a file away from it and where to, the earliest first.
+    /// For each path, the changes that moved a file away from it, with the new paths, earliest
+    /// first.
     departures: Option<HashMap<Vec<u8>, Vec<Departure>>>,
 }
 
@@ -42,8 +43,8 @@ impl<'a> Visible<'a> {
         Ok(changes)
     }
 
-    /// The visible files of a change, if it has any. If their text is to be shown, a file that has
-    /// been moved to a hidden path since is hidden too.
+    /// Reduces a change to its visible files, or to `None` if it has none. With `shows_text`, a
+    /// file that has since been moved to a hidden path is hidden too.
     pub fn part_of(
         &mut self,
         mut change: ChangeRecord,
@@ -58,7 +59,7 @@ impl<'a> Visible<'a> {
         Ok(Some(change).filter(|change| !change.files.is_empty()))
     }
 
-    /// The same, for an event, which shows no text.
+    /// Like [`Self::part_of`], for callers that show only paths and no text.
     pub fn paths_of(&mut self, mut change: ChangeRecord) -> Option<ChangeRecord> {
         change.files = change.files.into_iter().filter_map(|it| self.visible_side(it)).collect();
         Some(change).filter(|change| !change.files.is_empty())
@@ -74,7 +75,8 @@ impl<'a> Visible<'a> {
         self.shown[path]
     }
 
-    /// A file may have been moved into sight or out of it.
+    /// The visible part of a file's record. A move from a hidden path looks like a creation, and a
+    /// move to one like a removal.
     fn visible_side(&mut self, file: FileRecord) -> Option<FileRecord> {
         match (file.source.as_deref().map(|source| self.shows(source)), self.shows(&file.path)) {
             (Some(false), true) => Some(FileRecord { source: None, before: None, ..file }),

@@ -1,4 +1,4 @@
-//! From a transaction to a change whose arguments are checked and whose paths are resolved.
+//! Checks a transaction's arguments and resolves its paths, before it is queued.
 
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
@@ -17,13 +17,13 @@ use crate::version::Version;
 /// The steps that change one file or several.
 pub(super) struct Change {
     pub(super) steps: Vec<ResolvedStep>,
-    /// Each with the index of its path.
+    /// The versions that the caller gave, each with the index of its path.
     pub(super) versions: Vec<(usize, Version)>,
     pub(super) on_stale: OnStale,
     pub(super) note: Option<String>,
 }
 
-/// A step whose paths are indexes into those of the call.
+/// A step whose paths are indexes into the call's list of paths.
 pub(super) struct ResolvedStep {
     pub(super) kind: StepKind,
     pub(super) path: usize,
@@ -37,7 +37,7 @@ pub(super) struct ResolvedStep {
 }
 
 impl<R> Mutation<R> {
-    /// Reads a patch, and resolves its paths.
+    /// Parses a patch, and resolves its paths.
     pub fn patch(engine: &Engine, request: PatchRequest) -> Result<Prepared<Self>> {
         let bytes = request.patch.len();
         within(bytes, engine.limits().request_bytes, "bytes")?;
@@ -96,7 +96,7 @@ impl Prepared<Change> {
         let objection = misspelling
             .map(|message| Error::InvalidRequest(Detail::about(created.display(), message)));
 
-        // These act on a link itself, and the others on the file behind it.
+        // These steps act on a symbolic link itself. All others act on its target.
         let on_name = step.kind.needs_free_path()
             || matches!(step.kind, StepKind::Remove | StepKind::Rename { .. });
         let mut add_path = |path: &Path, names: bool| {
@@ -155,8 +155,8 @@ impl Prepared<Change> {
         Ok(())
     }
 
-    /// Paths are resolved before any step runs, so one that passes a link to a folder would still
-    /// follow it after an earlier step has taken it away.
+    /// Refuses a path that leads through a link which an earlier step removes or moves. Paths are
+    /// resolved before any step runs, so the later step would still follow that link.
     fn refuse_paths_through_taken_links(&self, engine: &Engine) -> Result<()> {
         let mut taken = HashSet::new();
         for step in &self.operation.steps {

@@ -70,7 +70,8 @@ impl Plan for Change {
         let mut refusals = Vec::new();
         let mut demands =
             plan::demands(&steps, &versions, &context.work.files, |bytes| engine.keeps(bytes));
-        // There any edit counts as reading a part, which is too little to delete a file and add it anew.
+        // Where unread files may be edited, any edit counts as a partial read. That is too little
+        // to delete a file and add it again, so such a call needs a whole read.
         for step in
             steps.iter().filter(|it| engine.options.allows_unread_edits && it.kind.creates())
         {
@@ -94,7 +95,8 @@ impl Plan for Change {
         let checks = PerFile(checks.0.into_iter().map(Option::unwrap_or_default).collect());
         let applied =
             apply::apply(&mut steps, &context.work.files, &starts, engine.limits().file_bytes);
-        // The agent's host may forbid reading a file, so a refusal quotes none that it has not read.
+        // The agent's host may forbid reading a file, so a refusal must not quote a file that the
+        // agent has not read.
         let is_unread = |detail: &Detail| {
             let mut files = context.work.files.iter();
             files.any(|(id, it)| checks[id].is_unread && detail.path.as_ref() == Some(&it.shown))
@@ -167,7 +169,8 @@ struct Checked {
     /// The digest of a write that is merged, for the version that a conflict offers.
     digest: Option<u32>,
     keeps_removed: bool,
-    /// It is edited with no read, so the caller knows only the lines that it changes.
+    /// Whether the file is edited without a read, so that the caller knows only the lines that it
+    /// changes.
     is_unread: bool,
 }
 
@@ -181,9 +184,10 @@ fn check(
     context.work.files[file].require_writable()?;
     let now = context.work.files[file].hash();
     let may_be_unread = context.engine.options.allows_unread_edits && demand.need == Need::Edit;
-    // Adding a file where none is erases nothing, and such an agent may have no read that says so.
+    // If the file is missing, an old stamp is ignored. Creating the file erases nothing, and a
+    // host's agent may have no read tool with which to clear the stamp.
     let stamp = context.stamp(file).filter(|_| !may_be_unread || now.is_some());
-    // With its stamps out of reach, a command goes on as one with no session would.
+    // If the store cannot be read, a command has no stamps, and goes on as if it had no session.
     let is_cut_off =
         context.caller.storage == NamedSessions::Shared && context.work.store_fault.is_some();
     let kind = if is_cut_off { CallerKind::Anonymous } else { context.caller.kind };
@@ -192,7 +196,8 @@ fn check(
     let strictness = Strictness { kind, checks_reads: !needs_no_read, on_stale };
     let (verdict, basis) = strictness.judge(stamp.as_ref(), now, demand);
     if verdict != Verdict::Fresh && context.terms.permissions.limits_reads() {
-        // Texts are found by their hash, so the version of a hidden file would bring up its text.
+        // Texts are looked up by hash. Check that the version belongs to this file, or else the
+        // version of a file that the policy hides would reveal that file's text.
         let named = demand.version.map(|version| version.hash);
         let held = || context.changes_since(file, (named, 0), MAX_CHANGES, false).pop();
         let is_known = [now, stamp.as_ref().map(|it| it.hash)].contains(&named);
@@ -227,7 +232,7 @@ fn check(
     }
 }
 
-/// Adds a file to the outcome, transformed, with what its caller knows of it.
+/// Runs the transform on a file, and adds it to the outcome with what the caller now knows of it.
 fn settle(
     context: &Context,
     mut draft: Draft,

@@ -1,4 +1,5 @@
-//! Several spellings of one name in one call, where the file system folds them.
+//! Handles a call that spells one name in several ways, on a file system that folds names. Folding
+//! means that letter case or Unicode form is ignored.
 
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
@@ -13,7 +14,7 @@ use crate::ops::call_path::CallPath;
 pub(super) struct Spellings {
     /// The files that were removed or moved away.
     taken: HashSet<Key>,
-    /// The new spelling of each of those whose name was used again.
+    /// The new spelling of each taken file whose name a later step has used again.
     respelled: HashMap<Key, PathBuf>,
     /// The names that do not exist yet, by their folded keys.
     missing: HashMap<Key, Key>,
@@ -25,7 +26,8 @@ impl Spellings {
         self.taken.extend(key.is_folded().then(|| key.clone()));
     }
 
-    /// The path that a step means by `path`. A step that `names` a file decides its spelling.
+    /// Returns the path that a step means by `path`. `names` is true if the step gives a file its
+    /// name, as a creation or a move does, and then its spelling is the one that counts.
     pub fn settle(&mut self, engine: &Engine, path: CallPath, names: bool) -> Result<CallPath> {
         if let Some(folded) = path.key.folded() {
             let first = self.missing.entry(folded.clone()).or_insert_with(|| path.key.clone());
@@ -51,7 +53,8 @@ impl Spellings {
     }
 }
 
-/// Makes two paths again of those that a recorded change had as two spellings of one name.
+/// Separates paths that fold to the same key. A recorded change has such a pair if it only
+/// respelled a file's name.
 pub(crate) fn keep_apart(engine: &Engine, paths: Vec<CallPath>) -> Result<Vec<CallPath>> {
     let stored = paths.iter().filter(|path| path.key.is_folded() && is_as_stored(path));
     let stored: HashSet<_> = stored.map(|path| path.key.clone()).collect();

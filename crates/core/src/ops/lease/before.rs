@@ -1,7 +1,7 @@
-//! What a lease's files held at its start, as `leases/SESSION.CALL` in the store's folder.
+//! Keeps what a lease's files held when it began, in `leases/SESSION.CALL` in the store's folder.
 //!
-//! The file has one line of JSON, and then the bytes of each file. It is not synced: after a crash
-//! no second half comes.
+//! That file has one line of JSON, followed by the bytes of each leased file. It is not synced,
+//! because after a crash the host never reports the end of its change.
 
 use std::fs;
 use std::io::{self, BufRead, BufReader, Read, Write};
@@ -25,7 +25,8 @@ const MAX_AGE: Duration = Duration::from_secs(24 * 60 * 60);
 
 /// Names one change of one session.
 pub(super) struct LeaseName {
-    /// The session's, as a host may announce several changes of a file before it makes the first.
+    /// The lease's id. It is the same for all changes of a session, because a host may announce
+    /// several changes to a file before it makes the first.
     pub id: u64,
     call: u64,
 }
@@ -72,7 +73,7 @@ impl LeaseName {
         files.0.iter().flat_map(|it| &it.now).try_for_each(|it| kept.write_all(&it.content.bytes))
     }
 
-    /// `None` unless a first half has kept just these files.
+    /// Loads what `BeginChange` kept. Returns `None` unless it kept exactly these files.
     pub fn load(&self, engine: &Engine, files: &WorkingSet) -> Option<Before> {
         let (header, mut rest) = open(&self.path(engine).ok()?)?;
         header.files.iter().map(|it| &it.0).eq(files.0.iter().map(|it| &it.path)).then_some(())?;
@@ -97,7 +98,8 @@ fn open(path: &Path) -> Option<(Header, BufReader<fs::File>)> {
     Some((serde_json::from_str(&line).ok()?, kept))
 }
 
-/// Ends the session's lease for one `call`, or all of its leases, and removes all that they left.
+/// Ends the session's lease for one `call`, or all of its leases, and removes the files and folders
+/// that they left behind.
 pub fn release(engine: &Engine, caller: &Caller, call: Option<&str>) {
     let name = LeaseName::new(caller.name().unwrap_or_default(), call.unwrap_or_default());
     let Ok(path) = name.path(engine) else { return };
@@ -113,7 +115,8 @@ pub fn release(engine: &Engine, caller: &Caller, call: Option<&str>) {
     }
 }
 
-/// Waits for the leases that others have now on the `wanted` files, and ends the session's own.
+/// Waits for other sessions' current leases on the `wanted` files to end, and ends the session's
+/// own.
 pub(in crate::ops) fn outwait(engine: &Engine, caller: &Caller, wanted: impl Fn(&Path) -> bool) {
     let own = LeaseName::new(caller.name().unwrap_or_default(), "").id;
     let leases: Vec<_> = all(engine).filter_map(|kept| Some((open(&kept)?.0, kept))).collect();
@@ -147,7 +150,8 @@ fn keys(engine: &Engine, header: &Header) -> impl Iterator<Item = Key> {
 fn remove(engine: &Engine, kept: &Path) {
     if let Some((header, _)) = open(kept) {
         keys(engine, &header).for_each(|key| engine.disk.end_lease(&key, header.id));
-        // This removes only those that are empty, as after a change that was turned down.
+        // This removes only folders that are still empty, as they are if the change was turned
+        // down.
         for folder in header.made.iter().rev().filter_map(|it| key(engine, path_from(it))) {
             let _ = fs::remove_dir(folder.path());
         }

@@ -1,4 +1,5 @@
-//! The half before a host's tool: refuses a change that could erase unseen text, or leases its files.
+//! Runs before a host's own tool changes files. It refuses a change that could erase text which the
+//! agent has not seen, and otherwise leases the files.
 
 use super::Intended;
 use super::before::LeaseName;
@@ -15,7 +16,7 @@ pub struct BeginChange {
 }
 
 impl BeginChange {
-    /// `call` tells the change from the session's others.
+    /// Prepares the check. `call` is an id that tells this change from the session's others.
     pub fn prepare(
         engine: &Engine,
         session: &str,
@@ -26,15 +27,16 @@ impl BeginChange {
         super::prepare(engine, request, |intended| Self { intended, name })
     }
 
-    /// A host may manage an edit that fileward cannot, as it matches text in its own way. That is
-    /// safe only if the session has seen the file as it is.
+    /// Whether to let the host try a change that fileward could not make. The host matches text in
+    /// its own way and may succeed, but that is safe only if the session has seen the current file.
     fn may_try_anyway(&self, context: &mut Context, error: &Error) -> bool {
         let ids = context.ids;
         let is_about_reads = matches!(
             error,
             Error::Stale(_) | Error::Conflict(_) | Error::NotRead(_) | Error::PartialRead(_)
         );
-        // A host matches a patch no more loosely than fileward, and may not report its failure.
+        // A patch that does not match is still refused. The host would not match it either, and may
+        // not report that failure.
         !is_about_reads
             && (!self.intended.is_patch || matches!(error, Error::Binary(_) | Error::Encoding(_)))
             && ids.iter().all(|file| context.fresh_basis(*file).seen.is_some())

@@ -1,7 +1,9 @@
-//! The half after a host's tool: records what it did, and puts back what it erased.
+//! Runs after a host's own tool has changed files. It records what the tool did, and restores any
+//! change of others that the tool erased.
 //!
-//! While the lease lasts, the files can only have changed by that tool. If the lease ended first,
-//! as while a person was asked for permission, other changes may have come before or after it.
+//! While the lease lasts, only that tool can have changed the files. But the lease may run out
+//! first, for example while a person is asked for permission. Other changes may then have been made
+//! before or after the tool's.
 
 use super::Intended;
 use super::before::{Before, LeaseName};
@@ -28,7 +30,7 @@ pub struct EndChange {
 }
 
 impl EndChange {
-    /// `call` and `request` are those of the first half.
+    /// `call` and `request` must be the same as those given to `BeginChange`.
     pub fn prepare(
         engine: &Engine,
         session: &str,
@@ -42,7 +44,8 @@ impl EndChange {
         Ok(prepared)
     }
 
-    /// Leaves the working set as it was before the session's change, and gives that change.
+    /// Works out the change that the session made, and resets the working set to the state before
+    /// it.
     fn outcome(&mut self, context: &mut Context, before: &Before) -> Outcome {
         let on_disk = context.work.files.map(|_, entry| entry.now.clone());
         let mut texts = on_disk.map(|id, file| texts(context, id, before, bytes(file)));
@@ -90,7 +93,8 @@ impl EndChange {
             };
             let knowledge = match files.iter().find(|it| it.paths().0 == id) {
                 _ if from != texts.before => Knowledge::Unchanged,
-                // Only the host's own ways made it differ, such as a formatter.
+                // The lease was held throughout, so only the host itself can have made the file
+                // differ from the plan, for example with a formatter.
                 Some(file) if !is_late => file.knowledge.clone(),
                 _ => context.fresh_basis(source).knowledge(),
             };
@@ -111,13 +115,15 @@ fn bytes(file: &Option<File>) -> Text {
     file.as_ref().map(|it| it.content.bytes.clone())
 }
 
-/// What the history and the disk say of a file, as if the request were to leave it alone.
+/// Collects a file's texts from the history and the disk. `expected` starts as the unchanged text,
+/// and the caller corrects it for the files that the request changes.
 fn texts(context: &Context, id: FileId, before: &Before, on_disk: Text) -> Texts {
     let origin = before.files[id].as_ref().map(|it| it.content.hash);
     let changes = context.changes_since(id, (origin, before.started), MAX_CHANGES, false);
     let text = |hash: Option<Hash>| match hash {
         _ if hash == origin => bytes(&before.files[id]),
-        // A text that the history has lost cannot be put back.
+        // If the history has lost a text, use the one on disk, because the lost one cannot be
+        // restored.
         hash => hash.and_then(|it| context.recall(id, it).map(|it| it.bytes).or(on_disk.clone())),
     };
     let mut recorded = changes.iter().map(|it| it.after).chain([origin]);
@@ -157,7 +163,8 @@ impl Operation for EndChange {
         let before = self.name.load(context.engine, &context.work.files);
         let outcome = before.map(|it| self.outcome(context, &it)).unwrap_or_default();
         let result = outcome.conclude(context, false);
-        // The host has done the writing, so only a repair is left to commit.
+        // The host has done the writing already, so only a file that needs repair is left for the
+        // commit.
         for (id, found) in on_disk.iter() {
             let identity = found.as_ref().map_or(Identity::New(None), |it| it.identity);
             context.work.files[id].now = match context.work.files[id].now.take() {

@@ -1,22 +1,23 @@
-//! Tells a host's change of one file from the changes that came before or after it.
+//! Separates a host's change to one file from other changes that came before or after it.
 
 use std::sync::Arc;
 
 use crate::text::{self, merge::merge};
 
-/// A file's text, unless it is missing.
+/// A file's text, or `None` if the file is missing.
 pub(super) type Text = Option<Arc<Vec<u8>>>;
 
-/// What is known of one file.
+/// The texts that one file has had, or was meant to have, since the lease began.
 #[derive(Clone)]
 pub(super) struct Texts {
-    /// At the start of the lease.
+    /// The text when the lease began.
     pub before: Text,
-    /// What the request makes of that.
+    /// The text that the request would make of `before`.
     pub expected: Text,
-    /// After the last change that others have recorded since, or else `before`.
+    /// The text after the last change that others have recorded since, or else `before`.
     pub latest: Text,
-    /// Where one of those changes did not start from the last recorded text: those two texts.
+    /// If one of those changes did not start from the last recorded text, this holds that text and
+    /// the one that the change did start from. Something unrecorded happened between the two.
     pub gap: Option<[Text; 2]>,
     pub on_disk: Text,
 }
@@ -24,17 +25,19 @@ pub(super) struct Texts {
 /// The session's change to one file.
 #[derive(Debug, PartialEq)]
 pub(super) enum Verdict {
-    /// From this text to what is on disk.
+    /// The session's change leads from this text to the one on disk.
     Made(Text),
-    /// It erased others' changes. It leads from their text to the second, which has both.
+    /// The session's change erased others' changes, but can be merged with them. The first text is
+    /// theirs, and the second has both.
     Merged(Text, Text),
-    /// It erased others' changes and collides with them, so their text comes back.
+    /// The session's change erased others' changes and collides with them, so this text of theirs
+    /// is restored.
     TakenBack(Text),
 }
 
 impl Texts {
-    /// `is_write` says that the host has replaced all of the file, and `is_late` that the lease
-    /// had ended by now.
+    /// Decides what the session changed. `is_write` is true if the host replaced the whole file,
+    /// and `is_late` if the lease has run out.
     pub fn judge(&self, is_write: bool, is_late: bool) -> Verdict {
         let Self { before, expected, latest, on_disk, .. } = self;
         if on_disk == latest {
@@ -71,7 +74,8 @@ impl Texts {
     }
 }
 
-/// `theirs` with the change from `base` to `ours`, if all three exist and it has a certain place.
+/// Applies the change from `base` to `ours` to `theirs`. Returns `None` if a text is missing or the
+/// merge conflicts.
 fn merged(base: &Text, ours: &Text, theirs: &Text) -> Text {
     Some(merge(base.as_ref()?, ours.as_ref()?, &[], theirs.as_ref()?, None).ok()?.bytes.into())
 }
@@ -91,7 +95,7 @@ mod tests {
         Some(Arc::new(letters.bytes().flat_map(|it| [it, b'\n']).collect()))
     }
 
-    /// The session was to turn the first line into `A`.
+    /// The verdict for a session that was asked to turn the first line into `A`.
     fn verdict(latest: &str, gap: Option<[&str; 2]>, on_disk: &str) -> Verdict {
         let (before, expected, gap) =
             (text("abcdefg"), text("Abcdefg"), gap.map(|it| it.map(text)));

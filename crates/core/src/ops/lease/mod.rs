@@ -1,14 +1,16 @@
-//! Guards and records a change that a host's own tool makes, in two halves around that tool.
+//! Guards and records a change that a host's own tool makes. A host is a program that runs a coding
+//! agent, and its hooks call fileward before and after the tool.
 //!
-//! The first half checks the change and leaves a lease on its files. The second half may never
-//! come, as when a person turns the change down, so the lease ends by itself.
+//! The first half checks the change and leaves a lease on its files, which is a lock that ends by
+//! itself after a few seconds. It has to, because the second half may never come, as when a person
+//! turns the change down.
 //!
 //! | module | job |
 //! | --- | --- |
-//! | `begin` | the check, and the lease |
-//! | `before` | what the files held, kept in the store's folder between the halves |
-//! | `end` | the record, and the repair if another change came after the lease had ended |
-//! | `judge` | telling the host's change from those others |
+//! | `begin` | checks the change, and takes the lease |
+//! | `before` | keeps the files' bytes in the store's folder between the halves |
+//! | `end` | records the change, and restores other changes that it erased |
+//! | `judge` | separates the host's change from those other changes |
 
 mod before;
 mod begin;
@@ -29,7 +31,7 @@ use crate::fs::Intent;
 struct Intended {
     plan: Box<dyn Plan>,
     is_patch: bool,
-    /// It replaces all of a file, whatever that holds by then.
+    /// Whether the tool replaces a whole file, whatever that holds by then.
     is_write: bool,
 }
 

@@ -1,4 +1,4 @@
-//! Words changes briefly: a line for each file, with who changed which lines and why.
+//! Summarises others' changes in one line for each file, saying who changed which lines and why.
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -26,7 +26,7 @@ struct Listed {
     shown: String,
     authors: Vec<Author>,
     has_more_authors: bool,
-    /// What the last change did, if it took the file away.
+    /// How the file went away, if the last change moved or deleted it.
     fate: Option<String>,
     was_merged: bool,
 }
@@ -34,9 +34,9 @@ struct Listed {
 #[derive(Default)]
 struct Author {
     name: String,
-    /// The lines whose purpose is not told.
+    /// The changed lines that are listed without a purpose.
     lines: Vec<Range<usize>>,
-    /// Each with its own lines, the latest last.
+    /// The author's purposes, each with the lines that were changed for it. The latest is last.
     purposes: Vec<(String, Vec<Range<usize>>)>,
 }
 
@@ -53,7 +53,7 @@ impl<'a> List<'a> {
         &mut self.files[index]
     }
 
-    /// Keeps the lines that are listed so far right after a later change to their file.
+    /// Renumbers the lines that are listed so far, after a later change to their file.
     pub fn shift(&mut self, path: &[u8], changed: &[Extent]) {
         let Some(index) = self.by_path.get(path).filter(|it| **it < MAX_FILES) else { return };
         for Author { lines, purposes, .. } in &mut self.files[*index].authors {
@@ -63,7 +63,8 @@ impl<'a> List<'a> {
         }
     }
 
-    /// Adds what `change` did at `path`. For a move, `moved_to` has the new path if it may be told.
+    /// Adds what `change` did at `path`. For a move, `moved_to` is set, and holds the new path
+    /// unless the policy hides it.
     pub fn add(
         &mut self,
         path: &[u8],
@@ -162,7 +163,7 @@ impl Listed {
     }
 }
 
-/// The same lines as a few sorted ranges. Where they are too many, the closest become one.
+/// Joins line ranges into a few sorted ones. If there are too many, the closest are merged.
 fn joined(mut lines: Vec<Range<usize>>) -> Vec<Range<usize>> {
     lines.sort_unstable_by_key(|it| (it.start, it.end));
     let mut gaps: Vec<_> =
@@ -177,7 +178,7 @@ fn joined(mut lines: Vec<Range<usize>>) -> Vec<Range<usize>> {
     lines
 }
 
-/// Such as "lines 3, 7-9". Where lines were removed, it is the one that follows.
+/// Formats ranges as in "lines 3, 7-9". Removed lines are given as the line that follows them.
 pub(super) fn places(lines: &[Range<usize>]) -> String {
     let lines = joined(lines.to_vec());
     let place = |it: &Range<usize>| {

@@ -1,4 +1,5 @@
-//! What a merge adds to the news: others' lines near the caller's own, and unrecorded changes.
+//! The notices that a merge adds: others' lines near the caller's own, and changes that the history
+//! lacks.
 
 use std::ops::Range;
 
@@ -12,10 +13,11 @@ use crate::told::Told;
 
 /// Others' changes within this many lines of the caller's own come with their diff.
 const NEAR: usize = 10;
-/// The most of such diffs for one file.
+/// The most bytes of such diffs for one file.
 const MAX_BYTES: usize = 1500;
 
-/// Says where the file differs from `base`, which its caller has `seen`, and who made it so.
+/// A notice that says where the file differs from `base`, the text that the caller has `seen`, and
+/// who changed it.
 pub(in crate::ops) fn all_changes(explain: &Explain, seen: &Stamp, base: &Content) -> String {
     let entry = &explain.context.work.files[explain.file];
     let changed = entry
@@ -29,8 +31,8 @@ pub(in crate::ops) fn all_changes(explain: &Explain, seen: &Stamp, base: &Conten
 }
 
 impl Merge {
-    /// Looks at a file before the caller's change is entered, which changes the lines `own` and
-    /// leaves the bytes `left`.
+    /// Inspects a file just before the caller's change is applied to it. That change alters the
+    /// lines `own`, and leaves bytes whose hash is `left`.
     pub(in crate::ops) fn new(
         explain: &Explain,
         (seen, base): (&Stamp, &Content),
@@ -64,14 +66,16 @@ impl Merge {
             1,
         );
         for ((extent, text), authors) in hunks.iter().zip(authors) {
-            // The session's own lines differ from its view where a formatter has rewritten them.
+            // Leave out the session's own lines, which can differ from its view if a formatter has
+            // rewritten them.
             let by = authors.other_than(caller.name());
             let (lines, hunk) =
                 (as_now(&extent.new), if by.is_empty() { String::new() } else { text.clone() });
             merge.nearby.push(Nearby { digest: digest(text, true), by, lines, hunk });
         }
 
-        // A version that is not the session's stamp says nothing of what the session was told.
+        // Without a stamp of the session's own, there is no telling what the caller was told
+        // before, so summarise everything.
         if caller.name().is_none() || seen.at == 0 {
             merge.summary = Some(all_changes(explain, seen, base));
             return Some(merge);
@@ -84,7 +88,8 @@ impl Merge {
             .try_fold(Some(found.hash), |hash, it| (it.after == hash).then_some(it.before));
         if last != found.hash && reached != Some(Some(last)) {
             let earlier = context.recall(explain.file, last).unwrap_or_else(|| base.clone());
-            // What the session has done since is in its base, whether or not it was recorded.
+            // Keep only lines that also differ from the base. That leaves out the session's own
+            // changes since then, whether or not they were recorded.
             let unseen = changed_lines(&base.bytes, &found.bytes, explain.encoding)?;
             let is_unseen = |run: &Extent| {
                 let first = unseen.partition_point(|it| it.new.end < run.new.start);
@@ -105,10 +110,11 @@ impl Merge {
         Some(merge)
     }
 
-    /// Adds to `list`, and gives the diff of the nearby lines that the session has not been shown.
+    /// Adds this merge to `list`, and returns the diff of the nearby lines that the session has not
+    /// been shown yet.
     pub(super) fn tell(&self, told: &mut Told, list: &mut List) -> Option<String> {
         let file = told.merged_into(&self.path, self.left);
-        // Calls in one batch find the same.
+        // Calls in one batch find the same changes, so report them only the first time.
         let unrecorded = self.unrecorded.first().is_some_and(|(digest, _)| file.show(*digest));
         if unrecorded {
             list.add_unrecorded(

@@ -1,9 +1,10 @@
-//! What a session is told with a reply: others' changes to the files that it has read, each once.
+//! The news that comes with a reply: what others have changed in files that the session has read.
+//! Each change is told once.
 //!
-//! While a call runs, `merged` and `names` note their [`Findings`] on its own files. After the
-//! commit, `telling` goes through the changes since the session's last reply, which `list` words.
-//! `undos` finds the changes that cancel out, and `page` words what a read of some lines would
-//! otherwise hide.
+//! - `merged` and `names` collect [`Findings`] on a call's own files while it runs.
+//! - `telling` goes through the changes since the session's last reply, after the commit.
+//! - `list` puts those changes into words, and `undos` finds the ones that cancel out.
+//! - `page` reports changes outside the lines that a read returns.
 
 mod list;
 mod merged;
@@ -27,7 +28,7 @@ use crate::store::Entries;
 use crate::terms::Terms;
 use crate::told::Told;
 
-/// The news for a session whose agent is about to get a reply from another tool.
+/// Returns the news for a session whose agent is about to get a reply from another tool.
 pub fn catch_up(engine: &Engine, caller: &Arc<Caller>, terms: &Terms) -> Vec<String> {
     let reply = Telling { engine, caller, terms, started: now(), has_saved: false };
     let notices = tell(&reply, Findings::default());
@@ -35,13 +36,14 @@ pub fn catch_up(engine: &Engine, caller: &Arc<Caller>, terms: &Terms) -> Vec<Str
     notices
 }
 
-/// The notices for a reply. What they say counts as told, except in a dry run.
+/// Returns the notices for a reply. They count as told from then on, except in a dry run.
 pub(crate) fn tell(reply: &Telling, findings: Findings) -> Vec<String> {
     let Telling { engine, caller, .. } = *reply;
     if caller.name().is_none() && findings.merges.is_empty() {
         return Vec::new();
     }
-    // Callers with no session are many agents, so nothing counts as told to them.
+    // Callers with no session may be many different agents, so nothing is remembered as told to
+    // them.
     let (mut own, mut nobodys) = (caller.name().map(|_| caller.told(engine)), Told::default());
     let told = own.as_deref_mut().unwrap_or(&mut nobodys);
     match findings.is_dry_run {
@@ -62,11 +64,11 @@ fn notices(reply: &Telling, told: &mut Told, findings: &Findings) -> Vec<String>
     notices
 }
 
-/// Stores what the lasting sessions among `callers` have been told.
+/// Saves what `callers` have been told, for those whose sessions outlive the process.
 pub(crate) fn remember<'a>(engine: &Engine, callers: impl Iterator<Item = &'a Arc<Caller>>) {
     let told: Vec<_> = callers.filter_map(|caller| caller.unsaved_told()).collect();
     if let Some(store) = engine.store.as_ref().filter(|_| !told.is_empty()) {
-        // At worst, something is told twice.
+        // A failure is ignored: at worst, something is told twice.
         let _ = store.save(&Arc::new(Entries { told, ..Entries::default() }), false);
     }
 }

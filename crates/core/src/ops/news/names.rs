@@ -1,5 +1,5 @@
-//! The notice about names. Two changes can merge cleanly and still break the code: one removes a
-//! name, and the other begins to use it.
+//! Warns when one change removes a name, such as a function's, and another begins to use it. Two
+//! such changes merge cleanly and still break the code.
 
 use std::time::Duration;
 
@@ -35,7 +35,8 @@ impl ChangedText {
     }
 }
 
-/// For each file of a change, the names that it removes and that none of the others takes over.
+/// For each file of a change, the names that the change removes there and does not define in
+/// another of its files.
 pub(in crate::ops) fn removed_names(files: &[([&[u8]; 2], &[Span])]) -> Vec<Vec<Name>> {
     let mut removed: Vec<_> =
         files.iter().map(|([old, new], spans)| names::removed(old, new, spans)).collect();
@@ -49,7 +50,8 @@ pub(in crate::ops) fn removed_names(files: &[([&[u8]; 2], &[Span])]) -> Vec<Vec<
     removed
 }
 
-/// `removals` are those that others have made since the caller's last reply.
+/// The notices about names for one reply. `removals` are the names that others have removed since
+/// the caller's last reply.
 pub(super) fn notices(
     reply: &Telling,
     told: &mut Told,
@@ -68,8 +70,8 @@ pub(super) fn notices(
     notices
 }
 
-/// Whether the notice is about a file. A changelog or a lock file may name what is long gone, and
-/// its words are not code.
+/// Whether a file is searched for names. Prose and data are not, because a changelog or a lock file
+/// may mention names that are long gone.
 pub(in crate::ops) fn is_code(path: &[u8]) -> bool {
     let extension = path.rsplit(|&byte| byte == b'.').next().unwrap_or_default();
     !PROSE_AND_DATA.iter().any(|it| it.as_bytes().eq_ignore_ascii_case(extension))
@@ -89,12 +91,13 @@ fn text_after(
     Some(disk.peek(&key).ok()??.bytes)
 }
 
-/// Whether a name that `home` defined could be used in the file at `path`.
+/// Whether a name that was defined in the file `home` could be used in the file `path`.
 fn reaches(name: &Name, home: &[u8], path: &[u8]) -> bool {
     (!name.is_local || home == path) && is_code(home) && is_code(path)
 }
 
-/// The caller uses a name that another session has removed from a file that the caller read.
+/// Notices for when the caller uses a name that another session has removed from a file that the
+/// caller has read.
 fn uses_of_removed(reply: &Telling, told: &mut Told, findings: &Findings) -> Vec<String> {
     let mut notices = Vec::new();
     told.removed.retain(|removal| {
@@ -114,7 +117,7 @@ fn uses_of_removed(reply: &Telling, told: &mut Told, findings: &Findings) -> Vec
     notices
 }
 
-/// The caller removes a name that another session has begun to use.
+/// Notices for when the caller removes a name that another session has begun to use.
 fn removals_of_used(reply: &Telling, findings: &Findings) -> Vec<String> {
     let texts = findings.texts.iter();
     let removed = texts.flat_map(|text| text.removed.iter().map(|name| (&text.path[..], name)));
@@ -128,14 +131,15 @@ fn removals_of_used(reply: &Telling, findings: &Findings) -> Vec<String> {
     new_uses(reply, findings, &removed, false).into_iter().map(words).collect()
 }
 
-/// Since the caller's last reply, another session has removed a name that the caller had begun to use.
+/// Notices for when another session has, since the caller's last reply, removed a name that the
+/// caller had begun to use.
 fn removals_by_others(reply: &Telling, findings: &Findings, removals: &[Removal]) -> Vec<String> {
     let removed: Vec<_> = removals.iter().map(|it| (&it.path[..], &it.name)).collect();
     let uses = new_uses(reply, findings, &removed, true).into_iter();
     uses.filter_map(|it| still_removed(reply, findings, &removals[it.index], &it.place)).collect()
 }
 
-/// The notice for the caller's use at `place`, unless the name is back.
+/// The notice for the caller's use of a name at `place`, unless the name has been defined again.
 fn still_removed(
     reply: &Telling,
     findings: &Findings,
@@ -159,7 +163,8 @@ struct NewUse {
     by: Option<String>,
 }
 
-/// For each name and the file that defined it, a use by the caller's own changes or by others'.
+/// Finds a recently added use of each removed name, which comes with the file that defined it.
+/// `are_own` chooses between searching the caller's changes and searching others'.
 fn new_uses(
     reply: &Telling,
     findings: &Findings,

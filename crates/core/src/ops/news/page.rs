@@ -1,4 +1,5 @@
-//! A read of some lines moves the stamp of the whole file, so it says what changed in the others.
+//! Reports changes outside the lines that a read returns. Such a read refreshes the stamp of the
+//! whole file, so the session would otherwise never hear of them.
 
 use std::ops::Range;
 
@@ -11,11 +12,11 @@ use crate::stamp::Stamp;
 use crate::store::Filter;
 use crate::text::changed_lines;
 
-/// How many changes of a file that is too large to compare are gone through.
+/// For a file that is too large to compare, the most recorded changes that are listed instead.
 const MAX_CHANGES: usize = 256;
 
-/// The notice for a read of the lines `page` of a file that is no longer as it was `seen`. Its
-/// `content` is missing if the file is too large to load.
+/// The notice for a read of the lines `page`, in a file that has changed since it was `seen`.
+/// `content` is `None` if the file is too large to load.
 pub(in crate::ops) fn changes_outside(
     explain: &Explain,
     seen: &Stamp,

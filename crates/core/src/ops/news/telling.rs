@@ -14,23 +14,24 @@ use crate::store::Recent;
 use crate::terms::Terms;
 use crate::told::{Removal, Told};
 
-/// A lasting session stores its place in the history after passing this many changes in silence.
+/// A stored session saves its place in the history after this many changes, even if none of them
+/// was news.
 const MAX_PASSED: usize = 32;
 
-/// One reply to one session.
+/// What is needed to collect the news for one reply to one session.
 pub(crate) struct Telling<'a> {
     pub engine: &'a Engine,
     pub caller: &'a Caller,
     pub terms: &'a Terms,
     /// When the call's files were loaded.
     pub started: u64,
-    /// The batch has just written to the store, and so has learned of its newest change.
+    /// Whether the batch has just written to the store, and so already knows the newest change.
     pub has_saved: bool,
 }
 
 impl Telling<'_> {
-    /// Lists the changes since the session's last reply, and the names that they removed. Gives a
-    /// notice if they are too many.
+    /// Adds the changes since the session's last reply to `list`, and the names that they removed
+    /// to `removals`. Returns a notice if there were too many changes to go through.
     pub(super) fn catch_up(
         &self,
         told: &mut Told,
@@ -57,7 +58,8 @@ impl Telling<'_> {
                     continue;
                 }
                 let read = self.read_at(told, path);
-                // A session that has read the file in between has seen what was taken back.
+                // Skip changes that cancel out, unless the session read the file in between and so
+                // saw what was taken back.
                 if cancelled.get(&change.id).is_some_and(|start| read.is_none_or(|it| it < *start))
                 {
                     continue;
@@ -97,7 +99,7 @@ impl Telling<'_> {
         self.caller.storage == NamedSessions::Shared || told.was_stored
     }
 
-    /// When the session last saw the file as it was.
+    /// When the session's stamp of the file was last set.
     fn read_at(&self, told: &Told, path: &[u8]) -> Option<u64> {
         let stored = || {
             let name = self.caller.lasting_name().filter(|_| self.asks_store(told))?;

@@ -1,4 +1,4 @@
-//! Undos in the news: those that leave nothing to tell, and the words for the others.
+//! Handles undos in the news: finds those that leave nothing to tell, and describes the others.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -8,8 +8,8 @@ use crate::store::{ChangeRecord, Filter};
 
 const MAX_NOTE_BYTES: usize = 120;
 
-/// By id, the `changes` that cancel out: an undo and all that it took back, none of them by the
-/// session `own`. With each comes the time of the oldest in its group.
+/// Finds the `changes` that cancel out, which are an undo and everything that it took back, if the
+/// session `own` made none of them. Each id maps to the time of the oldest change in its group.
 pub(super) fn cancelled(changes: &[Arc<ChangeRecord>], own: &str) -> HashMap<u64, u64> {
     let mut cancelled = HashMap::new();
     for undo in changes.iter().rev().filter(|it| !it.targets.changes.is_empty()) {

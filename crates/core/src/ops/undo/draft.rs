@@ -1,4 +1,7 @@
-//! One file while an undo takes back its changes, also across formatting.
+//! The state of one file while an undo takes back its changes one by one.
+//!
+//! If the session has reformatted the file since, that formatting is lifted out first and put back
+//! afterwards, so that it does not cause a conflict.
 
 use super::past::Past;
 use crate::commit::Identity;
@@ -10,21 +13,24 @@ use crate::store::{ChangeRecord, Credit, FileRecord};
 use crate::text::{Extent, Span, layout};
 
 pub(super) struct Draft<'a> {
-    /// Where the working set has it. `None` if the undo brings it back.
+    /// The file's path in the working set, or `None` if the undo brings back a removed file.
     pub origin: Option<FileId>,
-    /// Where it is by now, and what it holds. `None` once it is removed.
+    /// The file's current path and content in the undo, or `None` once it is removed.
     pub now: Option<(FileId, File)>,
-    /// The paths under which the history knows it.
+    /// The paths under which the history knows the file.
     pub paths: Vec<&'a [u8]>,
-    /// The lines that its change matched, if it has only one.
+    /// The lines that the undone change matched, if only one change is undone in this file.
     pub matched: Vec<Extent>,
-    /// `None` before its first change.
+    /// Whose work the undone changes were. This is `None` until the first one is taken back.
     pub credit: Option<Credit>,
-    /// Some formatting was to be taken back, and stays under a later edit.
+    /// Whether some formatting should have been taken back, but stays because its lines were edited
+    /// later.
     pub keeps_formatting: bool,
-    /// What it held on the disk, or when it was removed.
+    /// A known text of the file, from which earlier ones are rebuilt: the one on disk, or the one
+    /// that it had when it was removed.
     pub known: Option<Content>,
-    /// Formatting that is out of the way for now: the texts with and without it, and their spans.
+    /// The formatting that has been lifted out. Each entry has the texts with and without it, and
+    /// the spans in which they differ.
     lifted: Vec<([Content; 2], Vec<Span>)>,
     /// The formatting of the rows from this one on has been lifted.
     lifted_from: u64,
@@ -45,7 +51,7 @@ impl<'a> Draft<'a> {
         }
     }
 
-    /// Takes back one file's part in a change, which puts the file at `home`.
+    /// Takes back what `change` did to this file, which leaves the file at the path `home`.
     pub fn reverse(
         &mut self,
         (change, record): (&ChangeRecord, &'a FileRecord),
@@ -86,8 +92,8 @@ impl<'a> Draft<'a> {
         Ok(())
     }
 
-    /// Takes out the formatting that the session of `change` made after `row`, and says whether
-    /// there was any. Taking out all of it is safer than guessing which parts a merge rests on.
+    /// Lifts out the formatting that the session of `change` made after `row`, and returns whether
+    /// there was any. Lifting all of it is safer than guessing which parts a merge depends on.
     fn lift_formatting(&mut self, change: &ChangeRecord, row: u64, past: &Past) -> bool {
         let (Some((_, file)), Some(session)) = (&mut self.now, change.by.as_deref()) else {
             return false;

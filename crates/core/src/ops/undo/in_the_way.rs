@@ -1,4 +1,4 @@
-//! Folders where an undo needs a file, and files where it needs a folder.
+//! Handles a folder where an undo needs a file, and a file where it needs a folder.
 //!
 //! No transaction can turn one into the other. So an empty folder is removed beforehand, and
 //! anything else has to be undone first.
@@ -14,7 +14,7 @@ use crate::ops::call_path::CallPath;
 use crate::rules::authors::Authors;
 use crate::store::{ChangeRecord, Filter, Records};
 
-/// Folders that hold no file, each before those inside it.
+/// Folders that hold no file. Each is listed before the folders inside it.
 #[derive(Default)]
 pub(super) struct EmptyFolders {
     found: Vec<(PathBuf, Permissions)>,
@@ -22,7 +22,8 @@ pub(super) struct EmptyFolders {
 }
 
 impl EmptyFolders {
-    /// Those at `paths`. Refuses if anything else is in the way of undoing the change `oldest`.
+    /// Finds the empty folders at `paths`. Fails if anything else is in the way of undoing the
+    /// changes from `oldest` on.
     pub fn at(
         (engine, store): (&Engine, &dyn Records),
         paths: &[CallPath],
@@ -75,14 +76,15 @@ impl EmptyFolders {
         }
     }
 
-    /// `None` if there is anything but folders in it.
+    /// Adds a folder and those inside it. Returns `None` if it holds anything but folders.
     fn add(&mut self, folder: &Path) -> Option<()> {
         let status = folder.symlink_metadata().ok().filter(|it| it.is_dir())?;
         self.found.push((folder.into(), status.permissions()));
         fs::read_dir(folder).ok()?.try_for_each(|entry| self.add(&entry.ok()?.path()))
     }
 
-    /// One that has been filled meanwhile stays, and the undo then fails on it.
+    /// Removes the folders. One that has gained a file meanwhile stays, and the undo then fails on
+    /// it.
     pub fn remove(&mut self, engine: &Engine) {
         self.are_removed = true;
         for (path, _) in self.found.iter().rev() {
@@ -116,7 +118,7 @@ pub(super) fn trade_places(changes: &[ChangeRecord]) -> bool {
     all.iter().any(|it| folder_among(it, &all).is_some())
 }
 
-/// The changes after `oldest` that put the files at or below `place` there.
+/// The authors of the changes after `oldest` that put files at or below `place`.
 fn makers((engine, store): (&Engine, &dyn Records), place: &Path, oldest: u64) -> Result<Authors> {
     let later = store.changes(&Filter { after: oldest, limit: usize::MAX, ..Filter::default() })?;
     let is_maker = |change: &&ChangeRecord| {

@@ -1,14 +1,15 @@
-//! `undo`: takes back one change or a whole task, and keeps what was done to other lines since.
+//! `undo` takes back changes, and keeps what was done to other lines since. Several changes that
+//! are undone together are called a task.
 //!
 //! | module | job |
 //! | --- | --- |
-//! | `select` | which changes a request means |
-//! | `replay` | takes them back in memory, through moves and removals |
-//! | `draft` | one file meanwhile, and its formatting |
-//! | `past` | earlier texts, and the later changes that stay |
-//! | `in_the_way` | a folder in the place of a file, and the reverse |
-//! | `refusal` | what stands in the way, and whose it is |
-//! | `view` | what the session knows of a file that others have changed too |
+//! | `select` | finds the changes that a request means |
+//! | `replay` | takes them back in memory, following moves and removals |
+//! | `draft` | holds one file during the replay, and handles its formatting |
+//! | `past` | looks up earlier texts, and the later changes that stay |
+//! | `in_the_way` | handles a folder in the place of a file, and the reverse |
+//! | `refusal` | explains a conflict, and names who caused it |
+//! | `view` | updates what the session knows of a file that others have changed too |
 
 mod draft;
 mod in_the_way;
@@ -43,23 +44,24 @@ use crate::terms::Terms;
 #[derive(Clone)]
 pub(crate) struct Undoing {
     pub targets: Targets,
-    /// The note that they all have.
+    /// The note of the changes, if they all have the same one.
     pub note: Option<String>,
-    /// The targets that must still be in force when it is entered.
+    /// The targets that must still not be undone when the outcome is applied.
     in_force: Vec<Target>,
 }
 
 /// One way to take the changes back.
 struct Route {
-    /// The newest first.
+    /// The changes, newest first.
     changes: Vec<ChangeRecord>,
-    /// For each file of those, which of the call's paths it is at and which it goes to.
+    /// For each file of those changes, its current path and the path that it goes back to, as
+    /// indexes into the call's paths.
     places: Vec<[usize; 2]>,
 }
 
 struct Undo {
     route: Route,
-    /// What is tried if that collides.
+    /// The longer route to try if `route` has a conflict. It also retraces undos that cancel out.
     detour: Option<Route>,
     undoing: Undoing,
     notice: Option<String>,
@@ -111,7 +113,8 @@ impl<R: ChangeOutput> Mutation<R> {
         let paths = super::change::keep_apart(engine, paths.collect::<Result<_>>()?)?;
         let changes = &detour.as_ref().unwrap_or(&route).changes;
         for change in changes.iter().filter(|_| terms.permissions.limits_reads()) {
-            // Even a refusal would show the text of a file that has been moved out of sight since.
+            // Check this before trying, because even a conflict would show the text of a file that
+            // has since been moved to a hidden path.
             let part = visible.part_of(change.without_text(), true)?;
             if part.is_none_or(|part| part.files.len() < change.files.len()) {
                 let message = format!(
@@ -144,9 +147,9 @@ impl Route {
 }
 
 impl Undoing {
-    /// Refuses to take back its targets at this moment.
+    /// Fails if the targets cannot be taken back at this moment.
     pub(super) fn require_possible(&self, context: &Context) -> Result<()> {
-        // Another undo of one of them may have come first in the queue.
+        // Another undo of the same change may have come first in the queue.
         let unsaved = context.work.entries.changes.iter().flat_map(|it| &it.targets.changes);
         let unsaved: HashSet<_> = unsaved.map(|target| target.change).collect();
         for target in &self.in_force {
@@ -158,7 +161,8 @@ impl Undoing {
                 return Err(already_undone(target.change));
             }
         }
-        // An undo's record must not skip over what is still to be recorded.
+        // Under a lock, a file may have changes that are not recorded yet. The undo's record must
+        // not come before theirs.
         let is_recorded = |file: &FileId| {
             let latest = context.changes_since(*file, (None, 0), 1, false).pop();
             latest.and_then(|change| change.after) == context.work.files[*file].hash()
@@ -170,7 +174,7 @@ impl Undoing {
     }
 }
 
-/// What changes under a lock is recorded only at its end.
+/// The error for an undo inside a lock, where changes are recorded only when the lock ends.
 fn inside_lock(advice: &str) -> Error {
     Error::invalid(format!(
         "Inside a lock, the history does not have the latest changes yet. {advice}"
@@ -221,7 +225,8 @@ impl Plan for Undo {
             outcome.add(&context.work.files, change, basis.knowledge(), basis.whole);
         }
         view::follow(context, &mut outcome, &self.route.changes);
-        // With no entry of its own, nothing could bring the changes of a task back into force.
+        // A task that changes no file gets no history entry. So it must not mark its changes as
+        // undone, because nothing could then bring them back.
         if self.is_task && outcome.files.iter().all(|file| file.is_unchanged()) {
             outcome.notices.push("Together these changes make no difference.".into());
         } else {

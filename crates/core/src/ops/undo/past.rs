@@ -1,4 +1,5 @@
-//! The earlier texts of an undo's files, and the later changes to them that stay.
+//! Looks up the earlier texts of an undo's files, and the later changes to them that are not being
+//! undone.
 
 use std::cell::RefCell;
 use std::collections::{HashMap, HashSet};
@@ -13,8 +14,8 @@ pub(super) struct Past<'a> {
     engine: &'a Engine,
     /// The rows that are taken back.
     taken: HashSet<u64>,
-    /// By path, the text that was found last and its row. The next search goes on from there, so
-    /// that all searches together pass each row once.
+    /// For each path, the text that was found last and its row. The next search continues from
+    /// there, so that no row is searched twice.
     found: RefCell<HashMap<Vec<u8>, (u64, Content)>>,
     rows: RefCell<HashMap<Vec<u8>, Rc<[PathRow]>>>,
 }
@@ -25,7 +26,8 @@ impl<'a> Past<'a> {
         Self { engine, taken, found: RefCell::default(), rows: RefCell::default() }
     }
 
-    /// A text on one side of the row `row` of `path`. `known` is another that the file has had.
+    /// Finds the text with this `hash`, which `path` held just before or after `row`. `known` is
+    /// another text of the file, from which it may be rebuilt.
     pub fn text(
         &self,
         (path, row): (&[u8], u64),
@@ -54,12 +56,13 @@ impl<'a> Past<'a> {
         Some([rebuilt().or_else(|| self.engine.recall(&row.path, before, known))?, after])
     }
 
-    /// The rows of these paths that stay and whose ids are between the two, the newest first.
+    /// The rows of these paths that are not being undone and whose ids lie between `after` and
+    /// `before`, newest first.
     pub fn staying(&self, paths: &[&[u8]], after: u64, before: u64) -> Vec<PathRow> {
         let (mut all, mut staying) = (self.rows.borrow_mut(), Vec::new());
         for path in paths {
             let rows = all.entry(path.to_vec()).or_insert_with(|| {
-                // Without the store, they are just not known.
+                // If the store fails, the rows are simply unknown.
                 let rows = self.engine.history().and_then(|it| it.rows(path, usize::MAX).ok());
                 rows.into_iter().flatten().filter(|row| !self.taken.contains(&row.id)).collect()
             });

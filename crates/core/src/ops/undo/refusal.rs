@@ -1,4 +1,5 @@
-//! Words why an undo cannot be made: where it collides, and with whose later changes.
+//! Builds the error for an undo that cannot be made, saying where it collides and with whose later
+//! changes.
 
 use std::ops::Range;
 
@@ -34,7 +35,8 @@ fn start(context: &Context, failure: &Failure) -> Result<Box<Detail>, Error> {
     Ok(detail)
 }
 
-/// The refusal of one change, whose files are as the working set has them.
+/// The error for an undo of one change, if it failed. The working set shows the files that it
+/// collided with.
 pub(super) fn of_change(context: &Context, replay: &Replay) -> Option<Error> {
     let refusal = |failure: &Failure| {
         let (mut detail, file) = (start(context, failure)?, failure.file);
@@ -56,7 +58,8 @@ pub(super) fn of_change(context: &Context, replay: &Replay) -> Option<Error> {
     replay.failures.iter().map(|it| refusal(it).unwrap_or_else(|error| error)).reduce(Error::and)
 }
 
-/// The refusal of a task. Its files may have been moved or removed by its own later changes.
+/// The error for an undo of a task, if it failed. The task's own later changes may have moved or
+/// removed the files, so this goes by the drafts.
 pub(super) fn of_task(context: &Context, replay: &Replay) -> Option<Error> {
     let is_conflict = |it: &Failure| matches!(it.obstacle, Obstacle::Conflict(_));
     let mut failures: Vec<_> = replay.failures.iter().collect();
@@ -87,8 +90,8 @@ pub(super) fn of_task(context: &Context, replay: &Replay) -> Option<Error> {
     Some(error)
 }
 
-/// The lines that differ. Where both texts have as many, they are paired, so that a place can be
-/// traced through a run of changed lines.
+/// The lines that differ. If a run has as many lines in both texts, they are paired one by one, so
+/// that a position can be traced through the run.
 fn between(old: &Content, new: &Content) -> Vec<Extent> {
     let mut changed = Vec::new();
     for run in changed_lines(&old.bytes, &new.bytes, None).unwrap_or_default() {
@@ -101,7 +104,7 @@ fn between(old: &Content, new: &Content) -> Vec<Extent> {
     changed
 }
 
-/// A collision, in the lines of the text at its file's first failure.
+/// A collision. Its lines are numbered as in the text that the file had at its first failure.
 struct Place<'a> {
     lines: Range<usize>,
     cause: Cause,
@@ -149,7 +152,8 @@ fn list_collisions(
                 .extend(changed.iter().any(|it| extent::touches(&it.new, &lines)).then_some(row));
         }
     }
-    // A change that failed is still in the text, and stands in the way of those before it.
+    // A change that could not be taken back is still in the text, and makes earlier ones fail too.
+    // Drop the collisions that have only that cause.
     for Failure { record, .. } in failures {
         if places.iter().all(|it| it.row >= record.row || !it.later.is_empty()) {
             break;

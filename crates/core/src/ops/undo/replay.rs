@@ -1,4 +1,4 @@
-//! Takes back changes newest first, on drafts of the files, and gives the net result.
+//! Takes back changes newest first, on drafts of the files, and returns the net result.
 
 use std::collections::{HashMap, HashSet};
 
@@ -10,15 +10,16 @@ use crate::rules::undo::Obstacle;
 use crate::rules::working_set::{FileChange, FileId, PerFile, WorkingSet};
 use crate::store::{ChangeRecord, Credit, FileRecord};
 
-/// One file's part in a change that cannot be taken back.
+/// One file of a change that could not be taken back.
 pub(super) struct Failure<'a> {
     pub record: &'a FileRecord,
     pub change: u64,
-    /// The path at which it failed.
+    /// The path at which the failure happened.
     pub file: FileId,
     /// An index into the drafts.
     pub draft: usize,
-    /// What the draft held then. `None` if it had no text, or if its path was taken.
+    /// The draft's text at that point. It is `None` if the draft had none, or if its path was
+    /// taken.
     pub text: Option<Content>,
     pub obstacle: Obstacle,
 }
@@ -26,20 +27,21 @@ pub(super) struct Failure<'a> {
 pub(super) struct Replay<'a> {
     files: &'a WorkingSet,
     pub past: Past<'a>,
-    /// In the order in which the undo came to them.
+    /// The drafts, in the order in which the undo reached their files.
     pub drafts: Vec<Draft<'a>>,
     pub failures: Vec<Failure<'a>>,
     places: PerFile<Place>,
     is_task: bool,
 }
 
-/// What a path holds by now.
+/// What a path holds at this point of the replay.
 #[derive(Clone, Copy, PartialEq)]
 enum Place {
     Free,
     Untouched,
     Draft(usize),
-    /// A failure has left it open, so earlier changes there would only fail in vain.
+    /// A change at this path has failed. Earlier changes there are skipped, as they would only fail
+    /// because of it.
     Unknown,
 }
 
@@ -50,7 +52,8 @@ impl<'a> Replay<'a> {
         Self { files, past, drafts: Vec::new(), failures: Vec::new(), places, is_task }
     }
 
-    /// Takes back a change. For each of its files, `ids` has where it is and where it goes.
+    /// Takes back a change. For each of its files, `ids` gives the current path and the path that
+    /// the file goes back to.
     pub fn reverse(&mut self, change: &'a ChangeRecord, ids: impl Iterator<Item = [FileId; 2]>) {
         let mut arrivals = Vec::new();
         for (record, [file, home]) in change.files.iter().zip(ids) {
@@ -73,7 +76,8 @@ impl<'a> Replay<'a> {
             };
             let (draft, mut place) = (&mut self.drafts[index], Place::Draft(index));
             if let Err(obstacle) = draft.reverse((change, record), home, &self.past, self.is_task) {
-                // Earlier changes may collide in other places, which the refusal lists too.
+                // After a conflict, go on with this file, so that the error also lists the
+                // collisions of earlier changes.
                 if !matches!(obstacle, Obstacle::Conflict(_)) {
                     place = Place::Unknown;
                 }
@@ -83,7 +87,8 @@ impl<'a> Replay<'a> {
             }
             arrivals.extend(record.before.map(|_| (record, home, index, place)));
         }
-        // Files may trade places, so all leave before any arrives.
+        // Files may trade places, so new paths are filled only after all old ones have been
+        // cleared.
         for (record, file, draft, place) in arrivals {
             if let Place::Untouched | Place::Draft(_) = self.places[file] {
                 let (change, obstacle) = (change.id, Obstacle::Overtaken("exists again"));
@@ -93,11 +98,12 @@ impl<'a> Replay<'a> {
         }
     }
 
-    /// What all of it does to each file.
+    /// The net change to each file.
     pub fn net(mut self) -> Vec<FileChange> {
         self.drafts.iter_mut().for_each(Draft::restore_formatting);
         let mode_at = |id: FileId| self.files[id].now.as_ref().map(|file| file.mode);
-        // A file that gives way to an earlier one of the same kind is only changed.
+        // If the undo removes a file and restores one of the same mode at its path, treat the pair
+        // as one changed file.
         let removed = self.drafts.iter().filter(|it| self.is_task && it.now.is_none());
         let removed: HashMap<_, _> = removed.filter_map(|it| it.origin.zip(it.credit)).collect();
         let mut replaced = HashSet::new();

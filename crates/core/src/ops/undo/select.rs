@@ -1,4 +1,4 @@
-//! Finds in the history what a request to undo means, and refuses where it cannot be sure.
+//! Finds the changes that an undo request means, and refuses if the history leaves any doubt.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -18,7 +18,7 @@ pub(super) const BY_IDS: &str = "Pass the ids that you mean as `changes`. Histor
 /// How many paths a message names.
 const MAX_NAMED: usize = 20;
 
-/// What the request takes back, and whether it is a task.
+/// Returns what the request takes back, and whether that is a task instead of a single change.
 pub(super) fn select(
     engine: &Engine,
     store: &dyn Records,
@@ -55,7 +55,7 @@ pub(super) fn select(
     if let Some(id) = selection.undone.first().filter(|_| !is_range) {
         return Err(already_undone(*id));
     }
-    // Whoever gives another path may think that the undo is limited to it.
+    // Refuse a path that adds nothing, because the caller may think that it limits the undo.
     if let Some(unused) = is_used.iter().position(|is_used| !is_used) {
         return Err(Error::invalid(format!(
             "{} is not among the files that this undo would leave. `paths` only adds those.",
@@ -65,7 +65,7 @@ pub(super) fn select(
     Ok((selection, is_task))
 }
 
-/// Names the files that a task leaves, if there are any.
+/// The notice that names the files which a task leaves unchanged, if there are any.
 pub(super) fn left_notice(engine: &Engine, left: &[Vec<u8>]) -> Option<String> {
     let named = left.iter().take(MAX_NAMED).map(|path| engine.disk.roots.shown_stored(path));
     let mut list = named.collect::<Vec<_>>().join(", ");
@@ -95,7 +95,8 @@ pub(super) fn already_undone(id: u64) -> Error {
     ))
 }
 
-/// The filter for the caller's own changes, and when it last made one that the history may lack.
+/// Returns the filter for the caller's own changes, and the time of its last change that the
+/// history may lack.
 fn own<'a>(engine: &Engine, caller: &'a Caller, refusal: &str) -> Result<(Filter<'a>, u64)> {
     let Some(name) = caller.name().filter(|_| caller.kind == CallerKind::Named) else {
         return Err(Error::invalid(format!("Without a named session, {refusal}")));
@@ -103,7 +104,7 @@ fn own<'a>(engine: &Engine, caller: &'a Caller, refusal: &str) -> Result<(Filter
     caller.claim(engine)?;
     let unrecorded =
         caller.last_unrecorded(engine, crate::stamp::ago(engine.limits().store_age))?;
-    // A session in memory has nothing to do with others that use its name.
+    // A session that lives only in memory is unrelated to others with the same name.
     let run = (caller.storage == NamedSessions::InMemory).then_some(caller.run.id);
     Ok((Filter { by: Some(name), run, with_deltas: true, ..Filter::default() }, unrecorded))
 }
@@ -141,7 +142,8 @@ fn own_range(
     let range =
         store.changes(&Filter { after, since, note: note.as_deref(), limit: usize::MAX, ..own })?;
 
-    // The store is asked second, as it may be pruned at any time.
+    // Ask what was lost after listing the range, so that a pruning between the two queries is
+    // noticed.
     let lost = store.lost(name, note.as_deref())?;
     let start = match request.since {
         Some(_) => after,
@@ -153,7 +155,7 @@ fn own_range(
              `since`, or ids. {BY_IDS}"
         )));
     }
-    // A number that is no id would reach back further than was meant.
+    // Refuse a number that is not a real id, because it could reach further back than was meant.
     if let Some(When::Change(id)) = request.since
         && (id == 0 || store.has_gap_after(after)?)
     {

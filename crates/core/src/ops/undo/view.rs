@@ -1,4 +1,4 @@
-//! What a session knows of a file after its undo, where others have had a hand in that file.
+//! Updates what a session knows of a file after its undo, if others have changed that file too.
 
 use crate::hash::Content;
 use crate::ops::context::Context;
@@ -11,7 +11,8 @@ use crate::text::{delta, merge};
 /// An undo with a larger diff may not fit a reply, so what it restores does not count as shown.
 const MAX_SHOWN_BYTES: usize = 4096;
 
-/// Applies the undo of `changes` to the texts behind the caller's stale stamps too.
+/// Where the caller's stamp is stale, applies the undo of `changes` to the text that the caller saw
+/// too. It also makes sure that restored text is either shown or counts as unseen.
 pub(super) fn follow(context: &mut Context, outcome: &mut Outcome, changes: &[ChangeRecord]) {
     let is_known = changes.iter().all(|change| is_own_edit(context, change));
     let restores = |file: &FileOutcome| file.spans.iter().any(|span| !span.new.is_empty());
@@ -33,7 +34,8 @@ pub(super) fn follow(context: &mut Context, outcome: &mut Outcome, changes: &[Ch
     if !restores_unseen {
         return;
     }
-    // A `write` may erase only text that the session has seen.
+    // A later `write` may erase only text that the session has seen. So show the restored text if
+    // it fits, and otherwise require a new read.
     let size: usize = outcome.files.iter().map(|it| it.describe(context, true).diff.len()).sum();
     if size <= MAX_SHOWN_BYTES.min(context.engine.limits().reply_bytes / 8) {
         outcome.differs = true;

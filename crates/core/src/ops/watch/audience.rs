@@ -1,4 +1,5 @@
-//! What one subscriber is told: the files that its policy shows, and maybe only those it has read.
+//! Narrows events down for one subscriber: to the files that its policy shows and, if it asks, to
+//! those that its session has read.
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -16,11 +17,11 @@ use crate::terms::Terms;
 pub struct Entry(pub(super) Kind);
 
 pub(super) enum Kind {
-    /// Its id is 0 if the history lacks it.
+    /// A change through fileward. Its id is 0 if the history lacks it.
     Change(ChangeRecord),
-    /// When it was noticed, and the paths as the store has them.
+    /// Writes by other programs: when they were noticed, and the paths as the store has them.
     Outside(u64, Vec<Vec<u8>>),
-    /// Events may be missing. The flag says that only those of outside writers may.
+    /// Why events may be missing. The flag is true if this affects only other programs' writes.
     Missed(String, bool),
 }
 
@@ -29,7 +30,7 @@ impl Entry {
         Self(Kind::Missed(reason.into(), false))
     }
 
-    /// Some writes of other programs may go unreported.
+    /// An entry saying that some writes of other programs may go unreported.
     pub fn missed_outside(reason: impl Into<String>) -> Self {
         Self(Kind::Missed(reason.into(), true))
     }
@@ -37,7 +38,7 @@ impl Entry {
 
 /// An entry as one subscriber sees it.
 pub enum Seen {
-    /// Its id is 0 if the history lacks it.
+    /// A change through fileward. Its id is 0 if the history lacks it.
     Change(Change),
     /// When other programs' writes were noticed, and their paths.
     Outside(String, Vec<String>),
@@ -47,24 +48,25 @@ pub enum Seen {
 
 /// A subscriber's choices.
 pub struct Audience {
-    /// Those of its handle.
+    /// The terms of the subscriber's handle, which include its policy.
     pub terms: Arc<Terms>,
-    /// Whether it asked for outside writers.
+    /// Whether the subscriber asked for other programs' writes.
     pub outside: bool,
-    /// The session whose files alone it asked for.
+    /// If set, the subscriber gets only the files that this session has read.
     pub reader: Option<Reader>,
 }
 
 /// A session, whether or not it is open.
 pub struct Reader {
-    /// Its name.
+    /// The session's name.
     pub name: String,
-    /// Whether it has stamps in the store.
+    /// Whether the session's stamps are kept in the store.
     pub is_lasting: bool,
 }
 
 impl Audience {
-    /// Its events. `read` has the paths of the stamps that its session holds in memory.
+    /// Turns entries into this subscriber's events. `read` has the paths of the stamps that its
+    /// session holds in memory.
     pub fn events(
         &self,
         engine: &Engine,
@@ -79,7 +81,8 @@ impl Audience {
                 Err(error) => events.push(Seen::Missed(error.to_string())),
             }
         }
-        // The path may be a folder's, which sorts right before all that is in it.
+        // The path may be a folder. It then sorts right before its contents, so the next read path
+        // tells whether any is inside it.
         let is_wanted = |path: &Vec<u8>| {
             self.reader.is_none() || {
                 let path = engine.absolute_path(path);
@@ -90,7 +93,8 @@ impl Audience {
         events.extend(entries.iter().filter_map(|entry| match &entry.0 {
             Kind::Change(change) => {
                 let mut change = change.clone();
-                // A session's own change may have removed its stamp, or not have set it yet.
+                // A session always gets its own changes, because such a change may have removed its
+                // stamp or not have set it yet.
                 if self.reader.as_ref().is_none_or(|it| Some(&it.name) != change.by.as_ref()) {
                     change.files.retain(|it| it.source.iter().chain([&it.path]).any(is_wanted));
                 }

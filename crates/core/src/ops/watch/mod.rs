@@ -1,6 +1,8 @@
-//! The blocking part of change events. `tail` follows the history, and `poll` says when it is worth
-//! a look. `outside` tells other programs' writes from fileward's. `audience` makes each
-//! subscriber's events of what they found.
+//! The part of change events that blocks on the disk or the store.
+//!
+//! - `tail` follows the history, and `poll` says when that is worth querying.
+//! - `outside` tells other programs' writes from fileward's.
+//! - `audience` turns what those find into each subscriber's events.
 
 mod audience;
 mod outside;

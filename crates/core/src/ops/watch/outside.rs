@@ -1,4 +1,4 @@
-//! Decides which of the writes that the system reports were not fileward's.
+//! Decides which of the writes that the operating system reports were made by other programs.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -13,18 +13,21 @@ use crate::hash::{Content, Hash};
 use crate::stamp::now;
 use crate::sys::{Status, path_bytes};
 
-/// A path is needed only until the system's report of its commit has been judged.
+/// The most paths that are remembered. Each is needed only until the system's report of its commit
+/// has been checked.
 const MAX_KNOWN: usize = 1 << 16;
 
 /// A path that the system has reported.
 pub struct Suspect {
     /// The absolute path.
     pub path: PathBuf,
-    /// The first report was of its creation, so if it is gone again, nothing has changed.
+    /// Whether the first report was of the file's creation. If the file is gone again, nothing has
+    /// changed.
     pub is_new: bool,
 }
 
-/// What fileward's latest changes left in their files.
+/// The hashes that fileward's latest changes left in their files. A file with another hash was
+/// written by another program.
 pub struct Outside(LruCache<Vec<u8>, Option<Hash>>);
 
 impl Default for Outside {
@@ -34,7 +37,7 @@ impl Default for Outside {
 }
 
 impl Outside {
-    /// The folders to watch, with all that is below them.
+    /// The folders to watch recursively.
     pub fn roots(engine: &Engine) -> &[PathBuf] {
         engine.disk.roots.all()
     }
@@ -54,14 +57,15 @@ impl Outside {
         path.with_file_name(Sibling::Lock(0).of(path.file_name().unwrap_or_default()))
     }
 
-    /// Whether a lock, a transaction or a commit has the file.
+    /// Whether a lock, a transaction or a commit holds the file.
     pub fn is_held(engine: &Engine, path: &Path) -> bool {
         let resolved = engine.disk.roots.resolve(path, Intent::ChangeEntry);
         resolved.is_ok_and(|(key, _)| engine.disk.is_held(&key))
     }
 
-    /// Reads the tail, and adds an entry for the `suspects` that its changes do not explain and for
-    /// the folders that were `moved` away. Also gives the suspects that cannot be judged yet.
+    /// Reads the new entries from `tail`. It adds an entry for the `suspects` that fileward's
+    /// changes do not explain, and for the folders that were `moved` away. The suspects that cannot
+    /// be judged yet are returned too.
     pub fn judge(
         &mut self,
         engine: &Engine,
@@ -70,8 +74,8 @@ impl Outside {
         moved: &[PathBuf],
     ) -> (Vec<Entry>, Vec<Suspect>) {
         let stored = |path: &Path| path_bytes(&engine.disk.roots.relative(path)).to_vec();
-        // First the bytes, then the locks, then the history: a commit keeps its lock until it is
-        // recorded, so the history has whatever fileward had written at the first step.
+        // Read the bytes, then check the locks, then read the history. A commit keeps its lock
+        // until it is recorded, so in this order the history has every change that the bytes show.
         let (mut later, mut seen) = (Vec::new(), Vec::new());
         for suspect in suspects.into_iter().filter(|it| !Self::skips(engine, &it.path, false)) {
             let (path, is_gone) = (stored(&suspect.path), Status::of(&suspect.path).is_err());
@@ -105,12 +109,12 @@ impl Outside {
         (entries, later)
     }
 
-    /// Notes what the changes left, and gives their paths.
+    /// Remembers the hashes that these changes left, and returns their paths.
     fn learn<'a>(&mut self, entries: &'a [Entry]) -> HashSet<&'a [u8]> {
         let mut changed = HashSet::new();
         for entry in entries {
             let Kind::Change(change) = &entry.0 else { continue };
-            // Files may trade places, so all leave before any arrives.
+            // Files may trade places, so all old paths are cleared before any new one is filled.
             let left = change.files.iter().filter_map(|file| {
                 file.source.as_ref().or(file.after.is_none().then_some(&file.path))
             });
@@ -129,7 +133,7 @@ impl Outside {
 }
 
 fn hash(engine: &Engine, key: &Key) -> Option<Hash> {
-    // Only a file can be hashed as a stream, and a link cannot.
+    // A symbolic link cannot be hashed as a stream, so it is loaded instead.
     let streamed = engine.disk.fingerprint(key).ok().map(|(hash, _)| hash);
     streamed.or_else(|| Some(Content::new(engine.disk.peek(key).ok()??.bytes).hash))
 }

@@ -10,7 +10,8 @@ use crate::sys::Status;
 /// `git init` moves the store, so its place is looked up again this often.
 const RELOCATE: Duration = Duration::from_secs(2);
 
-/// A file's identity, size and time of writing. Its `ctime` changes when root only opens it.
+/// A file's identity, size and modification time. The `ctime` is left out, because it changes when
+/// root merely opens the store.
 type Mark = ((u64, u64), u64, (i64, i64));
 
 pub(super) struct Poll {
@@ -30,9 +31,9 @@ impl Poll {
 
     /// Whether to query the history now.
     ///
-    /// Unchanged marks prove nothing: times are coarse, the log is overwritten in place, and a
-    /// commit shows only some time after its last write. So each change of the marks is followed by
-    /// more looks, at doubling intervals.
+    /// Unchanged marks prove nothing: timestamps are coarse, SQLite's log is overwritten in place,
+    /// and a commit becomes visible only some time after its last write. So each change of the
+    /// marks is followed by more queries, at doubling intervals.
     pub fn is_due(&mut self, disk: &Disk, store: &dyn Records) -> bool {
         if self.files.is_empty() || self.located.elapsed() > RELOCATE {
             let folders = disk.store_folders();

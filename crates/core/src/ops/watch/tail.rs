@@ -1,4 +1,5 @@
-//! Follows the changes of all processes. Ids grow in the order of commits, so one id marks the place.
+//! Follows the history as all processes add to it. Ids grow in the order of commits, so one id is
+//! enough to mark the position.
 
 use super::audience::{Entry, Kind};
 use super::poll::Poll;
@@ -10,7 +11,7 @@ use crate::store::{Filter, Records};
 const GAP: &str = "The history no longer has all changes since the last one.";
 const TOO_MANY: &str = "There were too many changes at once.";
 
-/// A place in the history. An instance has at most one at a time.
+/// A position in the history. An instance has at most one at a time.
 pub struct Tail {
     /// The id of the last change that was read, or 0.
     cursor: u64,
@@ -19,24 +20,25 @@ pub struct Tail {
 }
 
 impl Tail {
-    /// Has `wake` called after each of this instance's commits, under the files' locks.
+    /// Arranges for `wake` to be called after each of this instance's commits, while the files are
+    /// still locked.
     pub fn listen(engine: &Engine, wake: impl Fn() + Send + 'static) {
         engine.feed.listen(Some(Box::new(wake)));
     }
 
-    /// Ends that.
+    /// Removes the callback that [`Self::listen`] set.
     pub fn stop_listening(engine: &Engine) {
         engine.feed.listen(None);
     }
 
-    /// The end of the history.
+    /// Starts at the end of the history.
     pub fn new(engine: &Engine) -> Result<Self> {
         let cursor = with_history(engine, |store| store.newest_change())?;
         Ok(Self { cursor, poll: Poll::new(), is_failing: false })
     }
 
-    /// What has happened since the last call. Unless it `must_look`, another process's change may
-    /// be left for a later one.
+    /// Returns what has happened since the last call. Unless `must_look` is set, another process's
+    /// change may be left for a later call.
     pub fn read(&mut self, engine: &Engine, must_look: bool) -> Vec<Entry> {
         let (news, mut entries) = (engine.feed.take(), Vec::new());
         let is_due = engine.history().is_some_and(|it| self.poll.is_due(&engine.disk, it));
@@ -58,7 +60,7 @@ impl Tail {
         entries
     }
 
-    /// The changes after the one with the id `after`, up to this place.
+    /// The changes after the id `after`, up to this position.
     pub fn replay(&self, engine: &Engine, after: u64) -> Result<Vec<Entry>> {
         if engine.history().is_none() {
             return Ok(vec![Entry::missed("No history is kept, so earlier changes are unknown.")]);
@@ -68,7 +70,8 @@ impl Tail {
 
     fn advance(&mut self, store: &dyn Records) -> Result<Vec<Entry>> {
         let newest = store.newest_change()?;
-        // An empty store has replaced the old one. Its first change will show the gap.
+        // There is nothing new, or an empty store has replaced the old one. In that case its first
+        // change will reveal the gap.
         if newest == 0 || newest == self.cursor {
             return Ok(Vec::new());
         }
@@ -83,7 +86,8 @@ fn between(store: &dyn Records, after: u64, last: u64) -> Result<Vec<Entry>> {
     let after = after.min(i64::MAX as u64);
     let filter = Filter { after, before: Some(last + 1), limit: MAX_CHANGES, ..Filter::default() };
     let changes = store.changes(&filter)?;
-    // Asked second, so that it covers a pruning between the two queries.
+    // Ask for a gap after listing the changes, so that a pruning between the two queries is
+    // noticed.
     let gap = store.has_gap_after(after)?.then_some(GAP);
     let missed = gap.or((changes.len() == MAX_CHANGES).then_some(TOO_MANY)).map(Entry::missed);
     Ok(missed
@@ -99,7 +103,8 @@ fn with_history<T: Default>(
     engine.history().map_or(Ok(T::default()), |store| briefly(store, query))
 }
 
-/// Closes a connection that the query had to open, so that watching costs an idle root no descriptors.
+/// Runs a query, and closes the connection again if the query had to open it. Watching an idle root
+/// then holds no descriptors.
 pub(super) fn briefly<T>(store: &dyn Records, query: impl FnOnce(&dyn Records) -> T) -> T {
     let (before, answer) = (store.connection_id(), query(store));
     if store.connection_id() != before {
