@@ -1,8 +1,10 @@
-//! Errors and notices name the JSON tools' arguments. A person at a shell needs the flags.
+//! Rewords errors and notices for the command line. They name the arguments of the JSON tools, but
+//! a person at a shell needs the flags.
 
 use fileward::{Detail, Error};
 
-/// Whole phrases, because a message may also quote a file that has such a word.
+/// Each phrase of a message with its replacement. Whole phrases are matched, because a message may
+/// quote a file that happens to contain an argument's name.
 const PHRASES: &[(&str, &str)] = &[
     ("Set `verbatim`", "Pass --verbatim"),
     ("set `verbatim`", "pass --verbatim"),
@@ -40,7 +42,7 @@ pub fn reworded(message: &str) -> String {
     PHRASES.iter().fold(message.into(), |message, (tools, own)| message.replace(tools, own))
 }
 
-/// The error of a patch, which takes even a single version by its path, and takes no encoding.
+/// Adapts an error for `fileward patch`, which takes every version by path and has no `--encoding`.
 pub fn for_patch(mut error: Error) -> Error {
     let detail = error.detail_mut();
     detail.versions.extend(detail.path.clone().zip(detail.version.clone()));
@@ -49,7 +51,8 @@ pub fn for_patch(mut error: Error) -> Error {
     error
 }
 
-/// The line with the flags that pass the versions which an error offers, if there are any.
+/// The line that gives the `--if-version` flags to retry with, or an empty string if the error
+/// offers no version.
 pub fn retry(detail: &Detail) -> String {
     let flags: String = match &detail.version {
         None if detail.versions.is_empty() => return String::new(),

@@ -1,4 +1,5 @@
-//! `diff`, `commit`, `blame`, and `status` with no session: whose work is in the tree.
+//! The commands that tell whose work is in the tree: `diff`, `commit`, `blame`, and `status` with
+//! no session.
 
 use anstyle::{AnsiColor, Style};
 use fileward::{BlameResult, CommitRequest, CommitResult, DiffRequest, Fileward, Overview, Result};
@@ -58,7 +59,7 @@ fn show_blame(result: &BlameResult, output: Output) -> Result<()> {
             ))?;
             continue;
         }
-        // A change is named once for each run of its lines.
+        // Only the first of several consecutive lines from one change shows its id and age.
         let is_first = above.replace(line.change) != Some(line.change);
         let (change, time) =
             change.zip(line.time.as_deref().map(ago)).filter(|_| is_first).unwrap_or_default();

@@ -1,4 +1,4 @@
-//! The command that `lock` and `run` start.
+//! Starts the child process of `lock` and `run`, and waits for it.
 
 use std::ffi::OsString;
 use std::io;
@@ -10,11 +10,13 @@ use crate::args::{NO_HISTORY_VARIABLE, Options, SESSION_VARIABLE};
 use crate::output::Output;
 use crate::sys::signals::{self, Signals};
 
-/// What shells report for a command that cannot be started, and for one that does not exist.
+/// The exit statuses that shells use for a command that cannot be started, and for one that does
+/// not exist.
 const CANNOT_RUN: u8 = 126;
 const NOT_FOUND: u8 = 127;
 
-/// A command that inherits the session.
+/// Builds the child's command. The session is passed on in the environment, so that fileward
+/// commands inside the child act for the same agent.
 pub fn prepare(words: &[OsString], options: &Options, ward: &Fileward) -> Result<Command> {
     let Some((program, arguments)) = words.split_first() else {
         return Err(Error::invalid("Give a command after `--`."));
@@ -27,7 +29,7 @@ pub fn prepare(words: &[OsString], options: &Options, ward: &Fileward) -> Result
     Ok(command)
 }
 
-/// Runs it to its end, and gives its exit status.
+/// Runs the command to its end, and returns its exit status.
 pub async fn run(command: &mut Command, signals: Signals, output: Output) -> Result<u8> {
     match command.spawn() {
         Ok(child) => Ok(signals::wait_for(child, signals).await?),

@@ -1,4 +1,4 @@
-//! Text from standard input or a file, bounded by the request limit.
+//! Reads text from standard input or a file, up to the request limit.
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -16,7 +16,7 @@ pub fn content(limit: usize) -> Result<String> {
     String::from_utf8(bytes(source, limit)?).map_err(|_| not_utf8(source))
 }
 
-/// A request or a patch. A BOM selects UTF-8 or UTF-16, and is dropped.
+/// Reads a request or a patch. A BOM selects UTF-8 or UTF-16, and is dropped.
 pub fn document(source: &Path, limit: usize) -> Result<String> {
     let bytes = bytes(source, limit)?;
     match encoding_rs::UTF_8.decode(&bytes) {
@@ -25,7 +25,7 @@ pub fn document(source: &Path, limit: usize) -> Result<String> {
     }
 }
 
-/// How messages call `source`.
+/// The name of `source` in messages.
 pub fn name(source: &Path) -> String {
     if source == STANDARD_INPUT { "standard input".into() } else { source.display().to_string() }
 }
@@ -54,7 +54,7 @@ fn read_up_to(source: &Path, limit: u64) -> io::Result<Option<Vec<u8>>> {
         true => stdio::input_file()?,
         false => File::open(source)?,
     };
-    // A file tells its size; a pipe has to be read to find out.
+    // A regular file can be refused by its size alone. A pipe has to be read to find its size.
     if file.metadata()?.len() > limit {
         return Ok(None);
     }

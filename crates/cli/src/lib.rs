@@ -1,16 +1,14 @@
 //! The `fileward` command. To use fileward from Rust, depend on the `fileward` crate instead.
 //!
-//! - `args`: the one definition of the command line, behind the help, completions and man page
-//! - `setup`: from the options to a running instance
-//! - `operations`, `authorship`, `lock`, `watch`: the commands on files, with `input` and `output`
-//!   on either side, and `styles` for a terminal
-//! - `run`: records a shell command. It and `lock` start theirs with `child`
-//! - `init`: sets up a project for each `host`
-//! - `advice`: errors and notices, reworded to name flags
-//! - `hook`: guards the tools of a `host`
-//! - `mcp`: the server
-//! - `demo`: the race and the story
-//! - `sys`: all that differs between systems
+//! - `args` defines the command line, and with it the help, the completions and the man page.
+//! - `setup` turns the options into a running instance.
+//! - `operations`, `authorship`, `lock` and `watch` are the commands on files.
+//! - `run` records a shell command. Both it and `lock` start their command with `child`.
+//! - `input` and `output` read and print, and `styles` has the colours for a terminal.
+//! - `advice` rewords errors and notices so that they name flags.
+//! - `init` sets up a project for each `host`, and `hook` then guards that host's tools.
+//! - `mcp` is the server, and `demo` is the demo.
+//! - `sys` has everything that differs between operating systems.
 
 mod advice;
 mod args;
@@ -106,7 +104,7 @@ fn run(Cli { options, command }: Cli, output: Output) -> Result<u8> {
     Ok(0)
 }
 
-/// Runs the actors on this thread, which saves every call two wake-ups.
+/// Runs `work` with the actors on this same thread, which saves two thread wake-ups in every call.
 fn block_on<T>(work: impl Future<Output = T>) -> T {
     let system = actix::System::new();
     let outcome = system.block_on(work);
@@ -117,7 +115,7 @@ fn block_on<T>(work: impl Future<Output = T>) -> T {
 
 fn usage(error: &clap::Error) -> u8 {
     if !error.use_stderr() {
-        // The help or the version. A reader that left early is no failure.
+        // This "error" is the help or the version. A closed pipe is not a failure here.
         let _ = error.print();
         return 0;
     }

@@ -1,4 +1,5 @@
-//! The seven operations as commands: from arguments to a request, and from its result to output.
+//! The commands `read`, `edit`, `write`, `patch`, `status`, `history` and `undo`. Each turns its
+//! arguments into a request, and prints the result.
 
 use anstyle::Style;
 use fileward::{
@@ -77,8 +78,8 @@ pub async fn run(operation: Operation, ward: &Fileward, output: Output) -> Resul
     }
 }
 
-/// Makes a change and shows it. A signal meanwhile ends the process only once the change is whole
-/// or has been given up.
+/// Makes a change and prints its result. A signal that arrives meanwhile ends the process only
+/// after the change has been completed or abandoned.
 pub async fn whole<T>(
     ward: &Fileward,
     output: Output,
@@ -96,7 +97,7 @@ pub async fn whole<T>(
         }
         signals.end_process(signal);
     }
-    // Printing may wait for a pager.
+    // Let signals through again, because printing may block on a pager.
     signals.restore();
     show(dry_run, &outcome?, output)
 }

@@ -1,4 +1,5 @@
-//! Everything that is printed. A pipe gets exact text; a terminal gets no control characters.
+//! Prints everything that the command outputs. A pipe gets the exact text. On a terminal, control
+//! characters are escaped, so that a file's content cannot send commands to it.
 
 use std::borrow::Cow;
 use std::fmt::Write as _;
@@ -12,7 +13,7 @@ use serde_json::json;
 
 use crate::advice;
 
-/// Standard output for results, standard error for everything about them.
+/// Sends results to standard output, and notices and errors to standard error.
 #[derive(Clone, Copy)]
 pub struct Output {
     json: bool,
@@ -24,7 +25,7 @@ impl Output {
         Self { json, terminal: io::stdout().is_terminal() }
     }
 
-    /// Prints `result` under `--json`, and otherwise leaves it to `plain`.
+    /// Prints `result` as JSON under `--json`, and otherwise calls `plain` to print it.
     pub fn result<T: Serialize>(
         self,
         result: &T,
@@ -50,12 +51,14 @@ impl Output {
         print(&visible(text, self.terminal))
     }
 
-    /// One entry of a list. On a terminal, a name in it cannot start another line.
+    /// Prints one entry of a list. On a terminal, line breaks in it are escaped, so that a file
+    /// name cannot pose as another entry.
     pub fn line(self, line: &str, style: Style) -> Result<()> {
         self.columns(&[(line, style)])
     }
 
-    /// The same in several styles, with two spaces between the parts that are not empty.
+    /// Prints one line from parts that each have a style. Empty parts are left out, and the others
+    /// are separated by two spaces.
     pub fn columns(self, parts: &[(&str, Style)]) -> Result<()> {
         let colour = self.colour();
         let parts = parts.iter().filter(|(text, _)| !text.is_empty()).map(|(text, style)| {
@@ -83,20 +86,20 @@ impl Output {
         print(&coloured)
     }
 
-    /// Writes to standard error, which has nowhere to report its own failure.
+    /// Writes to standard error. A failure is ignored, because there is nowhere left to report it.
     pub fn note(self, note: &str) {
         let note = visible(note.trim_end_matches('\n'), io::stderr().is_terminal());
         let _ = io::stderr().write_all(format!("{note}\n").as_bytes());
     }
 
-    /// A note that a person wants and a script does not.
+    /// Writes a note only if standard error is a terminal, because scripts do not want it.
     pub fn hint(self, hint: &str) {
         if io::stderr().is_terminal() {
             self.note(hint);
         }
     }
 
-    /// Follows `NO_COLOR`, `CLICOLOR_FORCE` and `TERM`.
+    /// Whether to use colour, going by `NO_COLOR`, `CLICOLOR_FORCE` and `TERM`.
     fn colour(self) -> bool {
         AutoStream::choice(&io::stdout()) != ColorChoice::Never
     }
@@ -109,12 +112,13 @@ fn print(text: &str) -> Result<()> {
             let message = format!("The command ran, but its result cannot be printed: {cause}.");
             Err(Error::from(io::Error::other(message)).with_effect(Effect::Applied))
         }
-        // A reader such as `head` has seen all that it wants.
+        // A broken pipe only means that a reader such as `head` has seen all that it wants.
         _ => Ok(()),
     }
 }
 
-/// Spells control characters as JSON does, so that JSON on a terminal stays valid.
+/// Escapes control characters for a terminal. It uses JSON's escapes, so that printed JSON stays
+/// valid.
 fn visible(text: &str, terminal: bool) -> Cow<'_, str> {
     let is_unsafe = |c: char| c.is_control() && c != '\n' && c != '\t';
     if !terminal || !text.contains(is_unsafe) {

@@ -1,4 +1,5 @@
-//! `fileward run`: runs a child process and records what it changed, or does one half of that.
+//! `fileward run` runs a child process and records what it changed. With `--before` and `--after`,
+//! it only does the recording, around a command that the caller runs.
 
 use fileward::{CommandRequest, CommandResult, Fileward, Result};
 
@@ -46,7 +47,7 @@ pub async fn run(run: Run, options: &Options, ward: &Fileward, output: Output) -
     })?;
     begun.notices.iter().for_each(|notice| output.note(notice));
     let status = child::run(&mut command, signals, output).await?;
-    // Standard output is the command's.
+    // Report on standard error, because standard output belongs to the command.
     match ward.end_command(begun.id).await {
         Ok(result) if options.json => output.note(&serde_json::json!(result).to_string()),
         Ok(result) => tell(&result, output),

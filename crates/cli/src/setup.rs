@@ -1,4 +1,4 @@
-//! From the options to a running instance.
+//! Turns the command line's options into a running instance.
 
 use std::path::{Path, PathBuf};
 use std::{env, io};
@@ -31,8 +31,8 @@ pub fn prepare_process() -> Result<()> {
     Ok(())
 }
 
-/// Runs one command on the session that the options name or on that of the agent whose shell this is,
-/// then closes the instance.
+/// Opens an instance, runs one command on it, and shuts it down. The session comes from
+/// `--session`, or else from the agent in whose shell this runs, or else from the environment.
 pub async fn with_ward<T>(
     options: &Options,
     command: impl AsyncFnOnce(&Fileward) -> Result<T>,
@@ -63,7 +63,8 @@ pub fn builder(options: &Options) -> Result<Builder> {
 
 /// A builder for `root`, with every option that is not about where the files are.
 pub fn builder_at(root: &Path, options: &Options) -> Builder {
-    // The process ends with its one `System`, so the actors can run there and save a wake-up.
+    // The process lives only as long as its one actix `System`, so the actors need no thread of
+    // their own. That saves wake-ups.
     Fileward::builder(root)
         .own_thread(false)
         .on_stale(options.on_stale.unwrap_or_default())
@@ -74,8 +75,8 @@ pub fn builder_at(root: &Path, options: &Options) -> Builder {
         .limits(limits(&options.limits))
 }
 
-/// The enclosing git work tree, or else the enclosing folder in which hooks have run, or else the
-/// current folder.
+/// The root to use without `--root`: the nearest enclosing folder that is a git work tree or in
+/// which hooks have run, or else the current folder.
 pub fn default_root() -> Result<PathBuf> {
     let current = current_dir()?;
     let has_hooks = |it: &Path| it.join(".fileward/presence").is_dir() && work_tree(it).is_none();

@@ -7,7 +7,7 @@ use anstyle::{AnsiColor, Style};
 pub const ID: Style = AnsiColor::Yellow.on_default();
 pub const DIM: Style = Style::new().dimmed();
 
-/// A session has the same colour in every list.
+/// The colour of a session. It comes from the name's hash, so that it is the same in every list.
 pub fn of_session(name: Option<&str>) -> Style {
     use AnsiColor::*;
     const COLOURS: [AnsiColor; 8] =

@@ -8,7 +8,8 @@ use crate::args::Watch;
 use crate::output::Output;
 use crate::sys::reader;
 
-/// It has nothing to finish, so a signal just ends the process.
+/// Prints events until the reader goes away. Signals are not caught, because there is nothing to
+/// finish first.
 pub async fn run(watch: Watch, ward: &Fileward, output: Output) -> Result<()> {
     let mut request = WatchRequest::new().only_read(watch.only_read).outside(watch.outside);
     request.after = watch.after;
@@ -22,9 +23,10 @@ pub async fn run(watch: Watch, ward: &Fileward, output: Output) -> Result<()> {
             event = events.next() => event,
         };
         let Some(event) = event else { return Ok(()) };
-        // A name must not start a line of its own, in a pipe either.
+        // Escape line breaks even in a pipe, so that a file name cannot pose as another event.
         let line = event.to_string().replace('\n', "\\n");
-        // A reader that is slow blocks this write, which must not stop the actors.
+        // Print on another thread, because a slow reader blocks the write and the actors run on
+        // this one.
         let print = move || output.result(&event, |_| output.line(&line, Style::new()));
         tokio::task::spawn_blocking(print).await.map_err(std::io::Error::from)??;
     }

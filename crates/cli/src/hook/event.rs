@@ -1,4 +1,5 @@
-//! What a host reports and what it is answered, in the same terms for all hosts.
+//! The events that hosts report and the answers that they get, in a form that is the same for all
+//! hosts.
 
 use std::path::PathBuf;
 
@@ -21,14 +22,14 @@ pub struct Event {
     pub project: PathBuf,
     /// Where relative paths and shell commands start.
     pub folder: PathBuf,
-    /// The same in both halves of a tool call.
+    /// The id of the tool call. The events before and after one call have the same id.
     pub call: String,
-    /// A shell command that the host has turned into this call, and so will not run.
+    /// The id of a shell command that the host has turned into this call, and so will not run.
     pub replaces: Option<String>,
     pub tool: Option<Tool>,
-    /// The host's tool has reported an error.
+    /// Whether the host's tool has reported an error.
     pub has_failed: bool,
-    /// The host drops what a hook adds to this result.
+    /// Whether the host discards what a hook adds to this result. News is then kept for later.
     pub is_deaf: bool,
 }
 
@@ -49,14 +50,14 @@ pub enum Moment {
 }
 
 pub enum Tool {
-    /// `text` has the lines from `first_line` on that the model is shown.
+    /// A read. `text` holds the lines that the model is shown, starting at `first_line`.
     Read {
         path: PathBuf,
         first_line: u64,
         text: String,
     },
     Change(Change),
-    /// `output` is what the model is shown of a command that has ended.
+    /// A shell command. Once it has ended, `output` is what the model is shown.
     Shell {
         line: String,
         output: String,
@@ -71,19 +72,20 @@ pub enum Change {
     Other(PathBuf),
 }
 
-/// In JSON, this is the answer to a plugin.
+/// fileward's answer to an event. A plugin gets it as JSON, and `protocol` translates it for the
+/// other hosts.
 #[derive(Default, Serialize)]
 pub struct Answer {
     pub session: String,
     /// Why the tool must not run, or has failed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub refusal: Option<String>,
-    /// For the model.
+    /// The notices to show to the model.
     pub notices: Vec<String>,
-    /// For the user.
+    /// A warning to show to the user.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub warning: Option<String>,
-    /// fileward has left the change to the host's own tool.
+    /// Whether fileward has left the change to the host's own tool.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub pass: bool,
     /// The files that were changed, with all links followed.
@@ -105,7 +107,7 @@ pub struct ChangedFile {
 }
 
 impl Event {
-    /// The folder that tells which repository it is about.
+    /// The folder that decides which repository the event belongs to.
     pub fn place(&self) -> PathBuf {
         let file = match &self.tool {
             Some(Tool::Read { path, .. }) => Some(path.clone()),
@@ -125,7 +127,7 @@ impl Change {
                 request.edits.clone_from(edits);
                 request.into()
             }
-            // The host stores just this text, and so cannot merge.
+            // The host's tool will store exactly this text, so a stale write cannot be merged.
             Self::Write(path, content) if matches!(moment, Moment::Before | Moment::After) => {
                 WriteRequest::new(path, content).verbatim(true).on_stale(OnStale::Reject).into()
             }

@@ -1,4 +1,4 @@
-//! What fileward does for each event.
+//! Handles each event: checks a tool call before the host runs it, and records it afterwards.
 
 use std::path::Path;
 use std::time::Duration;
@@ -12,14 +12,16 @@ use super::event::{Answer, Change, ChangedFile, Event, Moment, Tool};
 use super::printed::shows_some_of;
 use super::wording;
 
-/// A command may wait for a person's permission, and then run for long.
+/// This is long because a command may first wait for a person's permission, and then run for a long
+/// time.
 const COMMAND_LIFETIME: Duration = Duration::from_secs(2 * 60 * 60);
-/// The most files of one command that count as looked at.
+/// The most files that one command can mark as read.
 const MAX_VIEWED: usize = 32;
-/// A host may cut a longer output of a command after its hook has seen it.
+/// Longer output does not count as read, because a host may cut it after the hook has seen it.
 const MAX_SHOWN_BYTES: usize = 25_000;
 
-/// An error means that fileward cannot do its job, and the host should go on without it.
+/// Answers one event. An error means that fileward cannot do its job, and that the host should go
+/// on without it.
 pub async fn answer(agent: &Fileward, root: &Path, event: &Event) -> Result<Answer> {
     let call = &event.call;
     let notices = match (event.moment, &event.tool) {
@@ -30,7 +32,8 @@ pub async fn answer(agent: &Fileward, root: &Path, event: &Event) -> Result<Answ
         (Moment::After, Some(Tool::Shell { output, .. })) => {
             return after_command(agent, event, output).await;
         }
-        // The host may have denied the read. Only that of a missing file says something.
+        // A failed read of an existing file may have been denied by the host, so it does not count.
+        // A failed read of a missing file does show the model that the file is gone.
         (Moment::After, Some(Tool::Read { path, .. }))
             if event.has_failed && event.folder.join(path).exists() =>
         {
@@ -75,13 +78,14 @@ async fn before_command(agent: &Fileward, event: &Event, line: &str) -> Result<A
 
 async fn after_command(agent: &Fileward, event: &Event, output: &str) -> Result<Answer> {
     let result = match agent.end_command(&event.call).await {
-        // It has expired, or began before `init`.
+        // The command has expired, or it began before `init` installed the hooks.
         Err(Error::InvalidRequest(_)) => CommandResult::default(),
         result => result?,
     };
     let mut notices = wording::of_command(&result);
     if !event.is_deaf {
-        // The news comes first, as it leaves out the changes to a file that was read after them.
+        // Fetch the news before marking files as read, because it leaves out changes that were made
+        // before a file's last read.
         notices.extend(agent.news().await?);
         let shown = if output.len() <= MAX_SHOWN_BYTES { output } else { "" };
         for path in result.viewed.iter().take(MAX_VIEWED).filter(|it| shows_some_of(output, it)) {
@@ -91,19 +95,20 @@ async fn after_command(agent: &Fileward, event: &Event, output: &str) -> Result<
     Ok(Answer { notices: wording::notices(notices), folders: result.folders, ..Answer::default() })
 }
 
-/// Stamps what the host has shown of a file, and gives the news.
+/// Marks the lines that the host has shown as read, and returns the news of others' changes.
 async fn saw(agent: &Fileward, request: ReadRequest) -> Result<Vec<String>> {
     match agent.read(request).await {
         Ok(result) => Ok(result.notices),
         Err(error @ (Error::Io(_) | Error::Busy(_))) => Err(error),
-        // The host has told the model what is wrong with the file. The news follows that.
+        // The first line says what is wrong with the file, which the host has told the model
+        // already. The other lines are the news.
         Err(error) => Ok(error.detail().message.lines().skip(1).map(String::from).collect()),
     }
 }
 
 async fn before_change(agent: &Fileward, event: &Event, change: &Change) -> Result<Answer> {
     if let Some(command) = &event.replaces {
-        // It need not be a command that was announced.
+        // The error is ignored, because the replaced command may never have been announced.
         let _ = agent.end_command(command).await;
     }
     match agent.begin_change(&event.call, change.request(event.moment)).await {
@@ -113,7 +118,7 @@ async fn before_change(agent: &Fileward, event: &Event, change: &Change) -> Resu
     }
 }
 
-/// Does the work of a plugin's tool.
+/// Makes or previews a change on behalf of a plugin's tool.
 async fn make(agent: &Fileward, root: &Path, event: &Event, change: &Change) -> Result<Answer> {
     let request = change.request(event.moment);
     let paths = request.paths().iter().map(|it| event.folder.join(it)).collect();
@@ -126,7 +131,8 @@ async fn make(agent: &Fileward, root: &Path, event: &Event, change: &Change) -> 
         Ok(result) => Ok(Answer { paths, ..made(root, result) }),
         Err(error) if error.effect() != Effect::None => Ok(wording::refusal(error)),
         Err(error @ Error::Io(_)) => Err(error),
-        // The host's tool has no argument for an encoding or for `verbatim`, and may know a way.
+        // The model cannot pass `encoding` or `verbatim` through the host's tool, so leave these
+        // cases to that tool, which may be able to handle them.
         Err(
             Error::OutsideRoot(_)
             | Error::Binary(_)
@@ -138,7 +144,8 @@ async fn make(agent: &Fileward, root: &Path, event: &Event, change: &Change) -> 
     }
 }
 
-/// With a broken store no read would count, so a refusal for lack of one would never end.
+/// Turns an error into a refusal, unless the store is broken. No read could be recorded then, so
+/// the model would be refused with `not_read` for ever.
 async fn refuse(agent: &Fileward, error: Error) -> Result<Answer> {
     if matches!(error, Error::NotRead(_))
         && let Err(broken @ (Error::Io(_) | Error::PermissionDenied(_))) =

@@ -1,9 +1,10 @@
-//! `fileward hook`: answers one event of a host that `init` has set up.
+//! `fileward hook` answers one event of a host that `init` has set up. A host is a program that
+//! runs a coding agent, such as Claude Code.
 //!
-//! - `protocol`: from each host's JSON to an `event`, and from the answer back
-//! - `names`: the sessions' names
-//! - `guard`: what fileward does for an event, and `printed` whether a command has shown a file
-//! - `wording`: refusals and notices for a model that has only its host's tools
+//! - `protocol` parses each host's JSON into an `event`, and renders the answer.
+//! - `names` gives each agent its session name.
+//! - `guard` handles the event. It asks `printed` whether a command has shown a file.
+//! - `wording` rewords refusals and notices for a model that has only its host's tools.
 
 mod event;
 mod guard;
@@ -27,7 +28,7 @@ use crate::{input, setup};
 pub struct Hook {
     /// The program that sends the event
     host: Host,
-    /// The id of its process, which tells that its sessions are live
+    /// The host's process id; its sessions count as live while that process runs
     #[arg(long, value_name = "ID")]
     pid: Option<String>,
 }
@@ -51,7 +52,8 @@ pub async fn run(Hook { host, pid }: Hook, options: &Options) -> Result<()> {
     Output::new(true).result(&protocol::render(host, &payload, answer), |_| Ok(()))
 }
 
-/// A repository inside the project has a history of its own, and a shell command may visit several.
+/// Answers the event in each repository that it concerns. A repository nested in the project has a
+/// history of its own, and one shell command may visit several.
 async fn answer_to(event: &Event, options: &Options) -> Result<Answer> {
     let project = event.project.canonicalize()?;
     let project = setup::work_tree(&project).unwrap_or(&project);

@@ -1,4 +1,5 @@
-//! The names of agents' sessions, and finding one's own in an agent's shell.
+//! Derives a session name for each agent of a host, and finds that name again when the agent runs
+//! fileward from its shell.
 
 use std::env;
 
@@ -8,7 +9,7 @@ use crate::args::SESSION_VARIABLE;
 use crate::host::Host;
 use crate::sys::process;
 
-/// Such as `claude-3fa2c1`, or `claude-3fa2c1-09be` for a sub-agent.
+/// The session name of an agent, such as `claude-3fa2c1`, or `claude-3fa2c1-09be` for a sub-agent.
 pub fn of(host: Host, session: &str, agent: Option<&str>) -> String {
     let digits = |id: &str, count| blake3::hash(id.as_bytes()).to_hex()[..count].to_owned();
     let name = format!("{}-{}", host.command(), digits(session, 6));
@@ -24,8 +25,8 @@ pub fn variable(name: &str) -> Option<String> {
 
 /// The session of the agent whose shell this process runs in, if `init` has set up its host.
 ///
-/// A host that was started from another's shell has the variables of both. The command that began
-/// last is then the inner one's.
+/// A host that was started from another host's shell has the environment variables of both. In that
+/// case the most recently begun command belongs to the inner host, so that one is chosen.
 pub fn of_this_shell(ward: &Fileward) -> Result<Option<String>> {
     let from_variables = |host, session, agent: Option<&str>| {
         Some(of(host, &variable(session)?, agent.and_then(variable).as_deref()))
@@ -59,17 +60,19 @@ pub fn of_this_shell(ward: &Fileward) -> Result<Option<String>> {
             Some(caller(&commands, &Vec::from_iter(env::args().skip(1)))?)
         }
         Some((session, _)) => Some(session.clone()),
-        // A command that was left running in the background.
+        // No command is open, so this process was left running in the background by an earlier one.
         None => named.into_iter().flatten().find(|it| ward.presence(it).is_some()),
     };
-    // A name that the host was started with would be that of all its agents.
+    // `FILEWARD_SESSION` wins, unless the host itself was started with that value. All of the
+    // host's agents would then inherit it and share one session.
     let given = variable(SESSION_VARIABLE);
     Ok(session.filter(|it| {
         given.is_none() || ward.presence(it).is_some_and(|it| it.inherited_name == given)
     }))
 }
 
-/// Which of the sessions with these open commands has called fileward with `arguments`.
+/// Picks the session that has called fileward with `arguments`. `commands` holds the session and
+/// the command line of each open command.
 fn caller(commands: &[(String, String)], arguments: &[String]) -> Result<String> {
     let only = |fits: &dyn Fn(&str) -> bool| {
         let mut sessions = commands.iter().filter(|it| fits(&it.1)).map(|it| &it.0);

@@ -1,4 +1,5 @@
-//! Whether a shell command has printed any of a file. A sandbox may have denied its `cat`.
+//! Checks whether a shell command has really printed some of a file. The command line alone does
+//! not prove it, because a sandbox may have denied the `cat`.
 
 use std::collections::HashSet;
 use std::fs::File;
@@ -7,7 +8,8 @@ use std::path::Path;
 
 /// How much of a file is searched.
 const MAX_BYTES: u64 = 4 << 20;
-/// A shorter line, such as a brace, may as well come from another file.
+/// The shortest line that counts as evidence. A shorter one, such as a brace, could come from any
+/// file.
 const TELLING_LEN: usize = 16;
 
 pub fn shows_some_of(output: &str, path: &Path) -> bool {

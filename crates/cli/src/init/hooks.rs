@@ -35,7 +35,7 @@ struct Handler {
     timeout: u32,
 }
 
-/// The entries that a host needs.
+/// The hook entries that `host` needs.
 pub fn groups(host: Host) -> Vec<Group> {
     let events: &[_] = match host {
         Host::Claude => &[
@@ -83,8 +83,8 @@ fn program(host: Host) -> String {
     format!("fileward hook {}", host.command())
 }
 
-/// Whether some version of `init` wrote this command. One that also runs something else is the
-/// user's.
+/// Whether some version of `init` wrote this command. A command that also runs something else
+/// belongs to the user.
 fn is_ours(host: Host, command: &str) -> bool {
     let options = command.trim_end_matches(ONLY_WARN).strip_prefix(&program(host));
     options.is_some_and(|it| {
@@ -121,7 +121,7 @@ fn settle(host: Host, wanted: &[Group], mut text: String) -> Result<String, Faul
     }
 }
 
-/// The text after the next edit, if one is needed.
+/// Makes the next edit that is needed and returns the new text, or `None` if the text is right.
 fn step(host: Host, wanted: &[Group], json: &Document) -> Result<Option<String>, Fault> {
     let root = object(json, &json.root, "the file")?;
     let Some(hooks) = property(json, root, "hooks")? else {
@@ -145,7 +145,8 @@ fn step(host: Host, wanted: &[Group], json: &Document) -> Result<Option<String>,
             };
             match wanted.filter(|_| handlers.len() == 1 && !present.contains(&name)) {
                 Some(wanted) if json.value(group.range) == json!(wanted) => present.push(name),
-                // In place, because Codex trusts each of the user's hooks by its position.
+                // Replace the entry in place, because Codex remembers which hooks the user trusts
+                // by their position.
                 Some(wanted) => return Ok(Some(json.replace(group.range, wanted))),
                 None => {
                     let around = [
@@ -179,7 +180,8 @@ fn step(host: Host, wanted: &[Group], json: &Document) -> Result<Option<String>,
     Ok(None)
 }
 
-/// Widens `node` to each of the nodes `around` it that holds nothing else, not even a comment.
+/// Widens the range of `node` to cover each enclosing node that its removal would leave empty.
+/// `around` lists those nodes with their numbers of items. A node with a comment is kept.
 fn with_emptied(json: &Document, node: Range, around: &[(Range, usize)]) -> Range {
     let emptied = around
         .iter()
@@ -191,7 +193,7 @@ fn object<'a>(json: &Document, value: &'a Value, what: &str) -> Result<&'a Objec
     value.as_object().ok_or_else(|| json.fault(value.range(), format!("{what} must be an object")))
 }
 
-/// Hosts disagree on which of two properties with one name counts, so that is a fault.
+/// Looks up a property. A duplicate is a fault, because hosts disagree on which of the two counts.
 fn property<'a>(
     json: &Document,
     object: &'a Object,

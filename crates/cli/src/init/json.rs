@@ -1,4 +1,4 @@
-//! Adds to and removes from JSON with comments, and leaves every other byte as it is.
+//! Edits JSON that may have comments, and leaves every other byte as it is.
 //!
 //! Removing an item is the exact inverse of appending it. The parser's own editing cannot promise
 //! that, because it spreads an object that is on one line over several.
@@ -15,7 +15,7 @@ use super::Fault;
 pub struct Document<'a> {
     pub root: Value<'a>,
     text: &'a str,
-    /// The text with spaces in place of its comments and BOM, so that offsets stay the same.
+    /// The text with its comments and BOM replaced by spaces, so that offsets are the same in both.
     bare: String,
 }
 
@@ -33,7 +33,8 @@ impl<'a> Document<'a> {
             let blank = text[span.clone()].bytes().map(|it| if it == b'\n' { '\n' } else { ' ' });
             bare.replace_range(span, &blank.collect::<String>());
         }
-        // That parser also takes what no host does, such as trailing commas.
+        // `jsonc_parser` also accepts things that no host does, such as trailing commas, so check
+        // again with a strict parser.
         if let Err(error) = serde_json::from_str::<serde_json::Value>(&bare) {
             let cause = error.to_string();
             let cause = cause.rsplit_once(" at line ").map_or(&*cause, |(cause, _)| cause);
@@ -61,7 +62,7 @@ impl<'a> Document<'a> {
         let close = container.end - 1;
         let last_end = self.bare[..close].trim_end().len();
         let is_empty = last_end == container.start + 1;
-        // After any comments, and after the spaces at the end of their line.
+        // Insert after any comments, and after the trailing spaces on their line.
         let content_end = self.text[..close].trim_end().len();
         let line_end = self.text[content_end..close].find(['\r', '\n']).map(|it| content_end + it);
         let at = line_end.unwrap_or(content_end);

@@ -1,10 +1,11 @@
-//! `fileward init`: sets up a project so that its hosts' own tools go through fileward.
+//! `fileward init` sets up a project so that the file and shell tools of its hosts go through
+//! fileward. A host is a program that runs a coding agent, such as Claude Code.
 //!
-//! - `hooks`, `plugin`: what a host's file should hold, as pure functions. `json` edits settings
-//! - `project`: reads and writes those files
-//! - `programs`: finds the hosts, and the `fileward` that they will run
-//! - `obstacles`: why a host would not run what is set up
-//! - `report`: what is printed
+//! - `hooks` and `plugin` work out what a host's file should hold, and `json` edits settings.
+//! - `project` reads and writes those files.
+//! - `programs` finds the hosts, and the `fileward` that they will run.
+//! - `obstacles` finds reasons why a host would not run what is set up.
+//! - `report` prints the outcome.
 
 mod hooks;
 mod json;
@@ -38,7 +39,7 @@ pub struct Init {
     /// Change nothing, say whether each host is guarded, and exit with 1 if one is not
     #[arg(long, conflicts_with = "remove")]
     check: bool,
-    /// Take out what init added
+    /// Remove what init added
     #[arg(long)]
     remove: bool,
 }
@@ -120,7 +121,7 @@ async fn visit_host(report: &mut HostReport, mode: Mode, project: &Project) -> R
     Ok(())
 }
 
-/// The one file that `init` changes for a host, from the project's root.
+/// The one file that `init` changes for a host, relative to the project's root.
 fn file(host: Host) -> &'static str {
     match host {
         Host::Claude => ".claude/settings.json",
@@ -139,7 +140,7 @@ fn added(host: Host, old: Option<&str>) -> Result<String, Fault> {
     }
 }
 
-/// The text without fileward's part, or `None` if that was all of it.
+/// The text of the host's file without fileward's part, or `None` if nothing else is left.
 fn removed(host: Host, old: &str) -> Result<Option<String>, Fault> {
     match plugin::source(host) {
         Some(_) => Ok((!plugin::is_ours(old)).then(|| old.into())),
@@ -147,7 +148,7 @@ fn removed(host: Host, old: &str) -> Result<Option<String>, Fault> {
     }
 }
 
-/// Why a file has to be left alone.
+/// Why `init` cannot change a host's file.
 enum Fault {
     Malformed { line: usize, cause: String },
     NotOurs,

@@ -1,15 +1,15 @@
-//! The plugins for pi and OpenCode, each as one file with its modules inside it.
+//! Bundles the plugins for pi and OpenCode, each into one file with its modules inlined.
 
 use super::Fault;
 use crate::host::Host;
 
-/// The modules that a plugin may import, by how its one line for that ends.
+/// The modules that a plugin may import, each keyed by the end of its import line.
 const MODULES: [(&str, &str); 2] = [
     (r#" from "./client.ts";"#, include_str!("../../plugins/client.ts")),
     (r#" from "./unguarded.ts";"#, include_str!("../../plugins/unguarded.ts")),
 ];
 
-/// How every version of fileward knows its own file, so this must never change.
+/// The line by which every version of fileward recognises its own file. It must never change.
 const MARK: &str = "// Written by `fileward init`";
 
 /// The plugin of a host that takes one.
@@ -21,7 +21,8 @@ pub fn source(host: Host) -> Option<&'static str> {
     }
 }
 
-/// A tool may have put a licence header above the mark.
+/// Whether `init` wrote this file. The mark may be on any line, because a tool may have put a
+/// licence header above it.
 pub fn is_ours(text: &str) -> bool {
     text.trim_start_matches('\u{feff}').lines().any(|line| line.starts_with(MARK))
 }
@@ -40,7 +41,7 @@ fn bundle(source: &str) -> String {
     let mut text = format!("{MARK}, which replaces any changes to this file.\n");
     for line in source.lines() {
         if let Some((_, module)) = MODULES.iter().find(|(import, _)| line.ends_with(import)) {
-            // OpenCode would take each of a module's exports for a plugin.
+            // Drop the `export`s, because OpenCode would treat each one as a plugin.
             let lines = module.lines().map(|line| line.strip_prefix("export ").unwrap_or(line));
             text.extend(lines.flat_map(|line| [line, "\n"]));
         } else {

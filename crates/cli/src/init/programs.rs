@@ -40,7 +40,7 @@ pub fn is_installed(host: Host) -> bool {
     which::which(host.command()).is_ok() || env::home_dir().as_deref().is_some_and(is_in_home)
 }
 
-/// What is wrong with the `fileward` on PATH, which need not be this one.
+/// Checks the `fileward` on PATH, which is the one that hooks run and need not be this program.
 pub async fn fileward_problem() -> Option<Problem> {
     let Ok(program) = which::which("fileward") else {
         let own = env::current_exe().unwrap_or_default();
@@ -59,7 +59,8 @@ pub async fn fileward_problem() -> Option<Problem> {
     Some(Problem::new(NO_ANSWER, message))
 }
 
-/// Asks for a session's name, in a scratch folder so that the project gains no session.
+/// Whether `program` answers a hook event. The event comes from a scratch folder, so that no
+/// session is added to the project.
 async fn answers(program: &Path) -> io::Result<bool> {
     let scratch = tempfile::tempdir()?;
     let cwd = scratch.path().to_string_lossy();

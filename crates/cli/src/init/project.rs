@@ -1,5 +1,6 @@
-//! The project's files. They are changed through fileward itself, which keeps modes and links,
-//! stays inside the root, and loses no write that a host makes at the same time.
+//! Reads and writes the hosts' files in the project. They are changed through fileward itself,
+//! which keeps modes and links, stays inside the root, and loses no write that a host makes at the
+//! same time.
 
 use std::path::{Path, PathBuf};
 use std::{env, fs};
@@ -14,7 +15,7 @@ use crate::setup;
 /// How often a change is worked out again because another writer came first.
 const RETRIES: usize = 20;
 
-/// The folder in which a removal keeps its journal.
+/// The folder that fileward creates for the journal when it removes a file.
 const STATE: &str = ".fileward";
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
@@ -69,7 +70,8 @@ impl Project {
         Ok(self.load(file).await?.0)
     }
 
-    /// Gives the file the text that `change` makes of it. `None` is no file.
+    /// Replaces the file's text with what `change` returns for it. On both sides, `None` means that
+    /// there is no file.
     pub async fn update(
         &self,
         file: &str,
@@ -90,7 +92,8 @@ impl Project {
         }
     }
 
-    /// Fails unless the file still has `version`, or without one is still missing.
+    /// Writes or removes the file. This fails unless the file still has `version`, or is still
+    /// missing if there is no version.
     async fn store(
         &self,
         file: &str,
@@ -98,7 +101,8 @@ impl Project {
         version: Option<String>,
     ) -> Result<Action> {
         let path = self.root.join(file);
-        // A link to settings is the user's, and should still lead to valid settings.
+        // A symbolic link to a settings file is the user's own. Keep it, and leave valid JSON at
+        // its target.
         let is_linked = path.is_symlink() && file.ends_with(".json");
         if let Some(new) = new.or_else(|| is_linked.then(|| "{}\n".into())) {
             let action = if version.is_some() { Action::Updated } else { Action::Created };

@@ -1,4 +1,4 @@
-//! What `init` did and found, for a person or as JSON.
+//! Reports what `init` did and found, as text or as JSON.
 
 use std::path::PathBuf;
 
@@ -21,7 +21,8 @@ const BAD: Style = AnsiColor::Red.on_default();
 pub struct Report {
     root: String,
     hosts: Vec<HostReport>,
-    /// The first host's error, where every other command has its own.
+    /// The first host's error, repeated at the top level, which is where the JSON of every other
+    /// command has its error.
     #[serde(skip_serializing_if = "Option::is_none")]
     error: Option<Error>,
 }
@@ -107,7 +108,8 @@ impl Report {
     }
 
     pub fn show(&self, mode: Mode, output: Output) -> Result<()> {
-        // Only a check needs to give this reason for each host.
+        // A problem with the `fileward` on PATH affects all hosts, so it is printed once. Only
+        // `--check` repeats it for each host.
         let mut problems = self.hosts.iter().flat_map(|host| &host.problems);
         let shared =
             problems.find(|it| mode == Mode::Add && [NOT_ON_PATH, NO_ANSWER].contains(&it.code));

@@ -1,4 +1,4 @@
-//! All that the command does differently from one system to another.
+//! Everything that the command does differently from one operating system to another.
 
 pub mod process;
 pub mod reader;

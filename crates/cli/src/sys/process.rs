@@ -1,27 +1,29 @@
-//! The limits, the memory and the ancestors of this process.
+//! Tunes this process's open-file limit and allocator, and finds its ancestors.
 
 use rustix::process::{Resource, getrlimit, setrlimit};
 
-/// Enough for the largest patch, and not so many that a child which closes them all crawls.
+/// This is enough for the largest patch. A much higher limit would slow down a child process that
+/// closes every possible descriptor.
 const OPEN_FILES: u64 = 1 << 16;
 
-/// Every file in flight holds a few descriptors, and the usual soft limit is 1,024.
+/// Raises the soft limit on open files. It is usually 1,024, and every file in use holds a few
+/// descriptors.
 pub fn allow_many_open_files() {
     let mut limit = getrlimit(Resource::Nofile);
     let wanted = limit.maximum.unwrap_or(u64::MAX).min(OPEN_FILES);
     if limit.current.is_some_and(|current| current < wanted) {
         limit.current = Some(wanted);
-        // If this fails, only a call that runs out of descriptors does, and it says so.
+        // A failure can be ignored: a call that then runs out of descriptors reports that itself.
         let _ = setrlimit(Resource::Nofile, limit);
     }
 }
 
-/// glibc gives each thread a heap of its own. The cached texts wander between the I/O threads, so
-/// each of those heaps would grow to hold a good part of them.
+/// Makes all threads share one heap. glibc would give each thread its own, and as cached texts move
+/// between the I/O threads, each heap would grow to hold a good part of the cache.
 pub fn share_one_heap() {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     #[allow(unsafe_code, reason = "glibc has no safe way to set this")]
-    // SAFETY: it takes two integers, and no other thread has started yet.
+    // SAFETY: `mallopt` takes two integers, and no other thread has started yet.
     unsafe {
         libc::mallopt(libc::M_ARENA_MAX, 1);
     }

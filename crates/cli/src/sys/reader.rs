@@ -1,4 +1,4 @@
-//! Notices that nobody reads standard output any more, without writing to it.
+//! Detects that the reader of standard output has gone, without writing to it.
 
 use std::time::Duration;
 

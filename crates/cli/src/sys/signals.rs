@@ -1,4 +1,4 @@
-//! The signals that ask a process to end, for commands that have something to finish first.
+//! Catches the signals that ask a process to end, for commands that must finish something first.
 
 use std::future::poll_fn;
 use std::io;
@@ -34,8 +34,8 @@ impl Signals {
         .await
     }
 
-    /// Runs `work` to its end, and gives the signal that came meanwhile. That calls `hurry`, and a
-    /// second one ends the process at once.
+    /// Runs `work` to its end, and returns its outcome with any signal that arrived meanwhile. The
+    /// first signal calls `hurry`. A second one ends the process at once.
     pub async fn outlast<T>(
         &mut self,
         mut work: impl Future<Output = T> + Unpin,
@@ -62,7 +62,8 @@ impl Signals {
         }
     }
 
-    /// Ends the process by `signal`, which is how a shell knows to stop its script too.
+    /// Kills the process with `signal`. A shell stops its script only if a command died of the
+    /// signal, and not if it merely exited.
     pub fn end_process(&self, signal: Signal) -> ! {
         self.restore();
         let _ = kill_process(getpid(), signal);
@@ -85,8 +86,8 @@ pub fn exit_status(signal: i32) -> u8 {
     128u8.saturating_add(signal as u8)
 }
 
-/// Waits for a child and passes the signals on to it, so that this process outlasts it. Gives its
-/// exit status as a shell would.
+/// Waits for a child, and forwards signals to it so that this process ends after it. Returns the
+/// child's exit status as a shell would report it.
 pub async fn wait_for(mut child: Child, mut signals: Signals) -> io::Result<u8> {
     loop {
         tokio::select! {
@@ -106,8 +107,9 @@ pub async fn wait_for(mut child: Child, mut signals: Signals) -> io::Result<u8> 
     }
 }
 
-/// Ctrl-C reaches every process in the terminal's foreground, and many programs take a second one
-/// as the order to skip their clean-up.
+/// Whether the child has received `signal` already, as Ctrl-C reaches every process in the
+/// terminal's foreground. It must not be sent twice, because many programs skip their clean-up on a
+/// second Ctrl-C.
 fn child_got_it_too(signal: Signal) -> bool {
     signal == Signal::INT
         && std::fs::File::open("/dev/tty").is_ok_and(|tty| tcgetpgrp(tty) == Ok(getpgrp()))

@@ -1,7 +1,8 @@
 //! Standard input and output, driven by the event loop.
 //!
 //! tokio's own handles pass every read and write to another thread, which costs more than a small
-//! edit. Clients give a server pipes, or sockets if they run on Node.js, and neither needs that.
+//! edit. MCP clients give a server pipes, or sockets if they run on Node.js, and the event loop can
+//! poll both directly.
 
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
@@ -14,7 +15,8 @@ use tokio::net::unix::pipe;
 pub type Input = Box<dyn AsyncRead + Send + Unpin>;
 pub type Output = Box<dyn AsyncWrite + Send + Unpin>;
 
-/// Puts the streams' modes back when dropped: a shell may share them with its next command.
+/// Restores the streams' blocking modes when it is dropped, because a shell may share the streams
+/// with its next command.
 pub struct Modes {
     input: OFlags,
     output: OFlags,

@@ -11,7 +11,8 @@ pub fn parse(payload: &Value) -> Option<Event> {
     let command = &payload["tool_input"]["command"];
     Some(match payload["tool_name"].as_str() {
         _ if payload["tool_target_is_remote"] == true => event,
-        // Codex takes `apply_patch <<EOF` out of the shell, and then reports no end of that command.
+        // Codex runs `apply_patch <<EOF` as a patch instead of a shell command, and then never
+        // reports the end of that command.
         Some("apply_patch") => Event {
             tool: text(command).map(|it| Tool::Change(Change::Patch(it))),
             replaces: text(&payload["parent_tool_use_id"]),

@@ -24,7 +24,8 @@ pub fn parse(payload: &Value) -> Option<Event> {
     let (input, has_failed) =
         (&payload["tool_input"], !payload["tool_response"]["error"].is_null());
     Some(Event {
-        // A person may alter a change while approving it, so only its file tells it from others.
+        // Gemini CLI gives no call id, and a person may alter a change while approving it. So only
+        // the file or the command line can match the events before and after a call.
         call: text(&input["file_path"]).or_else(|| text(&input["command"])).unwrap_or_default(),
         folder: event.folder.join(input["dir_path"].as_str().unwrap_or_default()),
         tool: tool(payload),

@@ -1,7 +1,7 @@
-//! Each host's own form of an event and of its answer.
+//! Translates between each host's own JSON and the common `Event` and `Answer`.
 //!
 //! Hosts change quickly, and other programs load their settings too. So an event or a tool that is
-//! not understood is passed over.
+//! not understood is ignored instead of being an error.
 
 mod claude;
 mod codex;
@@ -26,7 +26,8 @@ pub fn parse(host: Host, payload: &Value) -> Option<Event> {
     }
 }
 
-/// A hook never answers "allow", as that would skip the host's own permission check.
+/// Renders the answer in the host's format. It never says "allow", because that would skip the
+/// host's own permission check.
 pub fn render(host: Host, payload: &Value, answer: Answer) -> Value {
     let event = &payload["hook_event_name"];
     let mut output = match (host, &answer.refusal) {
@@ -80,8 +81,8 @@ fn shell(line: &Value, output: Option<&str>) -> Option<Tool> {
     Some(Tool::Shell { line: text(line)?, output: output.unwrap_or_default().into() })
 }
 
-/// What the payloads of all three hosts with hooks have in common. `project` is the variable that
-/// has the project's folder.
+/// Parses the fields that Claude Code, Codex and Gemini CLI have in common. `project` names the
+/// environment variable that holds the project's folder.
 fn hook_event(host: Host, payload: &Value, moment: Moment, project: Option<&str>) -> Option<Event> {
     let folder = path(&payload["cwd"])?;
     let project = project.and_then(std::env::var_os).map(PathBuf::from);

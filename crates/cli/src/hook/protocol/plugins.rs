@@ -1,4 +1,5 @@
-//! The plugins for pi and OpenCode, which pass on their hosts' own arguments and results.
+//! The events of the plugins for pi and OpenCode, which pass on their hosts' own arguments and
+//! results.
 
 use fileward::Against;
 use serde::Deserialize;

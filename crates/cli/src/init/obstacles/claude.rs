@@ -1,4 +1,4 @@
-//! The settings that turn Claude Code's hooks off.
+//! Finds the settings that turn Claude Code's hooks off.
 
 use std::path::Path;
 

@@ -1,4 +1,4 @@
-//! Codex's trust in a project and in each of its hooks, and the feature that turns hooks off.
+//! Checks that Codex trusts the project and each of fileward's hooks, and has hooks turned on.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -83,7 +83,7 @@ fn snake_case(name: &str) -> String {
     words.flatten().collect()
 }
 
-/// The main work tree of a linked one, whose `.git` names `MAIN/.git/worktrees/NAME`.
+/// Finds the main work tree from a linked one, whose `.git` file names `MAIN/.git/worktrees/NAME`.
 fn main_work_tree(linked: &Path) -> Option<PathBuf> {
     let pointer = fs::read_to_string(linked.join(".git")).ok()?;
     let git = linked.join(pointer.strip_prefix("gitdir:")?.trim()).canonicalize().ok()?;

@@ -1,4 +1,4 @@
-//! Gemini CLI's folder trust, and the settings that turn its hooks off.
+//! Checks that Gemini CLI trusts the folder, and that no setting turns its hooks off.
 
 use std::env;
 use std::path::{Path, PathBuf};

@@ -1,4 +1,5 @@
-//! Why a host would not run what `init` has set up. This only reads: trust is the user's to give.
+//! Finds the reasons why a host would not run what `init` has set up. This module only reads the
+//! hosts' settings, because only the user should grant trust.
 
 mod claude;
 mod codex;
@@ -15,7 +16,7 @@ use super::json::Document;
 use super::report::Problem;
 use crate::host::Host;
 
-/// `text` is that of the host's file, which is up to date.
+/// Lists the host's problems. `text` is the content of its file, which is already up to date.
 pub fn find(host: Host, root: &Path, text: &str) -> Vec<Problem> {
     match host {
         Host::Claude => claude::find(root, text),
@@ -32,24 +33,25 @@ pub fn find(host: Host, root: &Path, text: &str) -> Vec<Problem> {
     }
 }
 
-/// What the user should know, and no file can tell.
+/// Advice on the things that cannot be checked in any file.
 pub fn notes(host: Host) -> Vec<&'static str> {
     const IN_ROOT: &str = "Start it in this folder: it does not look for settings in those above.";
     match host {
-        // Without trust it does not start at all, and `claude -p` runs hooks unasked.
+        // Trust needs no check: without it Claude Code does not start at all, and `claude -p` runs
+        // hooks without asking.
         Host::Claude => vec![IN_ROOT, "If it asks whether you trust this folder, say yes."],
         Host::Gemini | Host::Pi => vec![IN_ROOT],
         Host::Codex | Host::Opencode => Vec::new(),
     }
 }
 
-/// The path in a variable, or else `default` in the home folder.
+/// The path in the environment variable, or else `default` in the home folder.
 fn place(variable: &str, default: &str) -> PathBuf {
     let given = env::var_os(variable).filter(|it| !it.is_empty());
     given.map_or_else(|| env::home_dir().unwrap_or_default().join(default), PathBuf::from)
 }
 
-/// One of a host's JSON files. If it cannot be read, it says nothing.
+/// One of a host's settings files. A file that cannot be read counts as empty.
 struct Settings {
     path: PathBuf,
     value: Value,
@@ -76,7 +78,8 @@ fn disabled(setting: &str, file: &Path) -> Problem {
     Problem::new("disabled", format!("{setting} in {} turns fileward off.", file.display()))
 }
 
-/// For a host that takes no comments. `init` has already refused all other faults.
+/// Reports a comment in the settings of a host that accepts none. Any error of a strict parser must
+/// be a comment, because `init` has already refused all other faults.
 fn comment(host: Host, text: &str) -> Option<Problem> {
     let line = serde_json::from_str::<Value>(text.trim_start_matches('\u{feff}')).err()?.line();
     Some(unreadable(host, &format!("the comment in line {line}")))

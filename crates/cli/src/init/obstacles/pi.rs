@@ -1,4 +1,4 @@
-//! pi's project trust, and the setting that turns an extension off.
+//! Checks that pi trusts the project, and that no setting turns the extension off.
 
 use std::path::Path;
 
@@ -11,7 +11,7 @@ pub fn find(root: &Path) -> Vec<Problem> {
             .map(Settings::read);
 
     let mut problems = Vec::new();
-    // This is what `pi config` writes.
+    // `pi config` disables an extension by listing it with such a prefix.
     if project
         .list("/extensions")
         .any(|it| it.starts_with(['-', '!']) && it.ends_with("/fileward.ts"))
