@@ -1,4 +1,5 @@
-//! Two agents change neighbouring lines of one file, and each commits its own. git shows the outcome.
+//! The last part of the demo. Two agents change neighbouring lines of one file, each commits only
+//! its own line, and git's log shows the outcome.
 
 use std::path::Path;
 use std::process::Command;
@@ -7,15 +8,15 @@ use std::{fs, io};
 use fileward::{CommitRequest, EditRequest, Fileward, OnStale, Result};
 
 const FILE: &str = "app.conf";
-/// The user's hooks, keys and filters have no business in a scratch repository.
+/// Keeps the user's hooks, signing keys and filters out of the scratch repository.
 const SETTINGS: &str = "[user]\nname = demo\nemail = demo@example.invalid\n[commit]\ngpgsign = false\n\
     [core]\nhooksPath = .git/none\nautocrlf = false\nattributesFile = .git/none\nexcludesFile = .git/none\n";
 
-/// The lines of git's log, or one that says that there is no git.
+/// Returns the lines of git's log, or a single line saying that git is missing.
 pub async fn play(root: &Path) -> Result<Vec<String>> {
     let git = |arguments: &[&str]| {
         let mut command = Command::new("git");
-        // Inside a hook, such variables name the user's repository.
+        // If the demo runs inside a git hook, these variables point at the user's repository.
         for (name, _) in
             std::env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"GIT_"))
         {

@@ -1,4 +1,5 @@
-//! `fileward demo`: the same edits with plain writes and through fileward, then two short stories.
+//! `fileward demo` makes the same edits with plain writes and through fileward, and compares what
+//! is left. Two short examples follow: a merge and an undo, and one commit for each agent.
 
 mod commits;
 mod race;
@@ -24,6 +25,7 @@ struct Report {
     agents: u32,
     files: usize,
     edits: u32,
+    pause_ms: f64,
     plain: Tally,
     fileward: Guarded,
     story: Vec<String>,
@@ -53,11 +55,12 @@ async fn perform(demo: Demo, options: &Options, scratch: &Path) -> Result<Report
         None => Tree::built_in(demo.agents, edits_each),
     };
     let files = tree.files.len();
-    let race = Race::new(tree, demo.agents, demo.edits);
+    let race = Race::new(tree, &demo);
     Ok(Report {
         agents: demo.agents,
         files,
         edits: demo.edits,
+        pause_ms: demo.pause.as_micros() as f64 / 1000.0,
         plain: race.plain(&scratch.join("plain")).await?,
         fileward: race.guarded(&scratch.join("guarded"), options).await?,
         story: story::play(&scratch.join("story")).await?,
@@ -66,8 +69,11 @@ async fn perform(demo: Demo, options: &Options, scratch: &Path) -> Result<Report
 }
 
 fn render(report: &Report) -> String {
-    let Report { agents, files, edits, plain, fileward, story, commits } = report;
-    let mut text = format!("{agents} agents make {edits} edits to {files} files, all at once.\n\n");
+    let Report { agents, files, edits, pause_ms, plain, fileward, story, commits } = report;
+    let mut text = format!(
+        "{agents} agents make {edits} edits to {files} files, all at once. In both runs, each agent\n\
+         pauses {pause_ms} ms between reading a file and changing it, in place of a model's thinking.\n\n"
+    );
     text += "               reported done     kept     lost   files damaged   edits/s\n";
     for (name, tally) in [("plain writes", plain), ("fileward", &fileward.tally)] {
         let Tally { done, kept, lost, damaged_files, edits_per_second } = tally;
@@ -84,8 +90,8 @@ fn render(report: &Report) -> String {
     let _ = writeln!(
         text,
         "\nKept and lost are counted from the bytes on disk. fileward merged edits to different\n\
-         lines, and sent {retries} back to read again. File actors: {actors_spawned} spawned, \
-         {actors_reaped} reaped.\n{syncs}\n\nOne file, two agents:"
+         lines, and refused {retries}, which were retried. File actors: {actors_spawned} started, \
+         {actors_reaped} stopped.\n{syncs}\n\nOne file, two agents:"
     );
     for line in story {
         let _ = writeln!(text, "  {line}");

@@ -1,4 +1,8 @@
-//! The race. Agents sweep the files in the same order, as in a refactoring, each with its own line.
+//! The demo's race. All agents go through the files in the same order, as in a refactoring, and
+//! each edits its own line.
+//!
+//! Agents on both sides pause between reading a file and changing it, as a model does while it
+//! writes its edit. Without the pause, a plain write would rarely overlap with another.
 
 use std::collections::HashSet;
 use std::fs;
@@ -15,13 +19,14 @@ use serde::Serialize;
 use tokio::sync::oneshot;
 
 use super::tree::{self, Tree};
-use crate::args::Options;
+use crate::args::{Demo, Options};
 use crate::setup;
 
-/// How often a plain agent looks for its line before it reports a failure. It finds an empty file
-/// whenever another is between truncating and writing.
+/// How often a plain agent looks for its line before it gives up on that edit. It reads an empty
+/// file whenever another agent has truncated the file and not yet written it.
 const PLAIN_ATTEMPTS: usize = 1000;
-/// Short, so that a run of seconds shows actors being reaped.
+/// How long an idle file actor lives. This is short so that even a brief run shows actors being
+/// reaped.
 const IDLE_TIME: Duration = Duration::from_millis(50);
 
 #[derive(Serialize)]
@@ -48,6 +53,7 @@ pub struct Race {
     tree: Arc<Tree>,
     agents: u32,
     edits: u32,
+    pause: Duration,
 }
 
 struct Task<'a> {
@@ -58,11 +64,11 @@ struct Task<'a> {
 }
 
 impl Race {
-    pub fn new(tree: Tree, agents: u32, edits: u32) -> Self {
-        Self { tree: Arc::new(tree), agents, edits }
+    pub fn new(tree: Tree, &Demo { agents, edits, pause, .. }: &Demo) -> Self {
+        Self { tree: Arc::new(tree), agents, edits, pause }
     }
 
-    /// Each agent is a thread that reads a file, changes the text and writes it back.
+    /// Each agent is a thread that reads a file, pauses, and writes the changed text back.
     pub async fn plain(&self, root: &Path) -> Result<Tally> {
         self.tree.write_to(root)?;
         let progress = self.progress("plain writes");
@@ -83,7 +89,7 @@ impl Race {
         self.tally(root, &done.concat(), started.elapsed())
     }
 
-    /// Each agent is a session that reads a file and edits it, and reads again if it is refused.
+    /// Each agent is a session that reads a file, pauses and edits it. A refusal makes it start again.
     pub async fn guarded(&self, root: &Path, options: &Options) -> Result<Guarded> {
         self.tree.write_to(root)?;
         let builder = setup::builder_at(root, options).on_stale(OnStale::Merge);
@@ -113,6 +119,7 @@ impl Race {
             for _ in 0..PLAIN_ATTEMPTS {
                 let mut bytes = fs::read(&path)?;
                 if let Some(at) = memmem::find(&bytes, task.old.as_bytes()) {
+                    std::thread::sleep(self.pause);
                     bytes.splice(at..at + task.old.len(), task.new.bytes());
                     fs::write(&path, bytes)?;
                     done.push(task.id);
@@ -136,9 +143,14 @@ impl Race {
         for task in self.tasks(agent) {
             loop {
                 session.read(task.path).await?;
+                // Even a sleep of zero would wait for the timer's next tick.
+                if !self.pause.is_zero() {
+                    tokio::time::sleep(self.pause).await;
+                }
                 match session.edit(EditRequest::new(task.path).replace(task.old, &task.new)).await {
                     Ok(_) => break,
-                    // Another agent's edit to this line landed, so the race as a whole moves on.
+                    // Retrying cannot go on for ever, because each refusal means that another
+                    // agent's edit succeeded.
                     Err(Error::Stale(_) | Error::Conflict(_)) => {}
                     Err(error) => return Err(error),
                 }
@@ -170,7 +182,8 @@ impl Race {
         })
     }
 
-    /// Drawn on standard error if that is a terminal, and cleared when dropped.
+    /// A progress bar. It is drawn on standard error if that is a terminal, and cleared when it is
+    /// dropped.
     fn progress(&self, name: &'static str) -> ProgressBar {
         let style = ProgressStyle::with_template("{prefix:<12} {wide_bar} {pos}/{len} edits");
         ProgressBar::new(self.edits.into())

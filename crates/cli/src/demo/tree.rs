@@ -25,7 +25,7 @@ pub struct Tree {
 pub struct SourceFile {
     pub path: PathBuf,
     bytes: Vec<u8>,
-    /// Lines that occur once in the file. Never empty.
+    /// The lines that agents edit. Each occurs once in the file, and there is at least one.
     pub anchors: Vec<String>,
 }
 
@@ -74,8 +74,8 @@ impl Tree {
         })
     }
 
-    /// The edits whose marks are in the copy at `root`, and how many of its files differ from the
-    /// originals by anything else.
+    /// Returns the ids of the edits whose marks are in the copy at `root`, and the number of files
+    /// that differ from the originals by anything other than marks.
     pub fn inspect(&self, root: &Path) -> io::Result<(Vec<u32>, usize)> {
         let (mut found, mut damaged) = (Vec::new(), 0);
         for file in &self.files {
