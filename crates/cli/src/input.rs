@@ -32,7 +32,7 @@ pub fn name(source: &Path) -> String {
 
 pub fn too_large(what: &str, limit: usize) -> Error {
     Error::TooLarge(Detail::new(format!(
-        "Cannot take {what}: it is larger than the request limit of {limit} bytes. \
+        "Cannot accept {what}: it is larger than the request limit of {limit} bytes. \
          Send less at a time, or raise --max-request-size."
     )))
 }
@@ -64,7 +64,9 @@ fn read_up_to(source: &Path, limit: u64) -> io::Result<Option<Vec<u8>>> {
 }
 
 fn not_utf8(source: &Path) -> Error {
-    let message =
-        format!("Cannot read {}: it is not UTF-8. Convert it first, with iconv say.", name(source));
+    let message = format!(
+        "Cannot read {}: it is not UTF-8. Convert it first, for example with iconv.",
+        name(source)
+    );
     Error::Encoding(Detail::new(message))
 }

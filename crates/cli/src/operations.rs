@@ -28,8 +28,9 @@ pub async fn run(operation: Operation, ward: &Fileward, output: Output) -> Resul
                 result.notices.iter().for_each(|notice| output.note(&advice::reworded(notice)));
                 if let Some(next) = result.next_offset {
                     let total = result.total_lines;
-                    output
-                        .hint(&format!("The file has {total} lines: go on with --offset {next}."));
+                    output.hint(&format!(
+                        "The file has {total} lines: continue with --offset {next}."
+                    ));
                 }
                 Ok(())
             })

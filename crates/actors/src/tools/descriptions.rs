@@ -4,7 +4,7 @@
 pub(super) const ARGUMENTS: [(&str, &str); 12] = [
     ("session", "Your own name, the same in every call."),
     ("offset", "First line, from 1."),
-    ("column", "Where to go on in a cut line."),
+    ("column", "Where to resume a long line."),
     ("encoding", "If not UTF-8, e.g. windows-1252."),
     ("line", "Picks one of several matches."),
     ("against", "Match each edit after the previous one (default), or all in the original."),

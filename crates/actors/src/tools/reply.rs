@@ -201,7 +201,7 @@ impl Writer {
                 let (id, count) = (change.id, change.also_undoes.len() + 1);
                 change.also_undoes.truncate(MAX_PATHS);
                 large_undo.get_or_insert(format!(
-                    "Only the first targets of a large undo are counted: {id} has {count}."
+                    "Undo {id} took back {count} changes, and only the first are counted here."
                 ));
             }
             let size = |path: &String| Size::of_item(path, path);

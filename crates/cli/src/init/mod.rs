@@ -110,7 +110,8 @@ async fn visit_host(report: &mut HostReport, mode: Mode, project: &Project) -> R
             report.problems = obstacles::find(host, project.root(), text);
         }
         Some(text) if removed(text).map_err(about)?.as_deref() != Some(text) => {
-            let message = format!("{file} is not as this fileward writes it. Run `fileward init`.");
+            let message =
+                format!("{file} differs from what this version writes. Run `fileward init`.");
             report.problems.push(Problem::new("outdated", message));
         }
         _ => {

@@ -45,8 +45,9 @@ pub async fn fileward_problem() -> Option<Problem> {
     let Ok(program) = which::which("fileward") else {
         let own = env::current_exe().unwrap_or_default();
         let folder = own.parent().unwrap_or(Path::new("its folder")).display();
-        let message =
-            format!("`fileward` is not on PATH, so no hook or plugin can run it. Add {folder}.");
+        let message = format!(
+            "`fileward` is not on PATH, so no hook or plugin can run it. Add {folder} to PATH."
+        );
         return Some(Problem::new(NOT_ON_PATH, message));
     };
     if let Ok(Ok(true)) = tokio::time::timeout(PATIENCE, answers(&program)).await {

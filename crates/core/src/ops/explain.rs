@@ -149,7 +149,7 @@ impl Explain<'_> {
         let mut detail =
             self.detail(|shown| format!("File {shown} has been modified since it was last read"));
         let is_shown = if let Some(conflict) = conflict {
-            detail.message += ", and this call collides with that:\n";
+            detail.message += ", and this call conflicts with that change:\n";
             self.list_collisions(&mut detail, conflict, moment);
             detail.diff.is_some()
         } else {
@@ -181,9 +181,11 @@ impl Explain<'_> {
             Version { refused, ..Version::new(now.hash, basis.whole && shows_all) }.to_string()
         });
         detail.advise(match (&offer, refused) {
-            _ if now.is_none() => "To create it anew, read it first, which answers not_found.",
+            _ if now.is_none() => {
+                "To create it again, first read it (that gives not_found), then write it."
+            }
             (Some(_), Some(_)) => {
-                "Fold the diff into your content, then retry with the version given here."
+                "Apply the diff to your content, then retry with the version given here."
             }
             (Some(_), None) => {
                 "Check the diff, then retry with the version given here, or read the file again."
@@ -199,11 +201,14 @@ impl Explain<'_> {
     pub fn repeated_write(&self, unseen: &Basis, version: Option<Version>) -> Error {
         let mut detail = self.detail(|shown| {
             format!(
-                "File {shown} has been modified since it was last read, and this is the very content \
-                 that was refused: writing it would erase the other change."
+                "File {shown} has been modified since it was last read, and this is the same \
+                 content that was refused: writing it would erase the other change."
             )
         });
-        detail.advise("Fold the diff into your content and retry with the same version, or read the file again.");
+        detail.advise(
+            "Apply the diff to your content and retry with the same version, or read the file \
+             again.",
+        );
         if unseen.seen.is_some() {
             let Detail { by, diff, .. } = self.out_of_date(unseen, None, None).detail().clone();
             (detail.by, detail.diff) = (by, diff);

@@ -155,7 +155,9 @@ impl Operation for ReleaseLock {
                 return Err(reason.into());
             }
             self.lock.locks.abandon();
-            self.notices.push("A process that was started under the lock outlasted it. The history lacks what it does from here on.".into());
+            self.notices.push(
+"A process that was started under the lock is still running. The history will lack \
+                 what it does from now on.".into());
         }
         let (disk, mut files) = (&engine.disk, Vec::new());
         for (index, key) in self.lock.keys.iter().enumerate() {

@@ -47,7 +47,10 @@ impl Outcome {
     /// Adds a notice that a file gets other text than the caller gave.
     pub fn note_rewritten(&mut self, shown: &str) {
         self.differs = true;
-        self.notices.push(format!("{shown} was rewritten after your change, as by a formatter. The diff shows the outcome."));
+        self.notices.push(format!(
+            "{shown} was rewritten after your change, probably by a formatter. The diff shows the \
+             outcome."
+        ));
     }
 
     /// The files that the call changes, as hooks see them.
@@ -99,7 +102,7 @@ impl Outcome {
         let files = self.files.iter().map(|file| file.describe(context, dry_run)).collect();
         let unchanged = self.files.iter().filter(|file| file.is_unchanged()).map(|file| {
             let shown = &context.work.files[file.paths().0].shown;
-            format!("{shown} is unchanged: it already is as this call would leave it.")
+            format!("{shown} is unchanged: it already matches what you asked for.")
         });
         self.notices.splice(..0, unchanged);
         self.summarise(context, dry_run);

@@ -110,7 +110,8 @@ impl Operation for Read {
         let next_column = page.cut.then(|| column + page.content.chars().count() as u64);
         if let Some(next) = next_column {
             page.notices.push(format!(
-                "Line {offset} is too long for one reply: read on with offset {offset} and column {next}."
+                "Line {offset} is too long for one reply: continue with offset {offset} and \
+                 column {next}."
             ));
         }
 

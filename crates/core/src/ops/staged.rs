@@ -52,7 +52,8 @@ impl Staged {
     pub(super) fn outcome(&self, context: &Context) -> Result<Outcome> {
         if self.keys != context.keys {
             return Err(Error::Stale(Detail::new(format!(
-                "A path of this change leads to another file than when it was proposed. {AGAIN}"
+                "A path in this change now leads to a different file than when it was proposed. \
+                 {AGAIN}"
             ))));
         }
         let changed = self.changed(&context.work.files);

@@ -174,7 +174,7 @@ impl Prepared<Change> {
                 {
                     let (path, link) = (path.spelled.display(), link.display());
                     return Err(Error::invalid(format!(
-                        "{path} is below {link}, which this call takes away. Use two calls."
+                        "{path} is below {link}, which this call removes or moves. Use two calls."
                     )));
                 }
             }

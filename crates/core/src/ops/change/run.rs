@@ -147,7 +147,8 @@ impl Plan for Change {
             {
                 let shown = &context.work.files[*file].shown;
                 let message = format!(
-                    "What {shown} would be a copy of has been modified since the dry run. Nothing was changed."
+                    "The file to be copied to {shown} has been modified since the dry run. \
+                     Nothing was changed. Repeat the dry run."
                 );
                 return Err(Error::Stale(Detail::about(shown, message)));
             }

@@ -132,7 +132,7 @@ fn advice(threat: &Threat, parent: Option<String>, is_halfway: bool) -> String {
 
 fn refusal(threat: &Threat, hit: BTreeMap<&str, BTreeSet<String>>, instead: &str) -> Error {
     let verb = if threat.harm == Harm::Stages { "commit" } else { &threat.verb };
-    let effect = if threat.harm == Harm::Destroys { "take away" } else { "commit" };
+    let effect = if threat.harm == Harm::Destroys { "remove" } else { "commit" };
     let work =
         hit.into_iter().map(|(by, paths)| format!("{by} in {}", list(&Vec::from_iter(paths))));
     Error::Rejected(Detail::new(format!(

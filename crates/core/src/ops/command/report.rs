@@ -102,7 +102,8 @@ pub(super) fn report(
     }
     if !unclaimed.is_empty() && runner.caller.name().is_some() {
         result.notices.push(format!(
-            "Also changed, though neither named nor read before: {}. A commit takes these only if it is given their paths.",
+            "These files changed too, but the command does not name them and you had not read \
+             them: {}. A commit takes them only if it is given their paths.",
             list(&unclaimed)
         ));
     }
@@ -125,8 +126,8 @@ pub(super) fn report(
     if has_moved_head {
         let recorded = match change {
             Some(id) => format!(
-                "The rest is recorded as change {id}. Undoing that gives its files their earlier \
-                 text, which may revert lines of the new HEAD."
+                "The other changes are recorded as change {id}. Undoing it gives its files their \
+                 earlier text, which may revert lines of the new HEAD."
             ),
             None => "No change of this session was recorded, so an undo with no id would take \
                      back an earlier one."

@@ -47,7 +47,7 @@ pub(in crate::ops) fn changes_outside(
         }
         let known = list.words().pop().map_or(String::new(), |words| format!(" {words}"));
         return Some(format!(
-            "Since your last read, other lines than these may have changed too.{known}"
+            "Since your last read, lines outside this page may have changed too.{known}"
         ));
     };
     let parts = changed.into_iter().flat_map(|it| match it.new {

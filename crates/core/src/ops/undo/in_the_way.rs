@@ -59,7 +59,7 @@ impl EmptyFolders {
                             "has to be a file, but a folder with files is in the way",
                         );
                     } else if is_dry_run {
-                        let advice = "Remove it, or make the undo itself, which removes it.";
+                        let advice = "Remove it, or run the real undo, which removes it.";
                         return refuse(path, "is an empty folder, which stops a dry run", advice);
                     }
                 }

@@ -33,7 +33,11 @@ pub(super) fn select(
         (false, false) => {
             ids.iter().rev().map(|id| by_id(store, *id, true)).collect::<Result<_>>()?
         }
-        (false, true) => return Err(Error::invalid("Give either ids, or `since` or `note`.")),
+        (false, true) => {
+            return Err(Error::invalid(
+                "Ids cannot be combined with `since` or `note`. Give one or the other.",
+            ));
+        }
     };
     let is_task = is_range || ids.len() > 1;
     let resolve = |path: &PathBuf| engine.disk.roots.resolve_file_or_folder(path);
@@ -58,7 +62,8 @@ pub(super) fn select(
     // Refuse a path that adds nothing, because the caller may think that it limits the undo.
     if let Some(unused) = is_used.iter().position(|is_used| !is_used) {
         return Err(Error::invalid(format!(
-            "{} is not among the files that this undo would leave. `paths` only adds those.",
+            "{} is not a file that this undo would skip. `paths` only adds skipped files, and \
+             cannot limit an undo.",
             request.paths[unused].display()
         )));
     }
@@ -74,8 +79,8 @@ pub(super) fn left_notice(engine: &Engine, left: &[Vec<u8>]) -> Option<String> {
     }
     (!left.is_empty()).then(|| {
         format!(
-            "These files changed while a command ran, perhaps by another hand, and that was not \
-             taken back: {list}. To take it back too, give them as `paths`."
+            "Someone else may have changed these files while a command ran, so they were not \
+             taken back: {list}. To take them back too, give them as `paths`."
         )
     })
 }
@@ -136,7 +141,9 @@ fn own_range(
         own(engine, caller, &format!("undo cannot tell which changes are yours. {BY_IDS}"))?;
     let (name, note) = (own.by.unwrap_or_default(), checked_note(request.note.as_deref())?);
     if request.note.is_some() && note.is_none() {
-        return Err(Error::invalid("The argument `note` has no words."));
+        return Err(Error::invalid(
+            "The argument `note` has no text. Give the note of the changes to undo.",
+        ));
     }
     let (after, since) = request.since.map_or((0, 0), When::bounds);
     let range =

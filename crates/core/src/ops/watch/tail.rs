@@ -8,7 +8,7 @@ use crate::engine::Engine;
 use crate::feed::MAX_CHANGES;
 use crate::store::{Filter, Records};
 
-const GAP: &str = "The history no longer has all changes since the last one.";
+const GAP: &str = "The history no longer has all changes since the last event.";
 const TOO_MANY: &str = "There were too many changes at once.";
 
 /// A position in the history. An instance has at most one at a time.
