@@ -71,8 +71,9 @@ async fn perform(demo: Demo, options: &Options, scratch: &Path) -> Result<Report
 fn render(report: &Report) -> String {
     let Report { agents, files, edits, pause_ms, plain, fileward, story, commits } = report;
     let mut text = format!(
-        "{agents} agents make {edits} edits to {files} files, all at once. In both runs, each agent\n\
-         pauses {pause_ms} ms between reading a file and changing it, in place of a model's thinking.\n\n"
+        "{agents} agents make {edits} edits to {files} files, all at once.\n\
+         In both runs, each agent pauses {pause_ms} ms between reading a file and changing it.\n\
+         That stands for the time that a model takes to write its edit.\n\n"
     );
     text += "               reported done     kept     lost   files damaged   edits/s\n";
     for (name, tally) in [("plain writes", plain), ("fileward", &fileward.tally)] {

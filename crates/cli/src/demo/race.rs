@@ -89,7 +89,7 @@ impl Race {
         self.tally(root, &done.concat(), started.elapsed())
     }
 
-    /// Each agent is a session that reads a file, pauses and edits it. A refusal makes it start again.
+    /// Each agent is a session that reads a file, pauses and edits it. It retries if it is refused.
     pub async fn guarded(&self, root: &Path, options: &Options) -> Result<Guarded> {
         self.tree.write_to(root)?;
         let builder = setup::builder_at(root, options).on_stale(OnStale::Merge);
