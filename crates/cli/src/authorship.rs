@@ -5,7 +5,7 @@ use anstyle::{AnsiColor, Style};
 use fileward::{BlameResult, CommitRequest, CommitResult, DiffRequest, Fileward, Overview, Result};
 
 use crate::args::Authorship;
-use crate::operations::whole;
+use crate::operations::run_change;
 use crate::output::Output;
 use crate::styles::{self, DIM, ago};
 
@@ -27,7 +27,7 @@ pub async fn run(command: Authorship, ward: &Fileward, output: Output) -> Result
         Authorship::Commit { message, paths } => {
             let request =
                 paths.iter().fold(CommitRequest::new(message.join("\n\n")), CommitRequest::path);
-            whole(ward, output, false, || ward.commit(request), show_commit).await
+            run_change(ward, output, false, || ward.commit(request), show_commit).await
         }
         Authorship::Blame { path } => {
             output.result(&ward.blame(path).await?, |it| show_blame(it, output))

@@ -37,14 +37,14 @@ pub async fn run(operation: Operation, ward: &Fileward, output: Output) -> Resul
         }
         Operation::Edit(edit) => {
             let (ward, request) = edit_request(edit, ward)?;
-            whole(&ward, output, request.dry_run, || ward.edit(request), show_file).await
+            run_change(&ward, output, request.dry_run, || ward.edit(request), show_file).await
         }
         Operation::Write { path, force, verbatim, change } => {
             let content = input::content(input_limit)?;
             let mut request = WriteRequest::new(path, content).force(force).verbatim(verbatim);
             (request.version, request.encoding) = (change.if_version, change.encoding.label);
             (request.note, request.dry_run) = (change.note.text, change.dry.dry_run);
-            whole(ward, output, request.dry_run, || ward.write(request), show_file).await
+            run_change(ward, output, request.dry_run, || ward.write(request), show_file).await
         }
         Operation::Patch { file, if_version, verbatim, note, dry } => {
             let patch = input::document(&file, input_limit)?;
@@ -52,14 +52,14 @@ pub async fn run(operation: Operation, ward: &Fileward, output: Output) -> Resul
             request.note = note.text;
             request.versions.extend(if_version);
             let outcome =
-                whole(ward, output, dry.dry_run, || ward.apply_patch(request), show_files);
+                run_change(ward, output, dry.dry_run, || ward.apply_patch(request), show_files);
             outcome.await.map_err(advice::for_patch)
         }
         Operation::Undo { changes, since, note, include, dry } => {
             let mut request =
                 UndoRequest::new().changes(changes).paths(include).dry_run(dry.dry_run);
             (request.since, request.note) = (since, note);
-            whole(ward, output, dry.dry_run, || ward.undo(request), show_files).await
+            run_change(ward, output, dry.dry_run, || ward.undo(request), show_files).await
         }
         Operation::Status if ward.session_name().is_none() => {
             output.result(&ward.overview().await?, |it| show_overview(it, output))
@@ -81,7 +81,7 @@ pub async fn run(operation: Operation, ward: &Fileward, output: Output) -> Resul
 
 /// Makes a change and prints its result. A signal that arrives meanwhile ends the process only
 /// after the change has been completed or abandoned.
-pub async fn whole<T>(
+pub async fn run_change<T>(
     ward: &Fileward,
     output: Output,
     dry_run: bool,

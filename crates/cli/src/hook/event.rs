@@ -30,7 +30,7 @@ pub struct Event {
     /// Whether the host's tool has reported an error.
     pub has_failed: bool,
     /// Whether the host discards what a hook adds to this result. News is then kept for later.
-    pub is_deaf: bool,
+    pub drops_notices: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, serde::Deserialize)]

@@ -40,14 +40,14 @@ pub async fn answer(agent: &Fileward, root: &Path, event: &Event) -> Result<Answ
             Vec::new()
         }
         (Moment::After, Some(Tool::Read { path, first_line, text })) => {
-            saw(agent, ReadRequest::new(path).offset(*first_line).shown(text)).await?
+            mark_read(agent, ReadRequest::new(path).offset(*first_line).shown(text)).await?
         }
         (Moment::Before, Some(Tool::Change(change))) => {
             return before_change(agent, event, change).await;
         }
         (Moment::After, Some(Tool::Change(_))) if event.has_failed => {
             agent.cancel_change(call).await?;
-            if event.is_deaf { Vec::new() } else { agent.news().await? }
+            if event.drops_notices { Vec::new() } else { agent.news().await? }
         }
         (Moment::After, Some(Tool::Change(change))) => {
             match agent.end_change(call, change.request(event.moment)).await {
@@ -58,7 +58,7 @@ pub async fn answer(agent: &Fileward, root: &Path, event: &Event) -> Result<Answ
             }
         }
         (Moment::Preview | Moment::Change, Some(Tool::Change(change))) => {
-            return make(agent, root, event, change).await;
+            return make_change(agent, root, event, change).await;
         }
         _ => Vec::new(),
     };
@@ -83,20 +83,20 @@ async fn after_command(agent: &Fileward, event: &Event, output: &str) -> Result<
         result => result?,
     };
     let mut notices = wording::of_command(&result);
-    if !event.is_deaf {
+    if !event.drops_notices {
         // Fetch the news before marking files as read, because it leaves out changes that were made
         // before a file's last read.
         notices.extend(agent.news().await?);
         let shown = if output.len() <= MAX_SHOWN_BYTES { output } else { "" };
         for path in result.viewed.iter().take(MAX_VIEWED).filter(|it| shows_some_of(output, it)) {
-            saw(agent, ReadRequest::new(path).shown(shown)).await?;
+            mark_read(agent, ReadRequest::new(path).shown(shown)).await?;
         }
     }
     Ok(Answer { notices: wording::notices(notices), folders: result.folders, ..Answer::default() })
 }
 
 /// Marks the lines that the host has shown as read, and returns the news of others' changes.
-async fn saw(agent: &Fileward, request: ReadRequest) -> Result<Vec<String>> {
+async fn mark_read(agent: &Fileward, request: ReadRequest) -> Result<Vec<String>> {
     match agent.read(request).await {
         Ok(result) => Ok(result.notices),
         Err(error @ (Error::Io(_) | Error::Busy(_))) => Err(error),
@@ -119,7 +119,12 @@ async fn before_change(agent: &Fileward, event: &Event, change: &Change) -> Resu
 }
 
 /// Makes or previews a change on behalf of a plugin's tool.
-async fn make(agent: &Fileward, root: &Path, event: &Event, change: &Change) -> Result<Answer> {
+async fn make_change(
+    agent: &Fileward,
+    root: &Path,
+    event: &Event,
+    change: &Change,
+) -> Result<Answer> {
     let request = change.request(event.moment);
     let paths = request.paths().iter().map(|it| event.folder.join(it)).collect();
     let result = match request {
@@ -128,7 +133,7 @@ async fn make(agent: &Fileward, root: &Path, event: &Event, change: &Change) -> 
         ChangeRequest::Undo(undo) => agent.undo(undo).await,
     };
     match result {
-        Ok(result) => Ok(Answer { paths, ..made(root, result) }),
+        Ok(result) => Ok(Answer { paths, ..answer_for_change(root, result) }),
         Err(error) if error.effect() != Effect::None => Ok(wording::refusal(error)),
         Err(error @ Error::Io(_)) => Err(error),
         // The model cannot pass `encoding` or `verbatim` through the host's tool, so leave these
@@ -156,7 +161,7 @@ async fn refuse(agent: &Fileward, error: Error) -> Result<Answer> {
     Ok(wording::refusal(error))
 }
 
-fn made(root: &Path, result: FilesResult) -> Answer {
+fn answer_for_change(root: &Path, result: FilesResult) -> Answer {
     let notices = wording::of_change(&result);
     let files = result.files.into_iter().map(|file| ChangedFile {
         path: root.join(file.path),

@@ -58,14 +58,14 @@ pub async fn run(init: Init, options: &Options, output: Output) -> Result<u8> {
         _ => Mode::Add,
     };
     let project = Project::open(options)?;
-    let report = visit(&init.hosts, mode, &project).await;
+    let report = run_for_hosts(&init.hosts, mode, &project).await;
     let root = project.close().await;
     let report = Report::new(root, report?);
     report.show(mode, output)?;
     Ok(if report.has_failed(mode) { crate::FAILED } else { 0 })
 }
 
-async fn visit(named: &[Host], mode: Mode, project: &Project) -> Result<Vec<HostReport>> {
+async fn run_for_hosts(named: &[Host], mode: Mode, project: &Project) -> Result<Vec<HostReport>> {
     let hosts = Host::value_variants().iter().filter(|it| named.is_empty() || named.contains(it));
     let mut reports: Vec<_> = hosts
         .map(|&host| HostReport::new(host, programs::is_installed(host), named.contains(&host)))
@@ -80,7 +80,7 @@ async fn visit(named: &[Host], mode: Mode, project: &Project) -> Result<Vec<Host
     let fileward = if mode == Mode::Remove { None } else { programs::fileward_problem().await };
     for report in &mut reports {
         if mode == Mode::Remove || report.is_wanted() {
-            report.error = visit_host(report, mode, project).await.err();
+            report.error = run_for_host(report, mode, project).await.err();
             report.problems.extend(fileward.clone());
             report.guarded =
                 mode != Mode::Remove && report.error.is_none() && report.problems.is_empty();
@@ -89,7 +89,7 @@ async fn visit(named: &[Host], mode: Mode, project: &Project) -> Result<Vec<Host
     Ok(reports)
 }
 
-async fn visit_host(report: &mut HostReport, mode: Mode, project: &Project) -> Result<()> {
+async fn run_for_host(report: &mut HostReport, mode: Mode, project: &Project) -> Result<()> {
     let (host, file) = (report.host, report.file);
     let (added, removed) = (|old: Option<&str>| added(host, old), |old: &str| removed(host, old));
     if mode == Mode::Remove {

@@ -30,7 +30,7 @@ pub fn parse(payload: &Value) -> Option<Event> {
         folder: event.folder.join(input["dir_path"].as_str().unwrap_or_default()),
         tool: tool(payload),
         has_failed,
-        is_deaf: has_failed,
+        drops_notices: has_failed,
         ..event
     })
 }

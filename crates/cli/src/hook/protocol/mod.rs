@@ -98,7 +98,7 @@ fn hook_event(host: Host, payload: &Value, moment: Moment, project: Option<&str>
         replaces: None,
         tool: None,
         has_failed: payload["hook_event_name"] == "PostToolUseFailure",
-        is_deaf: false,
+        drops_notices: false,
     })
 }
 

@@ -30,7 +30,7 @@ pub fn parse(host: Host, request: &Value) -> Option<Event> {
         replaces: None,
         tool,
         has_failed: request["failed"] == true,
-        is_deaf: false,
+        drops_notices: false,
     })
 }
 

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::{Problem, Settings, comment, disabled, place};
+use super::{Problem, Settings, comment, disabled, path_from_env};
 use crate::host::Host;
 
 const MANAGED: &str = match cfg!(target_os = "macos") {
@@ -15,7 +15,7 @@ pub fn find(root: &Path, text: &str) -> Vec<Problem> {
         MANAGED.into(),
         root.join(".claude/settings.local.json"),
         root.join(".claude/settings.json"),
-        place("CLAUDE_CONFIG_DIR", ".claude").join("settings.json"),
+        path_from_env("CLAUDE_CONFIG_DIR", ".claude").join("settings.json"),
     ]
     .map(Settings::read);
 

@@ -6,13 +6,14 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use super::{Problem, Settings, bom, comment, disabled, place, unreadable};
+use super::{Problem, Settings, bom, comment, disabled, path_from_env, unreadable};
 use crate::host::Host;
 use crate::init::hooks::{self, Group};
 
 pub fn find(root: &Path, text: &str) -> Vec<Problem> {
     let [project, user, system] =
-        [root.join(".codex"), place("CODEX_HOME", ".codex"), "/etc/codex".into()].map(config);
+        [root.join(".codex"), path_from_env("CODEX_HOME", ".codex"), "/etc/codex".into()]
+            .map(config);
     let mut problems: Vec<_> =
         bom(Host::Codex, text).into_iter().chain(comment(Host::Codex, text)).collect();
 

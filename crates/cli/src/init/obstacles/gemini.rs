@@ -3,7 +3,7 @@
 use std::env;
 use std::path::{Path, PathBuf};
 
-use super::{Problem, Settings, bom, disabled, place};
+use super::{Problem, Settings, bom, disabled, path_from_env};
 use crate::host::Host;
 
 const SYSTEM: &str = match cfg!(target_os = "macos") {
@@ -12,9 +12,9 @@ const SYSTEM: &str = match cfg!(target_os = "macos") {
 };
 
 pub fn find(root: &Path, text: &str) -> Vec<Problem> {
-    let home = place("GEMINI_CLI_HOME", "").join(".gemini");
+    let home = path_from_env("GEMINI_CLI_HOME", "").join(".gemini");
     let [system, project, user] = [
-        place("GEMINI_CLI_SYSTEM_SETTINGS_PATH", SYSTEM),
+        path_from_env("GEMINI_CLI_SYSTEM_SETTINGS_PATH", SYSTEM),
         root.join(".gemini/settings.json"),
         home.join("settings.json"),
     ]

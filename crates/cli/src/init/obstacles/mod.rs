@@ -46,7 +46,7 @@ pub fn notes(host: Host) -> Vec<&'static str> {
 }
 
 /// The path in the environment variable, or else `default` in the home folder.
-fn place(variable: &str, default: &str) -> PathBuf {
+fn path_from_env(variable: &str, default: &str) -> PathBuf {
     let given = env::var_os(variable).filter(|it| !it.is_empty());
     given.map_or_else(|| env::home_dir().unwrap_or_default().join(default), PathBuf::from)
 }

@@ -2,10 +2,10 @@
 
 use std::path::Path;
 
-use super::{Problem, Settings, disabled, place};
+use super::{Problem, Settings, disabled, path_from_env};
 
 pub fn find(root: &Path) -> Vec<Problem> {
-    let home = place("PI_CODING_AGENT_DIR", ".pi/agent");
+    let home = path_from_env("PI_CODING_AGENT_DIR", ".pi/agent");
     let [project, user, trust] =
         [root.join(".pi/settings.json"), home.join("settings.json"), home.join("trust.json")]
             .map(Settings::read);

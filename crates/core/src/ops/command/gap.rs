@@ -19,14 +19,14 @@ const MAX_RUNS: usize = 200;
 
 /// A file's text and mode at one moment.
 #[derive(Clone)]
-pub(super) struct Version {
+pub(super) struct FileState {
     pub content: Content,
     pub mode: u32,
     /// The git blob that holds the text, if there is one.
     pub blob: Option<Blob>,
 }
 
-impl Version {
+impl FileState {
     pub fn side(&self) -> Side {
         Side { hash: self.content.hash, mode: self.mode }
     }
@@ -37,8 +37,8 @@ fn identity(side: Option<Side>) -> Option<(Hash, u32)> {
     side.map(|it| (it.hash, mode::for_git(it.mode)))
 }
 
-pub(super) fn are_same(one: &Option<Version>, other: &Option<Version>) -> bool {
-    identity(one.as_ref().map(Version::side)) == identity(other.as_ref().map(Version::side))
+pub(super) fn are_same(one: &Option<FileState>, other: &Option<FileState>) -> bool {
+    identity(one.as_ref().map(FileState::side)) == identity(other.as_ref().map(FileState::side))
 }
 
 /// Resolves `name`. Returns `None` if the path leads through a link to a folder, because the file
@@ -49,10 +49,10 @@ pub(super) fn key_of(engine: &Engine, name: &Name) -> Option<Key> {
 }
 
 /// The file or link as it is now.
-pub(super) fn load(engine: &Engine, name: &Name) -> Result<Option<Version>> {
+pub(super) fn load(engine: &Engine, name: &Name) -> Result<Option<FileState>> {
     let Some(key) = key_of(engine, name) else { return Ok(None) };
     match engine.disk.peek(&key).or_else(|_| engine.disk.peek(&key)) {
-        Ok(loaded) => Ok(loaded.map(|it| Version {
+        Ok(loaded) => Ok(loaded.map(|it| FileState {
             mode: it.mode(),
             content: Content::new(it.bytes),
             blob: None,
@@ -65,7 +65,7 @@ pub(super) fn load(engine: &Engine, name: &Name) -> Result<Option<Version>> {
 
 /// A file, with its history at the same moment.
 pub(super) struct Observed {
-    pub now: Option<Version>,
+    pub now: Option<FileState>,
     /// The file's latest rows in the history, oldest first. Those from `first_new` on were recorded
     /// during the command.
     pub rows: Vec<PathRow>,
@@ -98,7 +98,7 @@ impl Observed {
             let first_new = rows.partition_point(|row| row.change <= newest);
             let left = rows[first_new..].last().map(|row| row.after);
             let is_explained =
-                now.as_ref().is_ok_and(|it| left == Some(it.as_ref().map(Version::side)));
+                now.as_ref().is_ok_and(|it| left == Some(it.as_ref().map(FileState::side)));
             // Wait for a lease to end. It may leave no record, as when a person turns its change
             // down.
             let deadline =
@@ -131,11 +131,11 @@ impl Observed {
     pub fn expected(
         &self,
         engine: &Engine,
-        base: Option<Version>,
+        base: Option<FileState>,
         session: Option<&str>,
         settled: &[u64],
-    ) -> (Option<Version>, bool) {
-        let (rows, start) = (self.new_rows(), base.as_ref().map(Version::side));
+    ) -> (Option<FileState>, bool) {
+        let (rows, start) = (self.new_rows(), base.as_ref().map(FileState::side));
         let before = |row: &PathRow| row.before.filter(|_| row.source.is_none());
         // Skip changes that `base` has already. One may have been made after the history was looked
         // at and before the snapshot was taken.
@@ -151,7 +151,7 @@ impl Observed {
                 false => replay.past_gap(expected, row, row.by.as_deref() == session),
             };
         }
-        match expected.map(|side| replay.version(rows.first().map_or(&[], |it| &it.path), side)) {
+        match expected.map(|side| replay.state(rows.first().map_or(&[], |it| &it.path), side)) {
             Some(None) => (self.now.clone(), true),
             expected => (expected.flatten(), replay.is_mixed),
         }
@@ -161,19 +161,19 @@ impl Observed {
 struct Replay<'a> {
     engine: &'a Engine,
     /// Texts that are in memory here, and that the store may not have.
-    known: Vec<Option<Version>>,
+    known: Vec<Option<FileState>>,
     is_mixed: bool,
 }
 
 impl Replay<'_> {
-    fn version(&self, path: &[u8], Side { hash, mode }: Side) -> Option<Version> {
+    fn state(&self, path: &[u8], Side { hash, mode }: Side) -> Option<FileState> {
         let mut known = self.known.iter().flatten();
         let at_hand = known.clone().find(|it| it.content.hash == hash);
-        at_hand.map(|it| Version { mode, ..it.clone() }).or_else(|| {
+        at_hand.map(|it| FileState { mode, ..it.clone() }).or_else(|| {
             let recall = |known| self.engine.recall(path, hash, known);
             let content =
                 known.find_map(|it| recall(Some(&it.content))).or_else(|| recall(None))?;
-            Some(Version { content, mode, blob: None })
+            Some(FileState { content, mode, blob: None })
         })
     }
 
@@ -182,17 +182,17 @@ impl Replay<'_> {
     fn past_gap(&mut self, expected: Option<Side>, row: &PathRow, is_own: bool) -> Option<Side> {
         let is_update = row.source.is_none() && row.before.is_some() && row.after.is_some();
         let sides = [expected, row.before, row.after]
-            .map(|it| self.version(&row.path, it.filter(|_| is_update)?));
+            .map(|it| self.state(&row.path, it.filter(|_| is_update)?));
         let (mut is_whole, mut without) = (false, row.after);
         if let [Some(expected), Some(before), Some(after)] = sides {
             let bytes;
             (bytes, is_whole) =
                 take_back([&expected, &before, &after].map(|it| &it.content.bytes[..]));
             let mode = if before.mode == after.mode { expected.mode } else { after.mode };
-            let version = Version { content: Content::new(bytes), mode, blob: None };
-            without = Some(version.side());
+            let state = FileState { content: Content::new(bytes), mode, blob: None };
+            without = Some(state.side());
             self.known.truncate(2);
-            self.known.push(Some(version));
+            self.known.push(Some(state));
             if !is_whole && is_own {
                 self.known.push(Some(expected));
             }

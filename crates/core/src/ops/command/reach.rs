@@ -11,7 +11,7 @@ use super::guard::Threat;
 use super::hazard;
 use super::scan::Name;
 use super::sweep::Sweep;
-use super::words::{self, Simple};
+use super::words::{self, SimpleCommand};
 use crate::fs::Roots;
 
 /// The git commands whose changes are nobody's work.
@@ -77,7 +77,7 @@ struct Reader<'a> {
     roots: &'a Roots,
     reach: Reach,
     /// The commands of [`READERS`], each with its folder.
-    looks: Vec<(PathBuf, Simple)>,
+    looks: Vec<(PathBuf, SimpleCommand)>,
 }
 
 impl Reach {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use super::Runner;
-use super::gap::{Version, load};
+use super::gap::{FileState, load};
 use super::likeness::{self, Lines};
 use super::scan::Name;
 use crate::api::Result;
@@ -29,8 +29,8 @@ pub(super) struct Gap {
     pub name: Name,
     /// The path as the history stores it.
     pub path: Vec<u8>,
-    pub before: Option<Version>,
-    pub after: Option<Version>,
+    pub before: Option<FileState>,
+    pub after: Option<FileState>,
     pub credit: Credit,
     /// The command names the file, but git may have made some of the change.
     pub has_git_part: bool,
@@ -108,8 +108,8 @@ pub(super) struct Saved {
     pub remarks: Remarks,
 }
 
-fn bytes(version: &Option<Version>) -> &[u8] {
-    version.as_ref().map_or(&[], |it| &it.content.bytes)
+fn bytes(state: &Option<FileState>) -> &[u8] {
+    state.as_ref().map_or(&[], |it| &it.content.bytes)
 }
 
 impl<'a> Draft<'a> {
@@ -139,7 +139,7 @@ impl<'a> Draft<'a> {
             vec![(before, None), (None, after)]
         };
         for (before, after) in steps.into_iter().filter(|it| it.0.is_some() || it.1.is_some()) {
-            let [old, new] = [&before, &after].map(|it| it.as_ref().map(Version::side));
+            let [old, new] = [&before, &after].map(|it| it.as_ref().map(FileState::side));
             let mut record = FileRecord {
                 path: path.clone(),
                 before: old,

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::time::{Duration, Instant};
 
-use super::gap::{Observed, Version, are_same};
+use super::gap::{FileState, Observed, are_same};
 use super::parties::{Party, Tie};
 use super::record::{Draft, Gap};
 use super::register::{Closed, Open, Register};
@@ -302,7 +302,7 @@ impl<'a> Settling<'a> {
 
     /// Whether the file's only change is what the move of HEAD brought, with all its uncommitted
     /// lines kept.
-    fn is_only_carried(&self, name: &Name, sides: [&Option<Version>; 2]) -> bool {
+    fn is_only_carried(&self, name: &Name, sides: [&Option<FileState>; 2]) -> bool {
         let check = || {
             let (path, [before, now]) =
                 (self.in_git(name)?, [sides[0].as_ref()?, sides[1].as_ref()?]);
@@ -378,9 +378,9 @@ impl<'a> Settling<'a> {
                 };
                 let text = Checkout::new(text, &sizes, (self.in_git(name), base), &observed);
                 let size = text.as_ref().and_then(|it| it.size);
-                let Some(base) = self.version((name, &path), base, text, &observed.now)? else {
+                let Some(base) = self.state((name, &path), base, text, &observed.now)? else {
                     let left = observed.new_rows().last().map(|row| row.after);
-                    if left != Some(observed.now.as_ref().map(Version::side)) {
+                    if left != Some(observed.now.as_ref().map(FileState::side)) {
                         draft.skip(name, NOT_KEPT);
                     }
                     continue;
@@ -456,18 +456,18 @@ impl<'a> Settling<'a> {
 
     /// Loads the text and mode that `base` refers to. The outer `None` means that the text is not
     /// available, and the inner one that the file was missing.
-    fn version(
+    fn state(
         &self,
         (name, path): (&Name, &[u8]),
         base: &Base,
         text: Option<Checkout>,
-        now: &Option<Version>,
-    ) -> Result<Option<Option<Version>>> {
+        now: &Option<FileState>,
+    ) -> Result<Option<Option<FileState>>> {
         Ok(match (base, text.zip(self.git)) {
             (Base::Seen(Seen::Missing), _) => Some(None),
             (Base::Seen(Seen::Kept { hash, mode, .. }), _) => {
                 let content = self.engine.recall(path, *hash, now.as_ref().map(|it| &it.content));
-                content.map(|content| Some(Version { content, mode: *mode, blob: None }))
+                content.map(|content| Some(FileState { content, mode: *mode, blob: None }))
             }
             (Base::InGit(entry), Some((checkout, git))) => {
                 let (file, like) = (name.in_git(git).unwrap_or_default(), now.as_ref());
@@ -497,7 +497,7 @@ impl<'a> Settling<'a> {
                     name: file.into(),
                     size,
                 });
-                Some(Some(Version { content, mode, blob }))
+                Some(Some(FileState { content, mode, blob }))
             }
             _ => None,
         })
@@ -510,7 +510,7 @@ impl<'a> Settling<'a> {
         mut gap: Gap,
         tie: Tie,
         observed: &Observed,
-        base: &Option<Version>,
+        base: &Option<FileState>,
     ) -> Result<Option<Gap>> {
         let (name, own) = (&gap.name.clone(), &self.own);
         for rival in self.rivals.iter().filter(|it| it.watches(name)) {
@@ -527,7 +527,7 @@ impl<'a> Settling<'a> {
                     Some(base.clone())
                 }
                 Some(seen) => {
-                    self.version((name, &gap.path), &Base::Seen(*seen), None, &gap.after)?
+                    self.state((name, &gap.path), &Base::Seen(*seen), None, &gap.after)?
                 }
                 None => {
                     let base = self.indexed(rival.command, &[name])?.remove(0);
@@ -535,7 +535,7 @@ impl<'a> Settling<'a> {
                     let sizes = listing.map(SizeListing::finish).transpose()?.unwrap_or_default();
                     let text = self.checked_out(&[(name, &base)])?.remove(0);
                     let text = Checkout::new(text, &sizes, (self.in_git(name), &base), observed);
-                    self.version((name, &gap.path), &base, text, &gap.after)?
+                    self.state((name, &gap.path), &base, text, &gap.after)?
                 }
             };
             let is_later = rival.command.started > own.command.started;

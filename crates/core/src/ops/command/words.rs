@@ -8,7 +8,7 @@ const MAX_DEPTH: usize = 32;
 
 /// A program with its arguments.
 #[derive(Debug, Default, PartialEq)]
-pub(super) struct Simple {
+pub(super) struct SimpleCommand {
     pub words: Vec<String>,
     /// The files after a `>`.
     pub outputs: Vec<String>,
@@ -20,7 +20,7 @@ pub(super) struct Simple {
     pub has_substitution: bool,
 }
 
-impl Simple {
+impl SimpleCommand {
     /// Whether the command's output goes to a file.
     pub fn is_redirected(&self) -> bool {
         self.outputs.iter().any(|it| !["/dev/null", "1", "2"].contains(&it.as_str()))
@@ -38,10 +38,10 @@ enum Role {
 
 #[derive(Default)]
 struct Splitter {
-    done: Vec<Simple>,
-    current: Simple,
+    done: Vec<SimpleCommand>,
+    current: SimpleCommand,
     /// The commands inside the current one's quotes.
-    inner: Vec<Simple>,
+    inner: Vec<SimpleCommand>,
     word: Option<String>,
     role: Role,
     depth: usize,
@@ -49,7 +49,7 @@ struct Splitter {
     documents: Vec<(usize, String)>,
 }
 
-pub(super) fn split(line: &str) -> Vec<Simple> {
+pub(super) fn split(line: &str) -> Vec<SimpleCommand> {
     let (mut splitter, mut rest) = (Splitter::default(), line.chars().peekable());
     while let Some(next) = rest.next() {
         splitter.take(next, &mut rest);
@@ -124,7 +124,7 @@ impl Splitter {
 
     fn end_command(&mut self) {
         self.end_word();
-        self.done.push(Simple { depth: self.depth, ..std::mem::take(&mut self.current) });
+        self.done.push(SimpleCommand { depth: self.depth, ..std::mem::take(&mut self.current) });
         self.done.append(&mut self.inner);
     }
 
