@@ -17,6 +17,7 @@ fn demo(root: &Root, options: &[&str]) -> Run {
 #[test]
 fn the_built_in_race_loses_nothing_and_the_story_is_told() {
     let shown = demo(&Root::with(&[]), &[]).exits(0).stdout;
+    assert!(shown.contains("each agent pauses 5 ms"), "{shown}");
     let row = shown.lines().find(|line| line.starts_with("fileward")).unwrap();
     assert_eq!(row.split_whitespace().collect::<Vec<_>>()[1..5], ["203", "203", "0", "0"]);
     let state_after = |event: &str| shown.lines().find(|line| line.contains(event)).unwrap();
@@ -49,8 +50,9 @@ fn a_real_tree_is_copied_and_never_changed() {
         symlink(target, root.path().join(link)).unwrap();
     }
 
-    let report = demo(&root, &["--from=.", "--json", "--no-sync"]).exits(0).json();
+    let report = demo(&root, &["--from=.", "--json", "--no-sync", "--pause=0s"]).exits(0).json();
     assert_eq!(report["files"], 3);
+    assert_eq!(report["pause_ms"], 0.0);
     assert_eq!(report["fileward"]["kept"], 203);
     assert!(report["fileward"]["actors_spawned"].as_u64() >= Some(3));
     for (path, bytes) in files {

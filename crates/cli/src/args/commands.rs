@@ -90,7 +90,7 @@ pub struct Demo {
     #[arg(value_parser = value_parser!(u32).range(1..=1024))]
     pub agents: u32,
     /// How many edits they make in total
-    #[arg(long, value_name = "N", default_value_t = 10_000)]
+    #[arg(long, value_name = "N", default_value_t = 5_000)]
     #[arg(value_parser = value_parser!(u32).range(1..=10_000_000))]
     pub edits: u32,
     /// How long each agent pauses between reading a file and changing it, in both runs; this stands

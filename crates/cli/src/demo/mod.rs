@@ -75,12 +75,13 @@ fn render(report: &Report) -> String {
          In both runs, each agent pauses {pause_ms} ms between reading a file and changing it.\n\
          That stands for the time that a model takes to write its edit.\n\n"
     );
-    text += "               reported done     kept     lost   files damaged   edits/s\n";
+    text += "               reported done     kept     lost   files damaged   edits/s   kept/s\n";
     for (name, tally) in [("plain writes", plain), ("fileward", &fileward.tally)] {
-        let Tally { done, kept, lost, damaged_files, edits_per_second } = tally;
+        let Tally { done, kept, lost, damaged_files, edits_per_second, kept_per_second } = tally;
         let _ = writeln!(
             text,
-            "{name:<12}{done:>16}{kept:>9}{lost:>9}{damaged_files:>16}{edits_per_second:>10}"
+            "{name:<12}{done:>16}{kept:>9}{lost:>9}{damaged_files:>16}{edits_per_second:>10}\
+             {kept_per_second:>9}"
         );
     }
     let Guarded { synced, retries, actors_spawned, actors_reaped, .. } = fileward;
@@ -91,7 +92,7 @@ fn render(report: &Report) -> String {
     let _ = writeln!(
         text,
         "\nKept and lost are counted from the bytes on disk. fileward merged edits to different\n\
-         lines, and refused {retries}, which were retried. File actors: {actors_spawned} started, \
+         lines, and {retries} had to be retried. File actors: {actors_spawned} started, \
          {actors_reaped} stopped.\n{syncs}\n\nOne file, two agents:"
     );
     for line in story {

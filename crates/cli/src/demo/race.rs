@@ -36,6 +36,7 @@ pub struct Tally {
     pub lost: usize,
     pub damaged_files: usize,
     pub edits_per_second: u64,
+    pub kept_per_second: u64,
 }
 
 #[derive(Serialize)]
@@ -173,12 +174,14 @@ impl Race {
         let (found, damaged_files) = self.tree.inspect(root)?;
         let found: HashSet<u32> = found.into_iter().collect();
         let kept = done.iter().filter(|id| found.contains(id)).count();
+        let per_second = |count: usize| (count as f64 / elapsed.as_secs_f64()) as u64;
         Ok(Tally {
             done: done.len(),
             kept,
             lost: done.len() - kept,
             damaged_files,
-            edits_per_second: (done.len() as f64 / elapsed.as_secs_f64()) as u64,
+            edits_per_second: per_second(done.len()),
+            kept_per_second: per_second(kept),
         })
     }
 
