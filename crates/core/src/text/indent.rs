@@ -9,7 +9,7 @@ use super::{Refusal, lines};
 /// The widths that a tab may stand for, the likeliest first.
 const TAB_WIDTHS: [usize; 4] = [4, 2, 8, 3];
 /// How many bytes on each side of a match show how the file is indented.
-const NEIGHBOURHOOD: usize = 1024;
+pub(super) const NEIGHBOURHOOD: usize = 1024;
 
 /// The indentation of each line that is not blank.
 fn indents(text: &[u8]) -> impl Iterator<Item = &[u8]> + Clone {

@@ -49,7 +49,13 @@ pub(super) fn back(text: &[u8], at: usize, lines: usize) -> usize {
 }
 
 /// The position after the next `lines` line endings from `at`, or the end of the text.
-pub(super) fn forward(text: &[u8], at: usize, lines: usize) -> usize {
+pub(super) fn forward(text: &[u8], mut at: usize, mut lines: usize) -> usize {
+    // Counting line endings is much faster than visiting each. A block of fewer bytes than `lines`
+    // cannot hold the last of them.
+    while lines > 256 && at < text.len() {
+        let end = text.len().min(at.saturating_add(lines - 1));
+        (lines, at) = (lines - newlines(&text[at..end]), end);
+    }
     let Some(skipped) = lines.checked_sub(1) else {
         return at;
     };

@@ -8,6 +8,7 @@
 //! | `encoding`, `document` | a file's bytes as text, and a changed text as bytes again |
 //! | `lines`, `endings` | finding lines; the endings that new lines take |
 //! | `fold`, `search`, `indent`, `unicode` | the matching tiers |
+//! | `candidates`, `condensed` | searching a large file for many old texts in one pass |
 //! | `keep` | the file's own bytes where a loosely matched text is only repeated |
 //! | `closest`, `invisible`, `placeholder`, `refusal` | saying why a change cannot be made |
 //! | `span`, [`extent`], `splice` | where two texts differ; building one from the other |
@@ -20,14 +21,18 @@
 //! | `page` | reading part of a file as a stream |
 //! | [`names`] | the names that a text defines and uses |
 
+mod candidates;
 mod closest;
 mod compare;
+mod condensed;
 pub mod delta;
 mod diff;
 mod document;
 mod edit;
 mod encoding;
 mod endings;
+#[cfg(test)]
+mod equivalence;
 pub mod extent;
 mod fold;
 mod indent;

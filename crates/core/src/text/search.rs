@@ -52,6 +52,8 @@ pub(super) struct Found<'a> {
     pub pattern: Pattern<'a>,
     /// The first matches, overlapping ones included. Never empty.
     pub first: Vec<Range<usize>>,
+    /// All matches that do not overlap, if they are known without another search.
+    pub all: Option<Vec<Range<usize>>>,
     /// How the file is indented around the first match that needed to know.
     style: OnceCell<Style>,
 }
@@ -65,6 +67,20 @@ pub(super) fn find<'a>(
     shape: Shape,
     wanted: usize,
 ) -> Option<Found<'a>> {
+    try_find(document, text, old, shape, wanted).ok()?
+}
+
+/// A search has spent too long on places that did not match.
+pub(super) struct GaveUp;
+
+/// Like [`find`], but tells a search that gave up from one that found nothing.
+pub(super) fn try_find<'a>(
+    document: &Document,
+    text: &[u8],
+    old: &'a [u8],
+    shape: Shape,
+    wanted: usize,
+) -> Result<Option<Found<'a>>, GaveUp> {
     for tier in Tier::ALL {
         let typography = tier >= Tier::Typography && !document.has_unknown_encoding();
         let decomposes = typography
@@ -79,23 +95,32 @@ pub(super) fn find<'a>(
         let mut matches = pattern.matches(text, true);
         let first: Vec<_> = matches.by_ref().take(wanted).collect();
         // A search that gave up does not show that a match is the only one.
-        matches.patience?;
+        matches.patience.ok_or(GaveUp)?;
         if !first.is_empty() {
-            return Some(Found { pattern, first, style: OnceCell::new() });
+            return Ok(Some(Found { pattern, first, all: None, style: OnceCell::new() }));
         }
     }
-    None
+    Ok(None)
 }
 
 impl Found<'_> {
     /// Whether a search for every match gets to the end of `text` without giving up.
     pub fn can_list_all(&self, text: &[u8]) -> bool {
-        if self.pattern.tail.is_empty() && self.pattern.tier() != Tier::Indentation {
+        let never_gives_up =
+            self.pattern.tail.is_empty() && self.pattern.tier() != Tier::Indentation;
+        if never_gives_up || self.all.is_some() {
             return true;
         }
         let mut matches = self.pattern.matches(text, false);
         matches.by_ref().for_each(drop);
         matches.patience.is_some()
+    }
+
+    /// All matches in `text` that do not overlap, unless the search gives up.
+    pub fn list_all(&self, text: &[u8]) -> Option<Vec<Range<usize>>> {
+        let mut matches = self.pattern.matches(text, false);
+        let all = matches.by_ref().collect();
+        matches.patience.map(|_| all)
     }
 
     /// The first two matches that overlap `line`, which is a range of `text`.

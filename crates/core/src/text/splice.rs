@@ -1,6 +1,7 @@
 //! Building a new text from an old one and replacements in it.
 
 use std::ops::Range;
+use std::slice;
 
 use super::encoding::MAX_BOM_LEN;
 use super::endings::{Endings, to_lf};
@@ -24,36 +25,58 @@ impl Spliced {
         Spliced { spans: compare::spans(old, &text), text, replaced: None }
     }
 
-    /// This change as a sequel to `first`.
-    pub fn after(self, first: &Spliced) -> Spliced {
-        let replaced = first.replaced.as_ref().zip(self.replaced);
-        Spliced {
-            text: self.text,
-            spans: span::compose(&first.spans, &self.spans),
-            replaced: replaced.map(|(first, second)| span::compose(first, &second)),
-        }
+    /// A copy of `old`, to be changed in place.
+    pub fn unchanged(old: &[u8]) -> Spliced {
+        Spliced { text: old.to_vec(), spans: Vec::new(), replaced: Some(Vec::new()) }
     }
 
-    /// Makes one more replacement in place, which saves copying the whole text.
+    /// Adds the spans of a further change. The caller makes that change to `text`.
+    pub fn record(&mut self, spans: &[Span], replaced: Option<&[Span]>) {
+        self.spans = span::compose(&self.spans, spans);
+        let both = self.replaced.as_ref().zip(replaced);
+        self.replaced = both.map(|(first, second)| span::compose(first, second));
+    }
+
+    /// Makes one more replacement in place, which saves copying the whole text. Returns its span.
     pub fn replace(
         &mut self,
         range: Range<usize>,
         new: &[u8],
         max_len: usize,
-    ) -> Result<(), Refusal> {
+    ) -> Result<Span, Refusal> {
         Refusal::check_size(self.text.len() - range.len() + new.len(), max_len)?;
-        let whole = Span { old: range.clone(), new: 0..new.len() };
-        let mut span = whole.trimmed(&self.text, new);
+        let mut span = Span { old: range.clone(), new: 0..new.len() }.trimmed(&self.text, new);
         span.new = range.start + span.new.start..range.start + span.new.end;
-        self.spans = span::compose(&self.spans, &[span]);
-        if let Some(replaced) = &mut self.replaced {
-            let whole = Span { old: range.clone(), new: range.start..range.start + new.len() };
-            *replaced = span::compose(replaced, &[whole]);
-        }
-        self.text.reserve_exact(new.len().saturating_sub(range.len()));
-        self.text.splice(range, new.iter().copied());
-        Ok(())
+        let replaced = in_place(&mut self.text, &[(range, new)]);
+        self.record(slice::from_ref(&span), Some(&replaced));
+        Ok(span)
     }
+}
+
+/// Makes sorted and disjoint replacements, moving no byte twice. Returns where they were and are.
+pub(super) fn in_place(text: &mut Vec<u8>, replacements: &[(Range<usize>, &[u8])]) -> Vec<Span> {
+    let mut spans: Vec<Span> = Vec::with_capacity(replacements.len());
+    for (old, new) in replacements {
+        let start = span::map(spans.last().cloned(), old.start);
+        spans.push(Span { old: old.clone(), new: start..start + new.len() });
+    }
+    let (old_len, new_len) = (text.len(), span::map(spans.last().cloned(), text.len()));
+    text.reserve_exact(new_len.saturating_sub(old_len));
+    text.resize(old_len.max(new_len), 0);
+    // Each is the unchanged bytes after a replacement, and where they have to go.
+    let moves = spans.iter().enumerate().map(|(index, span)| {
+        let end = spans.get(index + 1).map_or(old_len, |next| next.old.start);
+        (span.old.end..end, span.new.end)
+    });
+    // In this order, no move overwrites bytes that have yet to be moved.
+    let leftwards = moves.clone().filter(|(from, to)| *to < from.start);
+    let rightwards = moves.rev().filter(|(from, to)| *to > from.start);
+    leftwards.chain(rightwards).for_each(|(from, to)| text.copy_within(from, to));
+    for (span, (_, new)) in spans.iter().zip(replacements) {
+        text[span.new.clone()].copy_from_slice(new);
+    }
+    text.truncate(new_len);
+    spans
 }
 
 /// Receives replacements: a range of the old text and its new bytes, sorted and disjoint.

@@ -1,6 +1,7 @@
 //! Carries an edit, a patch or a write over from the text that was read to the file as it is.
 
 use std::borrow::Cow;
+use std::cell::OnceCell;
 use std::ops::Range;
 
 use memchr::memmem::{self, Finder};
@@ -8,6 +9,7 @@ use memchr::memmem::{self, Finder};
 use super::conflict::Failures;
 use super::three_way::try_merge;
 use super::{Cause, Conflict, replace_all};
+use crate::text::candidates::Candidates;
 use crate::text::compare::find_only;
 use crate::text::document::Document;
 use crate::text::edit::{Numbered, edit_where};
@@ -131,18 +133,34 @@ struct Rebase<'a> {
 struct Texts([Vec<u8>; 2]);
 
 impl Texts {
-    /// Whether old text is not from the read, and so must be from a notice or a search. It has to
-    /// name one place then, as it is.
-    fn is_only_in_file(&self, old: &[u8]) -> bool {
-        let ([view, file], old) = (&self.0, endings::to_lf(old));
-        !old.trim_ascii().is_empty()
-            && memmem::find(view, &old).is_none()
-            && find_only(&Finder::new(&old), file).is_some()
+    /// For each old text, whether it is missing from what was read, and so must come from a notice
+    /// or a search. Such a text has to occur in the file exactly, and only once.
+    fn only_in_file(&self, olds: &[&[u8]]) -> impl Iterator<Item = bool> {
+        let [view, file] = &self.0;
+        let (in_view, in_file) = (Candidates::if_worthwhile(view, olds), OnceCell::new());
+        olds.iter().map(move |old| {
+            let old = endings::to_lf(old);
+            let seen = in_view.condense(view, 0..view.len(), &old);
+            !old.trim_ascii().is_empty() && memmem::find(seen.text(), &old).is_none() && {
+                let in_file = in_file.get_or_init(|| Candidates::if_worthwhile(file, olds));
+                let now = in_file.condense(file, 0..file.len(), &old);
+                find_only(&Finder::new(&old), now.text()).is_some()
+            }
+        })
     }
 
-    fn is_for_file(&self, (_, edit): &Numbered) -> bool {
-        self.is_only_in_file(edit.old_string.as_bytes())
+    /// Splits `items` into those whose old text only the file has, and the others.
+    fn partition<T: Copy>(&self, items: &[T], olds: &[&[u8]]) -> (Vec<T>, Vec<T>) {
+        let (mut for_file, mut seen) = (Vec::new(), Vec::new());
+        for (item, is_for_file) in items.iter().zip(self.only_in_file(olds)) {
+            if is_for_file { &mut for_file } else { &mut seen }.push(*item);
+        }
+        (for_file, seen)
     }
+}
+
+fn old_texts<'a>(edits: &[Numbered<'a>]) -> Vec<&'a [u8]> {
+    edits.iter().map(|(_, edit)| edit.old_string.as_bytes()).collect()
 }
 
 fn replaces_all((_, edit): &Numbered) -> bool {
@@ -170,13 +188,19 @@ impl Rebase<'_> {
     fn edits_in_turn(&mut self, mut edits: &[Numbered]) -> Result<(), Unmerged> {
         while let Some(first) = edits.first() {
             let texts = self.texts()?;
-            let plain =
-                edits.iter().take_while(|it| !replaces_all(it) && !texts.is_for_file(it)).count();
+            let is_for_file = texts.only_in_file(&old_texts(&edits[..1])).any(|it| it);
+            let single = edits.iter().take_while(|it| !is_for_file && !replaces_all(it)).count();
+            let plain = match &edits[..single] {
+                [] => 0,
+                [_, rest @ ..] => {
+                    1 + texts.only_in_file(&old_texts(rest)).take_while(|it| !it).count()
+                }
+            };
             let group;
             (group, edits) = edits.split_at(plain.max(1));
             if plain > 0 {
                 self.merge(self.edit(&self.view, group, Against::Previous)?);
-            } else if texts.is_for_file(first) {
+            } else if is_for_file {
                 self.rule_out_loose_match(&texts, &first.1.old_string, Shape::Anywhere)?;
                 self.land_unread(self.edit(self.file(), group, Against::Previous)?);
             } else {
@@ -188,8 +212,7 @@ impl Rebase<'_> {
 
     fn edits_at_once(&mut self, edits: &[Numbered]) -> Result<(), Unmerged> {
         let texts = self.texts()?;
-        let (for_file, seen): (Vec<Numbered>, Vec<_>) =
-            edits.iter().partition(|it| texts.is_for_file(it));
+        let (for_file, seen) = texts.partition(edits, &old_texts(edits));
         for (_, edit) in &for_file {
             self.rule_out_loose_match(&texts, &edit.old_string, Shape::Anywhere)?;
         }
@@ -211,9 +234,9 @@ impl Rebase<'_> {
 
     fn hunks(&mut self, hunks: &[(usize, &Hunk)]) -> Result<(), Unmerged> {
         let texts = self.texts()?;
-        let is_for_file =
-            |hunk: &Hunk| texts.is_only_in_file(["\n", &hunk.old_text()].concat().as_bytes());
-        let (for_file, seen): (Vec<_>, Vec<_>) = hunks.iter().partition(|it| is_for_file(it.1));
+        let olds: Vec<_> = hunks.iter().map(|it| ["\n", &it.1.old_text()].concat()).collect();
+        let (for_file, seen) =
+            texts.partition(hunks, &Vec::from_iter(olds.iter().map(String::as_bytes)));
         for (_, hunk) in &for_file {
             self.rule_out_loose_match(&texts, &hunk.old_text(), Shape::WholeLines)?;
         }

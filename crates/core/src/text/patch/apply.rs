@@ -5,11 +5,12 @@ use std::iter;
 use std::ops::Range;
 
 use super::hunk::{Hunk, Role, only_adds, side};
+use crate::text::candidates::{Candidates, Prepare};
 use crate::text::document::{Document, Edited, GivenLine, Options};
 use crate::text::endings::{has_crlf, to_lf};
 use crate::text::fold::Tier;
 use crate::text::refusal::{Subject, excerpt};
-use crate::text::search::{self, Found, LISTED_MATCHES, Shape};
+use crate::text::search::{Found, LISTED_MATCHES, Shape};
 use crate::text::splice::{LineChanges, LineEnds};
 use crate::text::{Extent, Refusal, closest, keep, lines, outline, placeholder};
 
@@ -32,20 +33,30 @@ pub(in crate::text) fn apply_numbered(
     hunks: &[(usize, &Hunk)],
     options: Options,
 ) -> Result<Edited, Refusal> {
+    apply_with(old, hunks, options, Candidates::if_worthwhile)
+}
+
+pub(in crate::text) fn apply_with(
+    old: &[u8],
+    hunks: &[(usize, &Hunk)],
+    options: Options,
+    prepare: Prepare,
+) -> Result<Edited, Refusal> {
     // A hunk that comes too late would miss its own lines, and may find a look-alike further down.
     if hunks.iter().all(|it| it.1.line.is_some()) && !hunks.is_sorted_by_key(|it| it.1.line) {
         let mut sorted = hunks.to_vec();
         sorted.sort_by_key(|it| it.1.line);
-        return apply_in_order(old, &sorted, options)
-            .or_else(|_| apply_in_order(old, hunks, options));
+        return apply_in_order(old, &sorted, options, prepare)
+            .or_else(|_| apply_in_order(old, hunks, options, prepare));
     }
-    apply_in_order(old, hunks, options)
+    apply_in_order(old, hunks, options, prepare)
 }
 
 fn apply_in_order(
     old: &[u8],
     hunks: &[(usize, &Hunk)],
     options: Options,
+    prepare: Prepare,
 ) -> Result<Edited, Refusal> {
     let mut document = Document::open(old, None)?;
     let old_lines = hunks.iter().flat_map(|it| &it.1.lines).filter(|line| line.0 != Role::Added);
@@ -54,9 +65,12 @@ fn apply_in_order(
         document = Document::open_like_git(old, None)?;
     }
     let text = document.text();
+    let anchors = hunks.iter().flat_map(|it| &it.1.anchors).map(|anchor| [anchor, "\n"].concat());
+    let searched: Vec<_> = hunks.iter().map(|it| it.1.old_text()).chain(anchors).collect();
     let mut patcher = Patcher {
         document: &document,
         text,
+        candidates: prepare(text, &Vec::from_iter(searched.iter().map(String::as_bytes))),
         has_crlf: OnceCell::new(),
         verbatim: options.verbatim,
         cursor: Cursor { at: 0, line: 1 },
@@ -95,7 +109,7 @@ fn apply_in_order(
     let Edited { mut notices, extents, given_lines, .. } = outcome;
     if !options.verbatim {
         placeholder::refuse(text, &changed.text, &changed.spans)?;
-        if changed.text == text && !notices.is_empty() {
+        if !notices.is_empty() && changed.text == text {
             notices.push(keep::NOTICE.into());
         }
     }
@@ -134,6 +148,7 @@ enum Tie {
 struct Patcher<'a> {
     document: &'a Document<'a>,
     text: &'a [u8],
+    candidates: Candidates,
     has_crlf: OnceCell<bool>,
     verbatim: bool,
     /// The first line that the next anchor or hunk may match.
@@ -295,17 +310,21 @@ impl Patcher<'_> {
     fn lines_named(&self, anchor: &str, scope: Range<usize>, wanted: usize) -> Vec<Range<usize>> {
         let (whole, rest) = ([anchor, "\n"].concat(), &self.text[scope.clone()]);
         let line = |start| scope.start + start..scope.start + lines::end_of(rest, start);
-        match search::find(self.document, rest, whole.as_bytes(), Shape::WholeLines, wanted) {
-            Some(found) => found.first.iter().map(|it| line(it.start)).collect(),
-            None => {
-                let starts = memchr::memmem::find_iter(rest, anchor.trim()).filter_map(|at| {
-                    let blanks =
-                        rest[..at].iter().rev().take_while(|it| matches!(it, b' ' | b'\t'));
-                    Some(at - blanks.count()).filter(|start| lines::is_boundary(rest, *start))
-                });
-                starts.take(LISTED_MATCHES).map(line).collect()
-            }
+        if let Some(found) = self.find(scope.clone(), whole.as_bytes(), wanted) {
+            return found.first.iter().map(|it| line(it.start)).collect();
         }
+        let condensed = self.candidates.condense(self.text, scope.clone(), whole.as_bytes());
+        let text = condensed.text();
+        let starts = memchr::memmem::find_iter(text, anchor.trim()).filter_map(|at| {
+            let blanks = text[..at].iter().rev().take_while(|it| matches!(it, b' ' | b'\t'));
+            Some(at - blanks.count()).filter(|start| lines::is_boundary(text, *start))
+        });
+        starts.take(LISTED_MATCHES).map(|at| line(condensed.to_source(&(at..at)).start)).collect()
+    }
+
+    /// Looks for the whole lines `old` in `scope`. The positions count from the start of `scope`.
+    fn find<'o>(&self, scope: Range<usize>, old: &'o [u8], wanted: usize) -> Option<Found<'o>> {
+        self.candidates.find(self.document, (self.text, scope), old, Shape::WholeLines, wanted)
     }
 
     fn no_match(&self, subject: Subject, problem: String, old: &str) -> Refusal {
@@ -355,13 +374,14 @@ impl Patcher<'_> {
             return Ok(false);
         }
         let searched = from..lines::forward(text, until - 1, height);
-        let find =
-            |text, wanted| search::find(self.document, text, &old, Shape::WholeLines, wanted);
+        let find = |scope, wanted| self.find(scope, &old, wanted);
         let wanted = if tie == Tie::Open { LISTED_MATCHES + 1 } else { 1 };
-        let Some(mut found) = find(&text[searched.clone()], wanted) else { return Ok(false) };
+        let Some(mut found) = find(searched.clone(), wanted) else { return Ok(false) };
         let decided = match tie {
             Tie::AtNumber if found.pattern.tier() != Tier::Exact => return Ok(false),
-            Tie::AtNumber => find(&text[self.cursor.at..], 2).is_some_and(|it| it.first.len() > 1),
+            Tie::AtNumber => {
+                find(self.cursor.at..text.len(), 2).is_some_and(|it| it.first.len() > 1)
+            }
             Tie::First => false,
             Tie::Open => found.first.len() > 1 && self.choose_by_number(hunk, &mut found, searched),
         };

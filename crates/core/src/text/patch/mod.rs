@@ -28,6 +28,8 @@ mod unified;
 
 pub use apply::apply;
 pub(super) use apply::apply_numbered;
+#[cfg(test)]
+pub(super) use apply::apply_with;
 pub use hunk::Hunk;
 pub use parse::parse;
 pub use section::{Action, Patch, Section};
