@@ -4,6 +4,8 @@
 //! lines. What remains goes to Myers' algorithm. A region that would cost too much is reported
 //! as one change, which is coarse but correct.
 
+use std::collections::VecDeque;
+
 use memchr::memmem::Finder;
 use similar::{Algorithm, DiffOp};
 
@@ -34,7 +36,7 @@ pub(super) struct Comparer<'a> {
     new: &'a [u8],
     myers_budget: usize,
     split_budget: usize,
-    changes: Vec<Span>,
+    changes: VecDeque<Span>,
 }
 
 impl<'a> Comparer<'a> {
@@ -44,7 +46,7 @@ impl<'a> Comparer<'a> {
             new,
             myers_budget: MYERS_BUDGET,
             split_budget: (old.len() + new.len()).saturating_mul(SPLIT_PASSES),
-            changes: Vec::new(),
+            changes: VecDeque::new(),
         }
     }
 
@@ -59,7 +61,22 @@ impl<'a> Comparer<'a> {
         for region in regions {
             self.compare(&region);
         }
-        self.changes
+        self.changes.into()
+    }
+
+    /// Like [`Self::within`], but holds the changes of only one region at a time, as a
+    /// `replace_all` can have millions.
+    pub fn one_by_one(mut self, regions: impl Iterator<Item = Span>) -> impl Iterator<Item = Span> {
+        let mut regions = regions.fuse();
+        std::iter::from_fn(move || {
+            // The last change is held back, because the next region may extend it.
+            while self.changes.len() < 2
+                && let Some(region) = regions.next()
+            {
+                self.compare(&region);
+            }
+            self.changes.pop_front()
+        })
     }
 
     fn compare(&mut self, region: &Span) {
@@ -78,10 +95,10 @@ impl<'a> Comparer<'a> {
     }
 
     fn record(&mut self, change: Span) {
-        match self.changes.last_mut() {
+        match self.changes.back_mut() {
             _ if change.is_empty() => {}
             Some(last) if last.old.end == change.old.start => last.extend_to(&change),
-            _ => self.changes.push(change),
+            _ => self.changes.push_back(change),
         }
     }
 

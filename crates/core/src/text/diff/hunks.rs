@@ -9,19 +9,33 @@ const CONTEXT: usize = 3;
 
 /// Appends the hunks from `old` to `new`. Only the lines that `spans` touch are compared.
 pub(super) fn write(out: &mut Vec<u8>, old: &[u8], new: &[u8], spans: &[Span]) {
-    let changes = Comparer::new(old, new).within(span::whole_lines(old, new, spans));
-    let share_context =
-        |a: &Span, b: &Span| lines::forward(old, a.old.end, 2 * CONTEXT) >= b.old.start;
-    // The end of the hunk before, and how many lines each side has up to there.
+    let changes = Comparer::new(old, new).one_by_one(span::whole_lines(old, new, spans));
+    let mut changes = changes.peekable();
+    // The end of what has been written, and how many lines each side has before this hunk.
     let (mut done, mut old_line, mut new_line) = (0, 0, 0);
-    for hunk in changes.chunk_by(share_context) {
-        let (first, last) = (&hunk[0], &hunk[hunk.len() - 1]);
-        let start = lines::back(old, first.old.start, CONTEXT);
-        let end = lines::forward(old, last.old.end, CONTEXT);
-        let new_start = first.new.start - (first.old.start - start);
-        let new_end = last.new.end + (end - last.old.end);
-        let skipped = lines::newlines(&old[done..start]);
-        let mut header = |marker: &str, line: &mut usize, text: &[u8]| {
+    while let Some(mut change) = changes.next() {
+        let start = lines::back(old, change.old.start, CONTEXT);
+        let new_start = change.new.start - (change.old.start - start);
+        let (skipped, header_at) = (lines::newlines(&old[done..start]), out.len());
+        done = start;
+        loop {
+            let (removed, added) = change.of(old, new);
+            write_lines(out, b' ', &old[done..change.old.start]);
+            write_lines(out, b'-', removed);
+            write_lines(out, b'+', added);
+            done = change.old.end;
+            let shares_context = |it: &Span| lines::forward(old, done, 2 * CONTEXT) >= it.old.start;
+            let Some(next) = changes.next_if(shares_context) else { break };
+            change = next;
+        }
+        let end = lines::forward(old, done, CONTEXT);
+        let new_end = change.new.end + (end - done);
+        write_lines(out, b' ', &old[done..end]);
+        done = end;
+
+        // The header counts the hunk's lines, so it is written last and then moved to the front.
+        let body_end = out.len();
+        let mut write_range = |marker: &str, line: &mut usize, text: &[u8]| {
             let count = lines::count(text);
             *line += skipped;
             let _ = match count {
@@ -31,20 +45,11 @@ pub(super) fn write(out: &mut Vec<u8>, old: &[u8], new: &[u8], spans: &[Span]) {
             };
             *line += count;
         };
-        header("@@ -", &mut old_line, &old[start..end]);
-        header(" +", &mut new_line, &new[new_start..new_end]);
+        write_range("@@ -", &mut old_line, &old[start..end]);
+        write_range(" +", &mut new_line, &new[new_start..new_end]);
         out.extend_from_slice(b" @@\n");
-
-        done = start;
-        for change in hunk {
-            let (removed, added) = change.of(old, new);
-            write_lines(out, b' ', &old[done..change.old.start]);
-            write_lines(out, b'-', removed);
-            write_lines(out, b'+', added);
-            done = change.old.end;
-        }
-        write_lines(out, b' ', &old[done..end]);
-        done = end;
+        let header_len = out.len() - body_end;
+        out[header_at..].rotate_right(header_len);
     }
 }
 
