@@ -99,13 +99,14 @@ impl Outcome {
 
     /// Describes the outcome, and makes it part of the batch unless this is a dry run.
     pub fn conclude(mut self, context: &mut Context, dry_run: bool) -> FilesResult {
-        let files = self.files.iter().map(|file| file.describe(context, dry_run)).collect();
         let unchanged = self.files.iter().filter(|file| file.is_unchanged()).map(|file| {
             let shown = &context.work.files[file.paths().0].shown;
             format!("{shown} is unchanged: it already matches what you asked for.")
         });
         self.notices.splice(..0, unchanged);
+        // The summary comes first, so that its list of changed lines is freed before the diffs grow.
         self.summarise(context, dry_run);
+        let files = self.files.iter().map(|file| file.describe(context, dry_run)).collect();
         let targets = self.undoes.iter().flat_map(|it| &it.targets.changes);
         let result = FilesResult {
             files,
