@@ -7,7 +7,8 @@ use super::refusal::{EXCERPT_LEN, Subject, excerpt};
 use super::{Refusal, invisible, lines};
 
 const SHOWN_LINES: usize = 12;
-/// How many lines that agree are shown before the first one that differs, in a long text.
+/// If the old text is long, the lines shown start this many lines before the first one that
+/// differs.
 const LEAD_IN: usize = 3;
 
 /// Refuses `old`, which is not in `text`. `problem` is the first sentence of the message.
@@ -15,7 +16,7 @@ pub(super) fn no_match(subject: Subject, problem: &str, text: &[u8], old: &[u8])
     let mut message = [problem, invisible::escaped_newline(old, text)].concat();
     let mut numbers = Vec::new();
     match most_alike(text, old) {
-        None => message.push_str(" Nothing in the file is like it. Read the file again."),
+        None => message.push_str(" The file has nothing similar. Read the file again."),
         Some(start) => {
             let height = lines::count(old);
             let end = lines::forward(text, start, height).min(start + old.len() + EXCERPT_LEN);
@@ -39,7 +40,8 @@ pub(super) fn no_match(subject: Subject, problem: &str, text: &[u8], old: &[u8])
     Refusal::NoMatch { message, edit: subject.number(), lines: numbers }
 }
 
-/// Hashes of the three-byte sequences in `line`, padded so that short lines have some too.
+/// Hashes of the three-byte sequences in `line`. Its start is padded, so that short lines have some
+/// too.
 fn trigrams(line: &[u8]) -> impl Iterator<Item = usize> {
     line.trim_ascii().iter().scan(0u32, |recent, byte| {
         *recent = (*recent << 8 | u32::from(byte.to_ascii_lowercase())) & 0xFF_FFFF;

@@ -56,7 +56,8 @@ impl<'a> Comparer<'a> {
         self.within([whole])
     }
 
-    /// The same for texts that are equal outside `regions`, which hold whole lines.
+    /// Like [`Self::all`], for texts that are known to be equal outside `regions`. Those hold whole
+    /// lines.
     pub fn within(mut self, regions: impl IntoIterator<Item = Span>) -> Vec<Span> {
         for region in regions {
             self.compare(&region);
@@ -123,7 +124,8 @@ impl<'a> Comparer<'a> {
         }
         // Text that has moved far would pair the wrong halves.
         let max_drift = old.len().abs_diff(new.len()) + old.len() / 8;
-        // A block is the safer landmark, but where changes are dense only single lines survive.
+        // Several lines are less likely to match by chance. But where changes are dense, only
+        // single lines are unchanged.
         for min_len in [256, 0] {
             for sixteenths in [8, 7, 9, 6, 10, 4, 12] {
                 self.split_budget = self.split_budget.checked_sub(size)?;
@@ -165,7 +167,8 @@ impl<'a> Comparer<'a> {
                 self.record(span);
             }
         }
-        // The library gives up on a shortest script at a depth of a few hundred.
+        // This estimates the work done. The library stops looking for the shortest diff at a depth
+        // of a few hundred changes.
         self.myers_budget = self.myers_budget.saturating_sub(changed * changed.min(256));
     }
 }

@@ -41,7 +41,8 @@ const MAX_WINDOWS: usize = 64;
 /// How many bytes may be searched to show that the windows are unique.
 const SEARCH_BUDGET: usize = 8 << 20;
 
-/// Records the change from `old` to `new`, which differ in `spans`, and what it `matched`.
+/// Records the change from `old` to `new`, which differ in `spans`. `matched` has the lines that
+/// its edits or hunks matched.
 pub fn encode(old: &[u8], new: &[u8], spans: &[Span], matched: &[Extent]) -> Vec<u8> {
     encode_with(old, new, spans, matched, unique_windows(new, spans))
 }
@@ -121,8 +122,9 @@ pub fn sides(delta: &[u8]) -> Option<[Vec<u8>; 2]> {
 
 /// Takes the change back inside `current`, which has changed in other ways since.
 ///
-/// Each piece is found by the lines around it. The answer is `None` unless those were unique
-/// right after the change and are unique, unchanged, in the same order and in the same blocks now.
+/// Each piece is found by the lines around it. Those must have been unique right after the change.
+/// They must also still be unique, unchanged, in the same order and in the same blocks. Otherwise
+/// the answer is `None`.
 pub fn revert_within(delta: &[u8], current: &[u8]) -> Option<Vec<u8>> {
     let delta = Delta::parse(delta).filter(|delta| delta.locatable)?;
     let mut located = Vec::new();
@@ -132,7 +134,8 @@ pub fn revert_within(delta: &[u8], current: &[u8]) -> Option<Vec<u8>> {
         let start = find_only(&Finder::new(&window), current)?;
         let old_start = old_end.checked_add(piece.gap)?;
         old_end = old_start.checked_add(piece.removed.len())?;
-        // Where the file's edge cut the context short, the edge or a line ending stands in.
+        // If the start or end of the file cut the context short, the piece must still be at that
+        // edge, or else the context must reach to a line boundary.
         let start_holds = old_start > piece.before.len()
             || start == 0
             || (piece.before.contains(&b'\n') && lines::is_boundary(current, start));
@@ -150,7 +153,8 @@ pub fn revert_within(delta: &[u8], current: &[u8]) -> Option<Vec<u8>> {
     replace(current, located.into_iter())
 }
 
-/// The spans with their windows in `new`, joined where those overlap, if all are unique.
+/// Pairs each span with its window in `new`, and joins those that overlap. It gives `None` if a
+/// window is not unique, or if there are too many to check.
 fn unique_windows(new: &[u8], spans: &[Span]) -> Option<Vec<(Span, Range<usize>)>> {
     let max_windows = MAX_WINDOWS.min(SEARCH_BUDGET / new.len().max(1));
     if spans.len() > 4 * MAX_WINDOWS {
@@ -178,7 +182,8 @@ fn unique_windows(new: &[u8], spans: &[Span]) -> Option<Vec<(Span, Range<usize>)
     (windows.len() <= max_windows && windows.iter().all(|it| is_unique(&it.1))).then_some(windows)
 }
 
-/// Applies steps of: how many bytes to keep, the bytes expected next, and their replacement.
+/// Applies `steps` to a text. Each has how many bytes to keep, the bytes expected next, and their
+/// replacement.
 fn replace<'a>(
     mut rest: &[u8],
     steps: impl Iterator<Item = (usize, &'a [u8], &'a [u8])> + Clone,

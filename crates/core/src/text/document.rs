@@ -27,13 +27,14 @@ impl Default for Options {
     }
 }
 
-/// A line number that came with an edit or a hunk. A merge has to check what it means now.
+/// A line number that the caller gave with an edit or a hunk. A merge has to check that it still
+/// points to the same place.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) struct GivenLine {
     pub number: usize,
     /// The line on which the old text was found.
     pub found_at: usize,
-    /// Whether it was the number that chose the place.
+    /// Whether the number was needed to choose the place, as it is among several matches.
     pub decided: bool,
     pub old: Vec<u8>,
 }
@@ -53,12 +54,12 @@ pub struct Edited {
 }
 
 impl Edited {
-    /// The change from `old` to `bytes`, of which no more is known.
+    /// Describes the change from `old` to `bytes` by comparing them.
     pub(super) fn between(old: &[u8], bytes: Vec<u8>) -> Edited {
         Edited { spans: compare::spans(old, &bytes), bytes, ..Edited::default() }
     }
 
-    /// Sets the notices, summing up all but the first few.
+    /// Sets the notices. If there are many, it keeps the first few and counts the rest.
     pub(super) fn with_notices(self, mut notices: Vec<String>) -> Edited {
         const LISTED: usize = 10;
         if notices.len() > LISTED + 1 {
@@ -69,7 +70,7 @@ impl Edited {
     }
 }
 
-/// The exact text of a file, with no BOM and with LF ends. Bytes that are not valid in the
+/// The exact text of a file, with no BOM and with LF endings. Bytes that are not valid in the
 /// encoding are refused rather than replaced.
 pub fn decode(bytes: &[u8], encoding: Option<Encoding>) -> Result<String, Refusal> {
     let document = Document::open(bytes, encoding)?;
@@ -84,16 +85,16 @@ fn not_valid_in(encoding: Encoding) -> Refusal {
     ))
 }
 
-/// A text file. Unless it has to be decoded, its text is its own bytes, not a copy.
+/// A text file. Its text is borrowed from its bytes unless they have to be decoded.
 pub(super) struct Document<'a> {
     bytes: &'a [u8],
     bom_len: usize,
-    /// From the BOM or the caller. Without one the text is UTF-8 if it is valid as that.
+    /// The encoding that the BOM or the caller names. Without one, valid UTF-8 is taken as UTF-8.
     encoding: Option<Encoding>,
     decoded: Option<Cow<'a, str>>,
-    /// For a file whose only line ending is CR: its text with LF in the place of each.
+    /// If CR is the file's only line ending, this is its text with each CR turned into LF.
     cr_as_lf: Option<Vec<u8>>,
-    /// Checked on demand, because most changes do not depend on it.
+    /// This is checked only on demand, because most changes do not depend on it.
     is_utf8: OnceCell<bool>,
 }
 
@@ -107,7 +108,7 @@ impl<'a> Document<'a> {
         Ok(document)
     }
 
-    /// Opens a file in which a lone CR is no line ending.
+    /// Opens a file without treating a lone CR as a line ending.
     pub fn open_keeping_cr(bytes: &'a [u8], named: Option<Encoding>) -> Result<Self, Refusal> {
         let (encoding, bom_len) = Encoding::of_file(bytes, named);
         Self::open_as(bytes, encoding, bom_len)
@@ -160,11 +161,10 @@ impl<'a> Document<'a> {
 
     /// The ending of the first line, if it has one.
     pub fn line_ending(&self) -> Option<&'static [u8]> {
-        let first = &self.text()[..memchr(b'\n', self.text())?];
-        Some(match () {
-            () if self.ends_lines_with_cr() => b"\r",
-            () if first.ends_with(b"\r") => b"\r\n",
-            () => b"\n",
+        Some(match &self.text()[..memchr(b'\n', self.text())?] {
+            _ if self.ends_lines_with_cr() => b"\r",
+            [.., b'\r'] => b"\r\n",
+            _ => b"\n",
         })
     }
 
@@ -172,7 +172,7 @@ impl<'a> Document<'a> {
         self.cr_as_lf.is_some()
     }
 
-    /// The caller's text with LF for each line ending that this file may have.
+    /// The caller's text, with each line ending that this file could have turned into LF.
     pub fn as_lf<'t>(&self, given: &'t str) -> Cow<'t, [u8]> {
         let text = endings::to_lf(given.as_bytes());
         match self.ends_lines_with_cr() {
@@ -194,7 +194,7 @@ impl<'a> Document<'a> {
         *self.is_utf8.get_or_init(check)
     }
 
-    /// Whether nothing says what the bytes outside ASCII mean.
+    /// Whether the file is not UTF-8, and neither a BOM nor the caller names its encoding.
     pub fn has_unknown_encoding(&self) -> bool {
         self.encoding.is_none() && !self.is_utf8()
     }

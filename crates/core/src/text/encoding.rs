@@ -100,7 +100,8 @@ pub fn encode(content: &str, encoding: Option<Encoding>) -> Result<Vec<u8>, Refu
     encoding.encode(content).map(Cow::into_owned)
 }
 
-/// Finds the positions in encoded bytes that correspond to rising positions in their text.
+/// Maps positions in decoded text to positions in the encoded bytes. They must be asked for in
+/// increasing order.
 pub(super) struct Offsets<'a> {
     decoder: Decoder,
     bytes: &'a [u8],
@@ -111,7 +112,8 @@ pub(super) struct Offsets<'a> {
 
 impl<'a> Offsets<'a> {
     const STEP: usize = 4096;
-    /// No byte decodes to more than this, even with the earlier bytes of its character.
+    /// Reading one more byte never adds more than this to the decoded text, even if it completes a
+    /// character.
     const MAX_GROWTH: usize = 8;
 
     pub fn new(encoding: Encoding, bytes: &'a [u8]) -> Self {

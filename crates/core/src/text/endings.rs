@@ -53,23 +53,23 @@ pub(super) fn are_mixed(text: &[u8]) -> bool {
     has_crlf(text) && crlf_positions(text).count() != lines::newlines(text)
 }
 
-/// `text`, which has LF ends, with `ending` in the place of each.
+/// `text`, which has LF endings, with `ending` in the place of each.
 pub(super) fn with_ending(text: &[u8], ending: &[u8]) -> Vec<u8> {
     let mut adapted = Vec::with_capacity(text.len() + lines::newlines(text));
     lines::split(text).for_each(|line| push_line(&mut adapted, line, ending));
     adapted
 }
 
-/// The text with CRLF, or else LF, in the place of either.
+/// The text with every LF or CRLF turned into CRLF if `crlf` is set, and into LF otherwise.
 pub fn with_line_ends(text: &[u8], crlf: bool) -> Vec<u8> {
-    with_ending(&to_lf(text), if crlf { b"\r\n" } else { b"\n" })
+    with_ending(&to_lf(text), if crlf { CRLF } else { LF })
 }
 
 /// Chooses the endings of new lines for replacements in one text, taken in order.
 pub(super) struct Endings<'a> {
     text: &'a [u8],
-    /// The end of the line last looked at, and its ending. Without it, many replacements in
-    /// one long line would each search for the same ending.
+    /// Caches where the last line that was looked at ends, and its ending. Otherwise many
+    /// replacements in one long line would each search for the same ending.
     known: Option<(usize, &'static [u8])>,
 }
 
@@ -118,7 +118,8 @@ fn push_line(out: &mut Vec<u8>, line: &[u8], ending: &[u8]) {
     }
 }
 
-/// Where `old` has both kinds of ending, only a diff can tell which line keeps which.
+/// Gives the lines of `new` the mixed endings of `old`. It takes a diff to tell which line keeps
+/// which ending.
 fn follow_mixed(old: &[u8], new: &[u8]) -> Vec<u8> {
     let plain = to_lf(old);
     let mut old_endings = memchr_iter(b'\n', old)

@@ -39,7 +39,8 @@ impl From<Extent> for [[usize; 2]; 2] {
     }
 }
 
-/// Counts the lines of `regions`, which hold whole lines and between which the texts are equal.
+/// Turns `regions` from bytes into line numbers. They must hold whole lines, and the texts must be
+/// equal between them.
 pub(super) fn in_lines(
     old: &[u8],
     new: &[u8],
@@ -62,18 +63,19 @@ pub(super) fn around(old: &[u8], new: &[u8], spans: &[Span]) -> Vec<Extent> {
     in_lines(old, new, span::whole_lines(old, new, spans))
 }
 
-/// The runs of lines that differ between two texts with LF ends.
+/// The runs of lines that differ between two texts with LF endings.
 pub(super) fn between(old: &[u8], new: &[u8]) -> Vec<Extent> {
     in_lines(old, new, Comparer::new(old, new).all())
 }
 
-/// Whether two ranges share a line. An empty range is a gap, which touches the lines around it
-/// only if it lies between two of them, or touches the same gap.
+/// Whether two ranges of lines overlap. An empty range is the gap between two lines. It overlaps a
+/// range that has both of those lines, and it overlaps the same gap.
 pub fn touches(a: &Range<usize>, b: &Range<usize>) -> bool {
     a == b || (a.start < b.end && b.start < a.end)
 }
 
-/// The lines of the old text that became `lines` of the new text through `changes`.
+/// Maps `lines` of the new text back through `changes`, to the lines of the old text that they came
+/// from.
 pub fn trace_back(changes: &[Extent], lines: &Range<usize>) -> Range<usize> {
     let map = |at: usize, inside: fn(&Extent) -> usize| {
         let passed = changes.partition_point(|it| it.new.end <= at);
@@ -87,8 +89,8 @@ pub fn trace_back(changes: &[Extent], lines: &Range<usize>) -> Range<usize> {
     start..map(lines.end, |change| change.old.end).max(start)
 }
 
-/// What became of `lines` of the old text through `changes`, without the lines that were only
-/// inserted among or after them.
+/// Maps `lines` of the old text through `changes` to the new text. Lines that were only inserted
+/// among or after them are left out, so the result may have several ranges.
 pub fn follow(changes: &[Extent], lines: &Range<usize>) -> Vec<Range<usize>> {
     let first = changes.partition_point(|it| it.old.end < lines.start).saturating_sub(1);
     let near = &changes[first..changes.partition_point(|it| it.old.start <= lines.end)];

@@ -1,4 +1,5 @@
-//! The matching tiers, each as a way to rewrite text so that what it ignores is gone.
+//! The matching tiers. Each one *folds* text, which means rewriting it so that the differences
+//! which the tier ignores are gone.
 
 use std::collections::BTreeSet;
 use std::ops::Range;
@@ -10,7 +11,7 @@ use super::{lines, unicode};
 /// How loosely text is matched. Each tier also ignores what the ones before it ignore.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Tier {
-    /// Only CRLF and LF are equal.
+    /// The bytes must be the same, except that CRLF equals LF.
     Exact,
     TrailingSpace,
     Typography,
@@ -23,7 +24,8 @@ impl Tier {
     pub const ALL: [Tier; 5] =
         [Tier::Exact, Tier::TrailingSpace, Tier::Typography, Tier::Unicode, Tier::Indentation];
 
-    /// How a match in this tier differs from an exact one, to follow the word "matched".
+    /// How a match in this tier differs from an exact one. In a message it follows the word
+    /// "matched".
     pub fn allowance(self) -> Option<&'static str> {
         match self {
             Tier::Exact => None,
@@ -35,7 +37,8 @@ impl Tier {
     }
 }
 
-/// The ASCII twin of the typographic character with which `text` starts, and its length.
+/// If `text` starts with a typographic quote, dash or space, gives the ASCII character that it is
+/// read as (its twin) and its length in bytes.
 fn ascii_twin(text: &[u8]) -> Option<(u8, usize)> {
     let len = match text.first()? {
         0xC2 => 2,
@@ -52,7 +55,8 @@ fn ascii_twin(text: &[u8]) -> Option<(u8, usize)> {
     Some((twin, len))
 }
 
-/// `text` without what sets look-alike names apart: Unicode form, quote style and letter case.
+/// Folds `text` so that names which differ only in Unicode form, quote style or letter case become
+/// equal.
 pub fn loosely(text: &str) -> Vec<u8> {
     let mut folded = Folded::default();
     let folding = Folding { tier: Tier::Unicode, typography: true, decomposes: true };
@@ -64,7 +68,8 @@ pub fn loosely(text: &str) -> Vec<u8> {
 #[derive(Clone, Copy)]
 pub(super) struct Folding {
     pub tier: Tier,
-    /// Off where the encoding is unknown, since bytes outside ASCII may be anything there.
+    /// Whether typographic characters are read as ASCII. They are not if the encoding is unknown,
+    /// since bytes outside ASCII could then mean anything.
     pub typography: bool,
     /// Whether text is put into Unicode's decomposed form, which ASCII old text does not need.
     pub decomposes: bool,
@@ -112,11 +117,12 @@ impl Folding {
     }
 }
 
-/// Folded text, with the way back to positions in its source.
+/// Folded text that can map its positions back to those in its source.
 #[derive(Default)]
 pub(super) struct Folded {
     pub bytes: Vec<u8>,
-    /// Pairs of a folded and a source position, from which on the two run in step.
+    /// Pairs of a folded position and a source position. From one pair to the next, both advance
+    /// together.
     marks: Vec<(usize, usize)>,
 }
 

@@ -1,4 +1,5 @@
-//! The last matching tier: how the caller's indentation relates to the file's.
+//! The loosest matching tier, which compares the caller's indentation with the file's and adapts
+//! the new text to the file.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -44,7 +45,8 @@ pub(super) fn corresponds(old: &[u8], matched: &[u8]) -> bool {
 
 /// Whether the first indented line of `text` starts with a tab.
 fn uses_tabs(text: &[u8]) -> Option<bool> {
-    // One space is the inside of a block comment more often than a level.
+    // An indentation of one space is usually the inside of a block comment, and not a level of
+    // nesting.
     let mut levels = indents(text).filter(|indent| !matches!(indent, [] | [b' ']));
     levels.next().map(|indent| indent[0] == b'\t')
 }
@@ -95,7 +97,8 @@ impl Style {
 
     fn try_reindent(&self, old: &[u8], new: &[u8], matched: &[u8]) -> Option<Vec<u8>> {
         let tabs = uses_tabs(matched).or(self.tabs).or(uses_tabs(new)) == Some(true);
-        // Lines of one depth fit any tab width. The side that uses spaces then shows the step.
+        // If all lines have the same depth, any tab width fits. The side that is indented with
+        // spaces then shows how wide a level is.
         let step = match tabs {
             true => space_step(new),
             false => self.space_step,
@@ -104,7 +107,8 @@ impl Style {
             .into_iter()
             .filter_map(|width| Some((width, shift(old, matched, width)?)))
             .min_by_key(|&(width, shift)| (step != Some(width) || width == 8, shift != 0))?;
-        // Depths that occur in the match keep its very bytes, such as tabs and then alignment.
+        // A depth that occurs in the match gets exactly the bytes that it has there, such as tabs
+        // followed by spaces for alignment.
         let known: BTreeMap<_, _> = pairs(old, matched).collect();
 
         let mut shifted = Vec::with_capacity(new.len());

@@ -9,7 +9,8 @@ use super::endings::to_lf;
 /// How many characters one message names.
 const LISTED: usize = 4;
 
-/// Says which invisible characters only one of `old` and the `closest` lines of the file has.
+/// A sentence that names the invisible characters which `old` has and the `closest` lines of the
+/// file lack, and one for the reverse.
 pub(super) fn characters(old: &[u8], closest: &[u8]) -> String {
     let (given, own) = (invisible_in(old), invisible_in(&to_lf(closest)));
     let sentence = |has: &str, lacks: &str, only: Vec<&char>| {

@@ -1,7 +1,8 @@
 //! After a loose match, gives the new text the file's own bytes wherever it repeats the old text.
 //!
-//! The caller wrote `'it's'` where the file has `'it’s'`, and meant to change something else. So
-//! repeated lines, and the common start and end of changed lines, are taken from the file.
+//! Suppose the caller wrote `it's` where the file has `it’s`, and meant to change something else.
+//! The apostrophe should stay. So repeated lines, and the common start and end of changed lines,
+//! are taken from the file. A *cluster* here is a character together with its accents.
 
 use std::ops::Range;
 use std::slice;
@@ -21,7 +22,7 @@ const PAIRING_DISTANCE: usize = 8;
 pub(super) const NOTICE: &str = "Where an edit repeats its old text, the file keeps its own quotes, \
     spaces and line endings. Set `verbatim` to store the new text as it is.";
 
-/// The texts of one loose match. All but `matched` have LF ends.
+/// The texts involved in one loose match. All but `matched` have LF line endings.
 pub(super) struct LooseMatch<'a> {
     pub folding: Folding,
     pub old: &'a [u8],
@@ -42,7 +43,7 @@ struct NewLine<'a> {
 }
 
 impl<'a> LooseMatch<'a> {
-    /// The text to store, with LF ends and as many lines as `new`.
+    /// The text to store, with LF endings and as many lines as `new`.
     pub fn keep_repeated(&self) -> Vec<u8> {
         let matched = to_lf(self.matched);
         let [old, new, indented, mut matched] = [self.old, self.new, self.indented, &matched]
@@ -51,7 +52,8 @@ impl<'a> LooseMatch<'a> {
         let [ended_old, ended_new] = [self.old, self.new].map(|text| [text, b"\n"].concat());
         let changes = Comparer::new(&ended_old, &ended_new).all();
 
-        // A diff does not show that a line was moved or copied.
+        // A diff does not show that a line was moved or copied, so such lines are looked up by
+        // their text.
         let mut own_lines = HashMap::default();
         for (old, own) in old.iter().zip(&matched) {
             own_lines.entry(old.trim_ascii()).or_insert((*old, *own));
@@ -82,7 +84,8 @@ impl<'a> LooseMatch<'a> {
         }
         stored.extend(matched[next_old..].iter().map(|line| line.to_vec()));
 
-        // The last line goes on in the file, so another line's trailing spaces would not trail.
+        // The match may end in the middle of a line of the file. Trailing spaces kept from another
+        // line would then end up inside that line.
         if let (Some(last), Some(given)) = (stored.last_mut(), new.last())
             && old.last() != Some(given)
         {
@@ -92,7 +95,8 @@ impl<'a> LooseMatch<'a> {
         stored.join(&b'\n')
     }
 
-    /// A line's indentation if this tier ignores it, its clusters, and its trailing whitespace.
+    /// Splits a line into its indentation (if this tier ignores that), its clusters, and its
+    /// trailing whitespace.
     fn parts<'l>(&self, line: &'l [u8]) -> (&'l [u8], Vec<&'l str>, &'l [u8]) {
         let (body, trailing) = line.split_at(self.folding.trim_end(line).len());
         let indented = self.folding.tier == Tier::Indentation;
@@ -146,7 +150,8 @@ impl<'a> LooseMatch<'a> {
         let line = &mut candidates[last];
         let end = line.stored.len() - tail;
         line.stored[end..].copy_from_slice(&own[changed.end..]);
-        // Between changes at both ends of a line, an ASCII apostrophe could end a string.
+        // Apostrophes inside the changed part stay typographic too, because an ASCII one could end
+        // a string literal.
         let apostrophes = apostrophes(&old[changed.clone()], &own[changed.clone()]);
         for at in (if first == last { head } else { 0 }) + 1..end.saturating_sub(1) {
             let neighbours = [line.given[at - 1], line.given[at + 1]];
@@ -154,7 +159,8 @@ impl<'a> LooseMatch<'a> {
                 line.stored[at] = "’";
             }
         }
-        // This quote's partner is outside the line and stays, so it has to stay too.
+        // The other quote of this pair is on another line and stays typographic, so this one must
+        // too.
         if let Some(lone) = unpaired.filter(|at| first == last && changed.contains(at)) {
             let mut places = (head..end).filter(|at| line.given[*at] == old[lone]);
             if let (Some(only), None) = (places.next(), places.next()) {
@@ -164,7 +170,7 @@ impl<'a> LooseMatch<'a> {
     }
 }
 
-/// The new lines of a block that may stand for its old line `index`.
+/// The lines of `new` that may be the changed form of line `index` of `old`.
 fn counterparts(index: usize, old: &[&[u8]], new: &[&[u8]]) -> Range<usize> {
     let centre = index * new.len() / old.len();
     let near =
@@ -183,7 +189,8 @@ fn counterparts(index: usize, old: &[&[u8]], new: &[&[u8]]) -> Range<usize> {
     best.map_or(0..0, |at| at..at + 1)
 }
 
-/// The apostrophes in the words of `old` that the file has as `’`, each by its neighbours.
+/// Finds the apostrophes inside words of `old` that the file has as `’`. Each is identified by the
+/// letter before it and the letter after it.
 fn apostrophes<'l>(old: &[&'l str], own: &[&str]) -> HashSet<[&'l str; 2]> {
     let is_letter = |cluster: &str| cluster.starts_with(char::is_alphabetic);
     let found = old.windows(3).zip(own.windows(3)).filter(|(old, own)| {
@@ -192,7 +199,8 @@ fn apostrophes<'l>(old: &[&'l str], own: &[&str]) -> HashSet<[&'l str; 2]> {
     found.map(|(old, _)| [old[0], old[2]]).collect()
 }
 
-/// The typographic quotes of a line that pair up, inner pairs first, and a double one that does not.
+/// The positions of a line's typographic quotes: the pairs, inner ones first, and a double quote
+/// that has no partner on the line, if there is one.
 fn quotes(line: &[&str]) -> (Vec<(usize, usize)>, Option<usize>) {
     let (mut pairs, mut double, mut single, mut stray) = (Vec::new(), None, None, None);
     for (at, cluster) in line.iter().enumerate() {

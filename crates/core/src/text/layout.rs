@@ -3,13 +3,13 @@
 use super::compare::Comparer;
 use super::{Span, lines};
 
-/// What formatters add and remove besides whitespace. Operators are not among it.
+/// The characters besides whitespace that formatters add and remove. Operators are not among them.
 const PUNCTUATION: &[u8] = b",;(){}'\"\\";
 
 /// One line, as far as formatting is concerned.
 struct Line {
     len: usize,
-    /// All of it that is neither whitespace nor such punctuation.
+    /// The line without its whitespace and without such punctuation.
     words: Vec<u8>,
     /// How many parentheses and braces it opens, and how many double quotes it has.
     counts: [isize; 3],
@@ -30,7 +30,8 @@ impl Line {
 /// The change from `old` to `new`, in spans of whole lines.
 #[derive(Default)]
 pub struct Parts {
-    /// The smallest parts that are formatting only, and that can each be made without the others.
+    /// The parts that only change formatting. Each is as small as it can be while it can still be
+    /// made without the others.
     pub formatting: Vec<Span>,
     /// All the rest.
     pub content: Vec<Span>,
@@ -66,7 +67,8 @@ pub fn parts(old: &[u8], new: &[u8]) -> Parts {
     parts
 }
 
-/// Removes the formatting with which the sides start, and gives the bytes of each part of it.
+/// Removes the lines at the start of both sides that differ only in formatting. For each such part,
+/// it gives the number of bytes on each side.
 fn peel(sides: &mut [Vec<Line>; 2]) -> Vec<[usize; 2]> {
     let (mut done, mut lengths) = ([0, 0], Vec::new());
     while let Some(counts) = first_part([&sides[0][done[0]..], &sides[1][done[1]..]]) {
@@ -78,8 +80,8 @@ fn peel(sides: &mut [Vec<Line>; 2]) -> Vec<[usize; 2]> {
     lengths
 }
 
-/// The fewest first lines of both sides that have the same words. They must leave the same brackets
-/// and quotes open, or making one part without the next would break the code.
+/// Counts the fewest lines at the start of each side that have the same words. They must leave the
+/// same brackets and quotes open, or making one part without the next would break the code.
 fn first_part(sides: [&[Line]; 2]) -> Option<[usize; 2]> {
     let (mut taken, mut words, mut open) = ([0, 0], [Vec::<u8>::new(), Vec::new()], [0; 3]);
     loop {
@@ -104,13 +106,13 @@ fn first_part(sides: [&[Line]; 2]) -> Option<[usize; 2]> {
     }
 }
 
-/// Takes back in `text` those `parts` of the change from `old` to `new` whose lines it still has.
-/// Gives the outcome, and the spans from `text` to it.
+/// Undoes `parts` of the change from `old` to `new` in `text`, a later state of the file. It skips
+/// parts whose lines have changed since. Returns the new bytes, and the spans from `text` to them.
 pub fn take_back([old, new]: [&[u8]; 2], parts: &[Span], text: &[u8]) -> (Vec<u8>, Vec<Span>) {
     let later = Comparer::new(new, text).all();
     let (mut bytes, mut spans, mut copied) = (Vec::new(), Vec::new(), 0);
     for part in parts {
-        // A part with no lines rests on both its neighbours.
+        // A part that only removed lines needs the lines on both sides of it to be unchanged.
         let reach = usize::from(part.new.is_empty());
         let passed = later.partition_point(|it| it.old.end + reach <= part.new.start);
         if later.get(passed).is_some_and(|it| it.old.start < part.new.end + reach) {

@@ -1,4 +1,4 @@
-//! Finding lines in bytes. Only LF ends a line; a CR before it is part of the ending.
+//! Finding lines in bytes. Only LF endings a line; a CR before it is part of the ending.
 
 use std::ops::Range;
 
@@ -98,7 +98,7 @@ pub(super) fn numbered(text: &[u8], number: usize) -> Option<Range<usize>> {
     (start < text.len()).then(|| start..end_of(text, start))
 }
 
-/// A text with a table of its lines, which count from 1. Line 0 and the line after the last are
+/// A text with an index of its lines, which count from 1. Line 0 and the line after the last are
 /// empty, and stand for the start and the end of the text.
 pub(super) struct Table<'a> {
     pub text: &'a [u8],

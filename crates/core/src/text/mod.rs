@@ -1,7 +1,9 @@
 //! Text logic: bytes in, bytes out, no I/O.
 //!
-//! Every `&[u8]` in the public functions is a file's bytes as they are on disk, with its BOM,
-//! line endings and encoding.
+//! Every `&[u8]` in the public functions is a file's bytes as they are on disk, with its BOM, line
+//! endings and encoding. Two words are used throughout. A *tier* is one level of looseness in
+//! matching old text: exact first, then ignoring trailing spaces, and so on. A *span* is a range of
+//! the old bytes together with the range of the new bytes that replaced it.
 //!
 //! | module | job |
 //! | --- | --- |
@@ -57,8 +59,7 @@ mod write;
 
 pub use compare::spans;
 pub use diff::{DiffSide, diff};
-pub use document::changed_lines;
-pub use document::{Edited, Options, decode};
+pub use document::{Edited, Options, changed_lines, decode};
 pub use edit::{Against, Edit, edit};
 pub use encoding::{Encoding, encode};
 pub use endings::with_line_ends;

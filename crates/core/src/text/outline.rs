@@ -1,5 +1,5 @@
-//! The blocks of a text, as far as indentation shows them. It knows no language, only habits that
-//! most languages share.
+//! Finds the blocks of a text by their indentation. It knows no particular language, only habits
+//! that most languages share. A block's *header* is the line that opens it, such as `fn main() {`.
 
 use super::lines;
 
@@ -27,7 +27,8 @@ fn is_section(line: &[u8]) -> bool {
     matches!(line.trim_ascii_end(), [b'[', .., b']'])
 }
 
-/// How deep a line lies. A section's name is above the unindented lines that follow it.
+/// How deeply a line is nested. A section's name is at level 0, so that it is the header of the
+/// unindented lines after it.
 pub(super) fn level(line: &[u8]) -> usize {
     if is_section(line) { 0 } else { depth(line) + 1 }
 }
@@ -47,14 +48,14 @@ pub(super) fn is_decorator(line: &[u8]) -> bool {
     openers.iter().any(|opener| text.starts_with(opener)) || matches!(text, [b'[', .., b']'])
 }
 
-/// Whether a line goes on with the statement above it.
+/// Whether a line continues the statement above it, as `else` does.
 pub(super) fn continues_statement(line: &[u8]) -> bool {
     let starts: [&[u8]; 6] = [b"else", b"elif", b"except", b"catch", b"finally", b"}"];
     let mut words = line.trim_ascii().split(|byte| b" :({".contains(byte));
     words.next().is_some_and(|first| starts.contains(&first))
 }
 
-/// Where the block ends that the line at `start` heads.
+/// The end of the block whose header starts at `start`.
 pub(super) fn end_of_block(text: &[u8], start: usize) -> usize {
     let mut rest = lines::split(&text[start..]);
     let header = rest.next().unwrap_or_default();
@@ -62,7 +63,7 @@ pub(super) fn end_of_block(text: &[u8], start: usize) -> usize {
     start + header.len() + inside.map(<[u8]>::len).sum::<usize>()
 }
 
-/// A digest of the lines that head the blocks around position `at`, as far as they are near.
+/// A hash of the headers of the blocks around position `at`. It looks back only a limited distance.
 pub(super) fn digest(text: &[u8], at: usize) -> [u8; 4] {
     const LOOKBACK_BYTES: usize = 16 << 10;
     let above = &text[at.saturating_sub(LOOKBACK_BYTES)..at];
@@ -80,11 +81,11 @@ pub(super) fn digest(text: &[u8], at: usize) -> [u8; 4] {
     std::array::from_fn(|index| hash.as_bytes()[index])
 }
 
-/// For each line, the lines that head the blocks around it.
+/// For each line, the headers of the blocks around it.
 pub(super) struct Outline {
-    /// By line number: the last statement at or above it that may head a block, or 0.
+    /// For each line number, the last statement at or above it that could be a header, or 0.
     latest: Vec<u32>,
-    /// By the line number of a statement: its level, and the statement that heads its block.
+    /// For each statement's line number, its level and the line number of its header.
     parents: Vec<(u32, u32)>,
 }
 
@@ -104,8 +105,8 @@ impl Outline {
         outline
     }
 
-    /// The numbers of the lines that would head a line of this `level` which came right before
-    /// line `number`, innermost first.
+    /// Supposes that a line of this `level` is inserted before line `number`, and gives the line
+    /// numbers of its headers, innermost first.
     pub fn headers(&self, number: usize, level: usize) -> impl Iterator<Item = usize> {
         let latest = self.latest[number - 1] as usize;
         std::iter::successors(Some(latest), |line| Some(self.parents[*line].1 as usize))

@@ -30,11 +30,12 @@ pub struct PageRequest {
 /// Some lines of a file.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Page {
-    /// The text, with no BOM and with LF ends.
+    /// The text, with no BOM and with LF endings.
     pub content: String,
-    /// The lines given up to their end, from 1. A cut line is not among them.
+    /// The numbers, from 1, of the lines that the page has up to their end. A line that was cut is
+    /// not among them.
     pub seen: Range<u64>,
-    /// Whether `content` is only a piece of one line, which goes on.
+    /// Whether `content` is only part of one line, and the rest of that line did not fit.
     pub cut: bool,
     /// How many lines the file has.
     pub total_lines: u64,
@@ -43,9 +44,11 @@ pub struct Page {
 }
 
 impl Page {
-    /// Shortens the page to the lines that `shown` has too. Line ends and a BOM do not count.
+    /// Shortens the page to the lines at its start that `shown` has too. Line endings and a BOM are
+    /// ignored.
     pub fn keep_shown(&mut self, shown: &str) {
-        // Some tools drop the last line's end, so an empty last line has to be there without it.
+        // Some tools drop the last line's ending. `split` still yields that line, even if it is
+        // empty.
         let shown = shown.strip_prefix('\u{feff}').unwrap_or(shown).split('\n');
         let pairs = self.content.split_inclusive('\n').zip(shown);
         let ends = ['\r', '\n'];
@@ -63,7 +66,8 @@ impl Page {
             let label = if is_numbered { json_len(&format!("{number}\t")) } else { 0 };
             let Some(left) = room.checked_sub(label + json_len(line)) else {
                 if end == 0 {
-                    // At least one character, so that a reader always gets on.
+                    // The page keeps at least one character, so that a reader always makes
+                    // progress.
                     let fitting = json_prefix(line, room.saturating_sub(label)).len();
                     end = fitting.max(line.ceil_char_boundary(1));
                     if end == line.len() {
@@ -118,7 +122,8 @@ pub struct Pager {
     piece: String,
     lossy: bool,
     collector: Collector,
-    /// While there has been a CR and no LF: the page as it is if CR is the line ending.
+    /// A second page that takes CR as the line ending. It exists only while the file has had a CR
+    /// and no LF.
     by_cr: Option<Collector>,
 }
 
@@ -257,8 +262,8 @@ impl Collector {
         text.len()
     }
 
-    /// Adds the `count` whole lines of `text` if none needs a look of its own, and returns how
-    /// many bytes that took.
+    /// Adds the `count` whole lines of `text` in one step, if they all fit and have no CR. Returns
+    /// how many bytes it added.
     fn append_at_once(&mut self, text: &str, count: u64) -> usize {
         let whole = &text[..lines::start_of(text.as_bytes(), text.len())];
         let fits = self.content.len() + whole.len() <= self.max_bytes()
@@ -276,7 +281,8 @@ impl Collector {
     fn append(&mut self, part: &str) {
         let body = part.strip_suffix('\n');
         let text = body.unwrap_or(part);
-        // One byte too many may be the CR of a line ending, so keep enough to tell.
+        // A line that is one byte too long may end in a CR, which is dropped. So this keeps two
+        // more bytes, to tell the cases apart.
         let room = (self.max_bytes().saturating_add(2)).saturating_sub(self.content.len());
         self.content.push_str(&text[..text.ceil_char_boundary(room)]);
         if text.len() >= room {

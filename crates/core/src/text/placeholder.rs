@@ -10,11 +10,11 @@ use super::{Refusal, Span, lines, span};
 /// A longer comment says more than that something was left out.
 const MAX_LEN: usize = 100;
 
-/// Words that point at the text which is not shown.
+/// Words that refer to the code which was left out.
 const POINTERS: &str = "rest remaining remainder existing previous other original same";
-/// Words that say that it is not shown, or stays as it is.
+/// Words that say that the code was left out, or stays as it is.
 const OMISSIONS: &str = "unchanged omitted elided truncated snip snipped unmodified brevity";
-/// What it is that is not shown.
+/// Words for the kind of code that was left out.
 const SUBJECTS: &str = "code file function functions method methods class classes implementation \
     implementations content contents imports logic lines tests body module config configuration \
     fields properties members definitions cases routes styles setup component script document";
@@ -31,7 +31,8 @@ pub fn refuse(old: &[u8], new: &[u8], spans: &[Span]) -> Result<(), Refusal> {
     let code = |text| lines::split(text).filter(|line| is_code(line)).count();
     let lost = changes.iter().map(|change| code(&old[change.old.clone()])).sum::<usize>()
         > changes.iter().map(|change| code(&new[change.new.clone()])).sum();
-    // A comment that was only moved or spaced differently stands for nothing new.
+    // A comment that the file already had is no placeholder, even if it was moved or spaced
+    // differently.
     let unspaced =
         |line: &[u8]| Vec::from_iter(line.iter().copied().filter(|it| !it.is_ascii_whitespace()));
     let removed_lines = changes.iter().flat_map(|change| lines::split(&old[change.old.clone()]));
@@ -42,8 +43,8 @@ pub fn refuse(old: &[u8], new: &[u8], spans: &[Span]) -> Result<(), Refusal> {
         let is_new = |line: &&[u8]| is_placeholder(line) && !known.contains(&unspaced(line));
         if let Some(line) = lines::split(added).find(is_new).filter(|_| lost || code(removed) > 2) {
             return Err(Refusal::Invalid(format!(
-                "The new text has `{}` in the place of lines that it removes. A comment does not \
-                 keep them. Write them out, or replace only the lines that change. If the comment \
+                "The new text has `{}` in place of lines that it removes, so those would be \
+                 lost. Write them out, or replace only the lines that change. If the comment \
                  is really meant, set `verbatim`.",
                 excerpt(line.trim_ascii())
             )));
@@ -112,7 +113,8 @@ fn says_omitted(text: &str) -> bool {
     if has_ellipsis(text) {
         return omission || (pointer && (subject || others <= 1));
     }
-    // Without dots, "Other methods" is a heading, and "the rest of the buffer" a real remark.
+    // Without dots the test is stricter, because "Other methods" is a heading and "the rest of the
+    // buffer" is a real remark.
     let text = text.to_ascii_lowercase();
     let stays =
         ["rest of", "the same", "as before", "code here"].iter().any(|it| text.contains(it));

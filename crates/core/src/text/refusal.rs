@@ -63,7 +63,7 @@ pub enum Refusal {
 }
 
 impl Refusal {
-    /// One refusal that also tells of `other`, where both are about a hunk's place.
+    /// Appends the message of `other`. Both refusals must be about hunks that could not be placed.
     pub(super) fn and(mut self, other: Refusal) -> Refusal {
         if let Refusal::NoMatch { message, .. } | Refusal::Ambiguous { message, .. } = &mut self {
             *message += &format!("\n{other}");

@@ -1,8 +1,9 @@
-//! Finding old text in a file, through the tiers, in linear time.
+//! Finds old text in a file in linear time, trying each matching tier in turn.
 //!
-//! The file is never folded as a whole. A piece of the old text that every match must hold as
-//! it is, the anchor, is searched for in the file's own bytes, and only the lines around its
-//! occurrences are folded and searched.
+//! A loose tier compares *folded* text, which is rewritten so that what the tier ignores is gone.
+//! Folding a whole file would be slow. So the search first looks for an *anchor*, a piece of the
+//! old text that every match must contain unchanged. It then folds and searches only a window of
+//! lines around each occurrence.
 
 use std::cell::OnceCell;
 use std::ops::Range;
@@ -22,16 +23,16 @@ pub(super) const LISTED_MATCHES: usize = 10;
 /// The least that one window advances, so that dense anchors do not make tiny windows.
 const MIN_STRIDE: usize = 256;
 
-/// What a match must be besides equal text.
+/// Where a match may start and end.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Shape {
     Anywhere,
-    /// For a patch, which cannot say that a line has no ending: the file's last line matches
-    /// with or without one.
+    /// A patch matches whole lines. It cannot always say that a line has no ending, so the file's
+    /// last line matches with or without one.
     WholeLines,
 }
 
-/// Old text, with LF ends, prepared for one tier.
+/// Old text, with LF endings, prepared for one tier.
 pub(super) struct Pattern<'a> {
     old: &'a [u8],
     folding: Folding,
@@ -41,8 +42,8 @@ pub(super) struct Pattern<'a> {
     /// Whether the old text can be searched for as it is, with no folding.
     literal: bool,
     folded: Finder<'a>,
-    /// Whitespace at the end of the old text. It is trailing only where the file's line ends
-    /// too; elsewhere it must be there.
+    /// The whitespace at the end of the old text. It can be ignored only if the file's line ends
+    /// there too. In the middle of a line, the file must have it.
     tail: Vec<u8>,
     anchor: Range<usize>,
 }
@@ -54,12 +55,11 @@ pub(super) struct Found<'a> {
     pub first: Vec<Range<usize>>,
     /// All matches that do not overlap, if they are known without another search.
     pub all: Option<Vec<Range<usize>>>,
-    /// How the file is indented around the first match that needed to know.
+    /// How the file is indented. It is measured once, around the first match that needs it.
     style: OnceCell<Style>,
 }
 
-/// Looks for `old` in `text`, a part or a later state of `document`, until it has `wanted`
-/// matches.
+/// Finds up to `wanted` matches of `old` in `text`, which is a part or a later state of `document`.
 pub(super) fn find<'a>(
     document: &Document,
     text: &[u8],
@@ -132,8 +132,9 @@ impl Found<'_> {
         matches.filter(|it| it.start < line.end && line.start < it.end).take(2).collect()
     }
 
-    /// What takes the place of the loose match `text[matched]`: `new` with the file's indentation
-    /// and, unless it is `verbatim`, with the file's own bytes where it repeats the old text.
+    /// The replacement for the loose match `text[matched]`. It is `new` with the file's
+    /// indentation. Unless `verbatim` is set, it also keeps the file's own bytes wherever `new`
+    /// repeats the old text.
     pub fn fit(
         &self,
         subject: Subject,
@@ -167,7 +168,7 @@ impl Found<'_> {
         Some(format!("The old text of {subject} matched {allowance}{consequence}."))
     }
 
-    /// Refuses several matches, which were found in `text[from..]`.
+    /// Refuses the edit or hunk if it has several matches. Their positions count from `from`.
     pub fn require_one(&self, subject: Subject, text: &[u8], from: usize) -> Result<(), Refusal> {
         if self.first.len() == 1 {
             return Ok(());
@@ -251,7 +252,8 @@ impl<'a> Pattern<'a> {
         Some(())
     }
 
-    /// Takes the longest piece of the folded old text that cannot have been folded in `text`.
+    /// Chooses the anchor: the longest piece of the folded old text that `text` can only have with
+    /// exactly the same bytes.
     fn choose_anchor(&mut self, text: &[u8]) {
         let twins = self.folding.twins_in(text);
         let needle = self.folded.needle();
@@ -259,7 +261,7 @@ impl<'a> Pattern<'a> {
         let mut start = 0;
         for piece in needle.split(|byte| *byte == b'\n' || twins.contains(byte) || may_differ(byte))
         {
-            // A letter before a mark may be one character with it in the file.
+            // The file may have a letter and the accent after it as one character.
             let is_marked = needle.get(start + piece.len()).is_some_and(may_differ);
             let len = piece.len().saturating_sub(usize::from(is_marked));
             if len > self.anchor.len() {
@@ -273,7 +275,8 @@ impl<'a> Pattern<'a> {
         self.folding.tier
     }
 
-    /// The matches in `text` in order: all of them, or only those that follow one another.
+    /// The matches in `text`, in order. Unless `overlapping` is set, each starts after the one
+    /// before has ended.
     pub fn matches<'m>(&'m self, text: &'m [u8], overlapping: bool) -> Matches<'m> {
         let needle = self.folded.needle();
         Matches {
@@ -297,7 +300,8 @@ pub(super) struct Matches<'a> {
     overlapping: bool,
     anchor: Option<Finder<'a>>,
     window: Folded,
-    /// Where the search goes on: in the window, or in the text for a literal pattern.
+    /// Where the search continues. It is a position in the window, or in the text for a literal
+    /// pattern.
     cursor: usize,
     /// Matches that start before this position belong to the current window or an earlier one.
     searched: usize,

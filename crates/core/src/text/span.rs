@@ -49,7 +49,7 @@ impl Span {
         }
     }
 
-    /// Drops the whole characters with which both sides start and end.
+    /// Drops what both sides have in common at their start and end, without splitting a character.
     pub(super) fn trimmed(&self, old: &[u8], new: &[u8]) -> Span {
         let (old, new) = self.of(old, new);
         let head = common_prefix(old, new);
@@ -82,8 +82,9 @@ pub(super) fn common_suffix(a: &[u8], b: &[u8]) -> usize {
 
 /// Adds `span` to the end of a list.
 ///
-/// A very long list joins spans that are closer than a span is large, so that millions of
-/// replacements take no more memory to describe than the file has bytes.
+/// Once the list is very long, two spans are joined if the gap between them is smaller than a
+/// `Span` value. That way millions of replacements take no more memory to describe than the file
+/// has bytes.
 pub(super) fn push(spans: &mut Vec<Span>, span: Span) {
     const EXACT_SPANS: usize = 1 << 16;
     let joined_gap = if spans.len() < EXACT_SPANS { 0 } else { size_of::<Span>() };
@@ -98,7 +99,7 @@ pub(super) fn push(spans: &mut Vec<Span>, span: Span) {
 pub(super) fn compose(first: &[Span], second: &[Span]) -> Vec<Span> {
     let mut composed = Vec::with_capacity(first.len() + second.len());
     let (mut first, mut second) = (first.iter().peekable(), second.iter().peekable());
-    // The latest positions known to correspond: in B and A, and in B and C.
+    // The last pair of positions known to correspond in B and A, and the last such pair in B and C.
     let (mut to_a, mut to_c) = ((0, 0), (0, 0));
     let map = |(in_b, other): (usize, usize), at: usize| other + (at - in_b);
     loop {
@@ -148,7 +149,8 @@ pub(super) fn whole_lines(old: &[u8], new: &[u8], spans: &[Span]) -> impl Iterat
     })
 }
 
-/// Where position `at` of the old text is in the new text. One inside a span goes to its start.
+/// Where position `at` of the old text is in the new text. A position inside a span maps to the
+/// start of that span.
 pub(super) fn map(spans: impl IntoIterator<Item = Span>, at: usize) -> usize {
     match spans.into_iter().take_while(|span| span.old.start <= at).last() {
         Some(span) if at < span.old.end => span.new.start,

@@ -8,15 +8,16 @@ use super::endings::{Endings, to_lf};
 use super::span::{self, Span};
 use super::{Refusal, compare, lines};
 
-/// More than one call has edits. Only a `replace_all` passes it, and its matches are then told
-/// by their differences alone.
+/// The most replacements that are listed in full. This is above the default limit on a call's
+/// edits, so it is a `replace_all` that exceeds it. The change is then described only by its spans.
 const MAX_REPLACED: usize = 1 << 14;
 
 /// A changed text, and where it differs from the one it was made from.
 pub(super) struct Spliced {
     pub text: Vec<u8>,
     pub spans: Vec<Span>,
-    /// The replacements in full, with the bytes that they only repeat. `None` if they are many.
+    /// The whole ranges that were replaced, including bytes that came out the same. This is `None`
+    /// if there are too many.
     pub replaced: Option<Vec<Span>>,
 }
 
@@ -84,8 +85,9 @@ pub(super) type Sink<'a> = &'a mut dyn FnMut(Range<usize>, &[u8]);
 
 /// Applies what `replacements` passes to its sink.
 ///
-/// It is called twice, first to measure, so that the result is refused before it is allocated,
-/// or else allocated once, and the replacements need not be stored.
+/// `replacements` is called twice, and the first call only measures the result. That way a result
+/// that is too large is refused before it is allocated, any other is allocated once, and the
+/// replacements need not be stored.
 pub(super) fn splice(
     old: &[u8],
     max_len: usize,
@@ -119,7 +121,7 @@ pub(super) struct LineEnds {
     pub as_given: bool,
     /// The last line of the result has an ending.
     pub final_newline: bool,
-    /// The last new line ends in a lone CR instead.
+    /// The last new line ends in a lone CR, and has no newline.
     pub final_cr: bool,
 }
 

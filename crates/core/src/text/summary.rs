@@ -1,4 +1,4 @@
-//! Views of a change for those who did not make it: its lines, and its hunks.
+//! Summaries of a change for other sessions: which lines it touched, and what it did to them.
 
 use memchr::memchr;
 
@@ -14,7 +14,8 @@ pub fn touched_lines(
     spans: &[Span],
     encoding: Option<Encoding>,
 ) -> Vec<Extent> {
-    // Where each LF byte ends a line, the spans need only be counted.
+    // In most files each LF byte ends a line, so the line numbers can be counted without decoding
+    // or comparing the texts.
     let is_plain = |bytes: &[u8]| {
         let start = &bytes[..bytes.len().min(4096)];
         memchr(0, start).is_none()
@@ -37,7 +38,8 @@ pub fn changed_sides(old: &[u8], new: &[u8], spans: &[Span], max_len: usize) -> 
     sides
 }
 
-/// The `wanted` runs of lines that differ, each with its `-` and `+` lines. Long lines are cut.
+/// The runs of lines that differ and that `wanted` accepts, each with its `-` and `+` lines. Long
+/// lines are cut.
 pub fn hunks(
     old: &[u8],
     new: &[u8],

@@ -5,7 +5,8 @@ use super::endings::{Endings, has_crlf};
 use super::splice::Spliced;
 use super::{Refusal, encode, lines, placeholder};
 
-/// From this many lines on, a file that becomes one line has probably had its breaks escaped.
+/// If a file had at least this many lines and becomes one line, its line breaks were probably
+/// escaped by mistake.
 const MANY_LINES: usize = 3;
 
 /// Replaces the text of `old` by `content`, keeping its BOM and encoding.
@@ -50,8 +51,8 @@ pub fn write(old: &[u8], content: &str, options: Options) -> Result<Edited, Refu
         && lines::count(before) >= MANY_LINES
     {
         edited.notices.push(format!(
-            "The file had {} lines, and is now one line in which a backslash and an `n` follow \
-             each other again and again. If those were meant as line breaks, write it again.",
+            "The file had {} lines, and is now one line with many pairs of a backslash and an \
+             `n`. If those were meant as line breaks, write it again.",
             lines::count(before)
         ));
     }

@@ -13,8 +13,8 @@ pub struct DiffSide<'a> {
     pub bytes: &'a [u8],
     /// The mode as git has it: `0o100644`, `0o100755` or `0o120000`.
     pub mode: u32,
-    /// The path starts at the top of the work tree, and not at the current folder. git takes it so
-    /// only under a `diff --git` line.
+    /// Whether the path starts at the top of the work tree, and not at the current folder. git
+    /// reads it that way only after a `diff --git` line.
     pub from_top: bool,
 }
 
@@ -55,7 +55,8 @@ impl Header {
     /// The whole diff when the content did not change.
     pub fn alone(mut self) -> String {
         if !self.extended.is_empty() {
-            // Or git would take the `---` line of a diff that follows as part of this header.
+            // Without an empty line, git would take the `---` line of a following diff as part of
+            // this header.
             self.extended.push('\n');
         }
         self.extended

@@ -57,7 +57,8 @@ pub fn diff(
     String::from_utf8(out).unwrap_or_else(|it| String::from_utf8_lossy(it.as_bytes()).into_owned())
 }
 
-/// The bytes themselves for UTF-8, where git needs the BOM too; otherwise the decoded text.
+/// The text to show in a diff. UTF-8 is left as it is, since git needs the BOM too. Other encodings
+/// are decoded.
 fn readable(bytes: &[u8], named: Option<Encoding>) -> Cow<'_, [u8]> {
     match Encoding::of_file(bytes, named) {
         (Some(encoding), bom_len) if encoding != Encoding::UTF_8 => {

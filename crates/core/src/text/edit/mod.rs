@@ -80,7 +80,8 @@ pub(super) type Numbered<'a> = (usize, &'a Edit);
 /// look at the position only with [`Against::Original`].
 pub(super) type Filter<'a> = &'a dyn Fn(usize, usize) -> bool;
 
-/// As [`edit`] for some edits of a call, and only the matches that `filter` accepts.
+/// Like [`edit`], but makes only some edits of a call, and replaces only the matches that `filter`
+/// accepts.
 pub(super) fn edit_where(
     old: &[u8],
     edits: &[Numbered],

@@ -53,7 +53,7 @@ pub(super) struct Round<'a> {
 pub(super) struct Located<'a> {
     subject: Subject,
     new: Cow<'a, [u8]>,
-    /// Absent for empty old text.
+    /// This is `None` if the old text is empty.
     pub found: Option<Found<'a>>,
     /// Whether there were several matches, so that the edit's line number had to choose one.
     pub by_line: bool,
@@ -77,7 +77,8 @@ impl Round<'_> {
         if !self.settings.verbatim {
             Refusal::check_no_nul(&edit.new_string)?;
         }
-        // A text with no line ending has none to pass on, so the caller's own are kept.
+        // New lines normally take the file's line endings. If it has none yet, the caller's are
+        // kept.
         let new = match edit.new_string.contains('\r') && self.text.contains(&b'\n') {
             true if !self.settings.exact_endings => self.settings.document.as_lf(&edit.new_string),
             _ => Cow::Borrowed(edit.new_string.as_bytes()),
@@ -124,7 +125,7 @@ impl Round<'_> {
     fn no_match(&self, subject: Subject, old: &[u8]) -> Refusal {
         let place = match self.earlier {
             None => "the file",
-            Some(_) => "the text that the edits before it leave (none was applied)",
+            Some(_) => "the file as the earlier edits would leave it (no edit was applied)",
         };
         let mut problem = format!("The old text of {subject} is not in {place}.");
         if old.ends_with(b"\n") && !lines::is_boundary(self.text, self.text.len()) {
@@ -143,7 +144,8 @@ impl Round<'_> {
         all.filter(|place| (self.settings.filter)(edit.subject.number(), place.start))
     }
 
-    /// Passes on the replacements of all edits in the order of the text.
+    /// Gives `sink` the replacements of all edits, in the order of the text. Refuses any that
+    /// overlap.
     pub fn replace(&self, edits: &[Located], sink: Sink) -> Result<(), Refusal> {
         let mut places: Vec<_> = edits.iter().map(|edit| self.places(edit)).collect();
         let mut next_of = |index: usize| {
@@ -172,7 +174,8 @@ impl Round<'_> {
                 sink(start..end, &new);
                 continue;
             }
-            // Where endings are mixed, the match's last line has to take its own along.
+            // If the matched lines have mixed endings, the replacement includes the ending of the
+            // last one, so that it stays with its line.
             let free_until = queue.peek().map_or(self.text.len(), |Reverse(next)| next.0);
             let line_end = match &self.text[end..free_until.max(end)] {
                 [b'\r', b'\n', ..] => end + 2,

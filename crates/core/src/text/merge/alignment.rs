@@ -1,4 +1,4 @@
-//! Which lines of an old text are which lines of a new one, also after moves and copies.
+//! Matches the lines of an old text with those of a new one, even after moves and copies.
 //!
 //! A *landmark* is a line that each text has exactly once. A *segment* is the run of equal lines
 //! around a landmark. A line that many functions share may lie in two segments, one reaching it
@@ -12,7 +12,8 @@ use foldhash::{HashMap, HashMapExt};
 use crate::text::lines::Table;
 use crate::text::outline::{self, Outline};
 
-/// How often both texts are searched for lines that no segment holds. This keeps a merge linear.
+/// The most searches of both texts for lines that are in no segment. The limit keeps a merge's time
+/// linear.
 const MAX_SEARCHES: usize = 64;
 /// Lines that a text has more often than this are not searched for.
 const MAX_TWINS: u32 = 4096;
@@ -30,7 +31,7 @@ pub(super) fn shifted(lines: &Range<usize>, shift: Shift) -> Range<usize> {
     lines.start.wrapping_add_signed(shift)..lines.end.wrapping_add_signed(shift)
 }
 
-/// What is known about all lines with one text.
+/// What is known about all lines that have the same content.
 #[derive(Clone, Copy, Default)]
 struct Census {
     /// How often the old and the new text have it.
@@ -54,7 +55,7 @@ pub(super) struct Alignment<'a> {
     /// The segments as lines of the old text and of the new, each list sorted by landmark.
     segments: [Vec<Segment>; 2],
     outlines: OnceCell<[Outline; 2]>,
-    /// By name, how many more block headers the new text has than the old.
+    /// For each name, how many more block headers with it the new text has than the old.
     names: OnceCell<HashMap<Vec<u8>, isize>>,
     searches: Cell<usize>,
 }
@@ -125,18 +126,18 @@ impl<'a> Alignment<'a> {
             .map(|segment| segment.shift)
     }
 
-    /// Where segments say that the old lines `window` are now.
+    /// How far the old lines `window` have moved, according to each segment that holds them.
     pub fn candidates(&self, window: &Range<usize>) -> Vec<Shift> {
         self.covering(OLD, window.clone()).collect()
     }
 
-    /// Where segments say that the new lines `window` were.
+    /// How far the new lines `window` have moved, according to each segment that holds them.
     pub fn origins(&self, window: Range<usize>) -> impl Iterator<Item = Shift> {
         self.covering(NEW, window)
     }
 
-    /// Finds lines that no segment holds, if the block of their line `probe` has them exactly once
-    /// in each text.
+    /// Finds old lines that are in no segment. In each text, they must occur exactly once in the
+    /// block of their line `probe`.
     pub fn search(&self, window: &Range<usize>, probe: usize) -> Option<Shift> {
         let is_plausible = window.start > 0
             && window.end <= self.old.end()
@@ -163,9 +164,10 @@ impl<'a> Alignment<'a> {
         !lines.any(|line| self.is_landmark(NEW, line))
     }
 
-    /// Whether the old lines `window`, if they are at `shift` now, are parted from the nearest
-    /// landmarks in the block of their line `probe`. They may then be the equal lines of another
-    /// entry in a list, whose name is no header but a line beside them.
+    /// Whether moving the old lines `window` by `shift` would separate them from the nearest
+    /// landmarks in the block of their line `probe`. If so, they may have been confused with the
+    /// equal lines of another entry in a list. Such an entry has no header, and only a line nearby
+    /// identifies it.
     pub fn has_left_its_neighbours(
         &self,
         window: &Range<usize>,
@@ -174,7 +176,8 @@ impl<'a> Alignment<'a> {
     ) -> bool {
         let level = outline::level(self.old.line(probe));
         let header = self.headers(OLD, probe.max(1), level).next().unwrap_or(0);
-        // These say by themselves where they are. The edges of the text are empty lines.
+        // A definition identifies itself and its body, and so do the edges of the text, which are
+        // empty lines.
         let is_known = |line: usize| outline::is_definition(self.old.line(line));
         if self.old.line(probe).is_empty() || is_known(probe) || is_known(header) {
             return false;
@@ -198,7 +201,8 @@ impl<'a> Alignment<'a> {
         self.ids[OLD].get(old).is_some_and(|id| Some(id) == self.ids[NEW].get(new))
     }
 
-    /// Whether a line like `old` has gone, and one like `new` has come.
+    /// Whether line `old` may have been replaced by line `new`: the new text has fewer copies of
+    /// the first, and more of the second.
     pub fn is_replaced(&self, old: usize, new: usize) -> bool {
         let (old, new) = (self.census(OLD, old).counts, self.census(NEW, new).counts);
         old[OLD] > old[NEW] && new[NEW] > new[OLD]
@@ -212,8 +216,9 @@ impl<'a> Alignment<'a> {
             || self.is_same_block(old, new, outline::level(line))
     }
 
-    /// A definition that each text has once is the same one in whatever block it has been moved
-    /// to. In a new block, or beside a new namesake, it may be a copy.
+    /// Whether a line is a definition that each text has once. It is then the same one, wherever it
+    /// has been moved. That does not hold inside a new block or beside a new definition of the same
+    /// name, where it may be a copy.
     fn names_itself(&self, old: usize, new: usize) -> bool {
         let line = self.old.line(old);
         let was_there = |header: usize| self.census(NEW, header).counts[OLD] > 0;
@@ -228,8 +233,9 @@ impl<'a> Alignment<'a> {
         self.outlines.get_or_init(|| texts.map(Outline::of))[side].headers(line, level)
     }
 
-    /// Whether a line of this `level` would lie in the same blocks before the `old` line as
-    /// before the `new` one. A block stays the same when its first line is changed.
+    /// Whether a line of this `level` would be in the same blocks if it were inserted before line
+    /// `old` of the old text or before line `new` of the new one. A block whose header was edited
+    /// still counts as the same.
     pub fn is_same_block(&self, old: usize, new: usize, level: usize) -> bool {
         let [mut olds, mut news] = [(OLD, old), (NEW, new)]
             .map(|(side, line)| self.headers(side, line, level).take(JUDGED_DEPTH));
@@ -247,7 +253,8 @@ impl<'a> Alignment<'a> {
         }
     }
 
-    /// Definitions with one first line, as for several platforms, differ in the attribute above.
+    /// Whether two headers are the same. Equal headers, such as one function's for several
+    /// platforms, are told apart by the attribute above them.
     fn is_same_header(&self, old: usize, new: usize) -> bool {
         let is_decorated = outline::is_decorator(self.old.line(old - 1));
         let has_twins = self.census(OLD, old).counts != [1, 1];
@@ -255,8 +262,8 @@ impl<'a> Alignment<'a> {
         self.is_equal(old, new) && !(has_twins && is_decorated && differs_above)
     }
 
-    /// Whether the header `old` was changed into `new`. It was not if its name lives on elsewhere,
-    /// or if `new` may as well head a copy of this block or of a look-alike.
+    /// Whether the header `old` was edited to become `new`. It was not if the old name still exists
+    /// elsewhere, or if `new` could just as well be the header of a copy or of a similar block.
     fn is_renamed(&self, old: usize, new: usize) -> bool {
         let [old_name, new_name] = [self.old.line(old), self.new.line(new)].map(name);
         if !self.is_replaced(old, new) || old_name == new_name {
@@ -294,7 +301,7 @@ impl<'a> Alignment<'a> {
     }
 }
 
-/// The first statements in the block that line `header` heads.
+/// The first statements of the block whose header is line `header`.
 fn block(text: &Table, header: usize) -> Vec<usize> {
     let lines = (header + 1..text.end()).take(JUDGED_LINES);
     let statements = lines.filter(|line| outline::is_statement(text.line(*line)));
@@ -302,7 +309,7 @@ fn block(text: &Table, header: usize) -> Vec<usize> {
     statements.take_while(|line| level(*line) > level(header)).collect()
 }
 
-/// What is left of a header when its parameters and its spacing change.
+/// The part of a header that stays the same when its parameters or its spacing change.
 fn name(header: &[u8]) -> Vec<u8> {
     let mut name = Vec::new();
     for byte in header.iter().filter(|byte| !byte.is_ascii_whitespace()) {

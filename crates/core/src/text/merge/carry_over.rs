@@ -1,12 +1,13 @@
-//! Makes a change that a file has had in an older text of that file too.
+//! Applies a change that was made to a file to an older text of that file too. After an undo, this
+//! updates the text that a session has read.
 
 use memchr::memchr;
 
 use super::merge;
 use crate::text::{Extent, Span, span, spans};
 
-/// `view` with the change from `before` to `after`, apart from changes to lines that it lacks.
-/// `None` if the change has no certain place there.
+/// Applies the change from `before` to `after` to `view`, leaving out changes to lines that `view`
+/// lacks. It gives `None` if it is not certain where the change goes.
 pub fn carry_over([before, after]: [&[u8]; 2], matched: &[Extent], view: &[u8]) -> Option<Vec<u8>> {
     if let Ok(merged) = merge(before, after, matched, view, None) {
         return Some(merged.bytes);

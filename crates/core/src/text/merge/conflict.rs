@@ -15,17 +15,17 @@ const SHOWN_LINES: usize = 20;
 /// Why a part of a change has no certain place.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Cause {
-    /// The lines that it changes or rests on are different now.
-    #[error("the lines that this call changes or rests on are different now")]
+    /// The lines that it changes or depends on are different now.
+    #[error("the lines that this call changes or depends on are different now")]
     Changed,
-    /// Something was inserted there that cannot stand beside it.
+    /// Someone else inserted lines there, and the two changes could interfere.
     #[error("something was inserted at the same place, and the two do not combine safely")]
     Inserted,
-    /// Moves, copies or repeated lines leave more than one reading.
-    #[error("lines were moved, copied or removed, so this call's place is not certain")]
+    /// After moves or copies, or among repeated lines, it could belong in more than one place.
+    #[error("lines were moved, copied or removed, so it is unclear where this change belongs")]
     Unclear,
-    /// A line number chose its place, and means another now.
-    #[error("the line number that this call gives means another place now")]
+    /// Its line number points to another place now.
+    #[error("the line number in this call now points to another place")]
     Renumbered,
     /// The file is binary, or the two changes disagree on its encoding or line endings.
     #[error("the file is binary, or the changes disagree on its encoding or line endings")]

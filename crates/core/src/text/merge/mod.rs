@@ -1,7 +1,12 @@
-//! Makes a change in a file that has changed since, so that it lands in the code it was made in.
+//! Applies a change to a file that has changed since its author read it, so that it lands in the
+//! same code that it was written for.
 //!
-//! A line diff of the two texts cannot say where that code went: it pairs up the look-alike lines
-//! of moved and copied functions. So each run of changed lines is looked for on its own, and any
+//! A merge has three texts. The *base* is what the author read, *ours* is the base with the
+//! author's change, and *theirs* is the file as it is now. A *run* is a group of adjacent lines
+//! that our change replaces.
+//!
+//! A line diff of the base and theirs cannot say where some code went, because it pairs up the
+//! similar lines of moved and copied functions. So each run is searched for on its own, and any
 //! doubt about its place is a conflict.
 //!
 //! | module | job |

@@ -20,7 +20,7 @@ pub(super) struct Placer<'a> {
     pub given_lines: Vec<&'a GivenLine>,
 }
 
-/// Which neighbours an insertion has to stay with.
+/// Whether an insertion has to stay next to the line above it, and next to the line below it.
 #[derive(Clone, Copy)]
 struct Sides {
     above: bool,
@@ -44,7 +44,8 @@ impl Placer<'_> {
         Ok(at)
     }
 
-    /// Finds the lines `matched` by an edit, or else the run's `own` among them.
+    /// Finds how far a run has moved. It looks for all the lines that its edit `matched`, and if
+    /// those have changed, for only the run's `own` lines.
     fn locate(
         &self,
         matched: Option<Range<usize>>,
@@ -60,7 +61,8 @@ impl Placer<'_> {
         if is_astray { Err(Cause::Unclear) } else { Ok(shift) }
     }
 
-    /// Finds `window`, if it is still there, in the same code as its line `probe` was.
+    /// Finds the lines `window` of the base in their text. Line `probe` of the window must still be
+    /// in the same blocks.
     fn locate_window(&self, window: &Range<usize>, probe: usize) -> Result<Shift, Cause> {
         let alignment = &self.alignment;
         let mut shifts = alignment.candidates(window);
@@ -70,7 +72,8 @@ impl Placer<'_> {
             [shift] => shift,
             _ => return Err(Cause::Unclear),
         };
-        // What was found may be the twin of lines that have been deleted.
+        // The base may have had these lines twice. If ours were deleted, what was found is the
+        // other copy.
         let found = probe.wrapping_add_signed(shift);
         let is_rival = |other: Shift| {
             other != shift && alignment.is_same_line(found.wrapping_add_signed(-other), found)
@@ -93,7 +96,8 @@ impl Placer<'_> {
         let above = self.locate(wide.as_ref().map(|it| it.start..gap), narrow.start..gap, first);
         let below = self.locate(wide.as_ref().map(|it| gap..it.end), gap..narrow.end, last);
         let (above, below) = (above.map(moved), below.map(moved));
-        // What they inserted here may head a block, and so hide the neighbour from `locate`.
+        // Their insertion may open a new block. `locate` then misses the line below, as that is now
+        // inside the block.
         let anywhere = |window: Range<usize>| {
             let shifts = self.alignment.candidates(&window);
             (shifts.len() == 1).then(|| moved(shifts[0]))
@@ -122,7 +126,8 @@ impl Placer<'_> {
         }
     }
 
-    /// Both inserted at one place. Theirs came first, unless that would change what either means.
+    /// Places our insertion where they have inserted lines too. Theirs stay first, and it is a
+    /// conflict if the two could interfere.
     fn beside_their_insertion(&self, run: &Run, inserted: Range<usize>) -> Result<usize, Cause> {
         let theirs = self.alignment.new.slice(self.alignment.new.filled(inserted.clone()));
         let ours = self.ours.slice(self.ours.filled(run.new.clone()));
@@ -149,7 +154,8 @@ impl Placer<'_> {
         if collide { Err(Cause::Inserted) } else { Ok(inserted.end) }
     }
 
-    /// The lines around an insertion have come apart, or those on one side are gone.
+    /// Places an insertion whose neighbours are no longer adjacent, or one of whose neighbours is
+    /// gone.
     fn beside_one_neighbour(
         &self,
         run: &Run,
@@ -157,12 +163,14 @@ impl Placer<'_> {
         below: Result<usize, Cause>,
     ) -> Result<usize, Cause> {
         let (alignment, gap, needs) = (&self.alignment, run.old.start, self.sides(run));
-        // A neighbour that was only reworded still has its own neighbour.
+        // A neighbour counts as reworded, and not as removed, if the line beyond it is still the
+        // same.
         let is_reworded = |old: usize, new: usize, step: isize| {
             alignment.is_replaced(old, new)
                 && alignment.is_equal(old.wrapping_add_signed(step), new.wrapping_add_signed(step))
         };
-        // The first line of a block is checked as that, however it has been rewritten.
+        // If the line above is the header of the insertion's block, it may have been rewritten in
+        // any way. The caller checks that the block is the same.
         let heads_it = outline::level(alignment.old.line(gap - 1))
             < outline::level(self.ours.line(run.new.start));
         let at = match (above, below) {
@@ -192,8 +200,8 @@ impl Placer<'_> {
         if is_there_already { Err(Cause::Inserted) } else { Ok(at) }
     }
 
-    /// An insertion belongs with the lines that its edit matched, and with those that no blank
-    /// line or step in the indentation parts it from.
+    /// An insertion belongs with the lines that its edit matched. It also belongs with a neighbour,
+    /// unless a blank line or a change of indentation separates them.
     fn sides(&self, run: &Run) -> Sides {
         let (base, ours, gap) = (self.alignment.old, self.ours, run.old.start);
         let last_added = ours.line(run.new.end - 1);
@@ -214,7 +222,8 @@ impl Placer<'_> {
         }
     }
 
-    /// Their new lines next to a run must not end up in other code because of it.
+    /// Refuses a run that would move lines which they added next to it into another block, or would
+    /// come between their decorator and its item.
     fn check_neighbours(&self, run: &Run, at: usize) -> Result<(), Cause> {
         let (base, theirs) = (self.alignment.old, self.alignment.new);
         let below = next_level(theirs, at + (run.reach.end - run.old.start));

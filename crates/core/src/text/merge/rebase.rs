@@ -41,11 +41,12 @@ pub struct Rebased {
 /// Why a change was not carried over.
 #[derive(Debug)]
 pub enum Unmerged {
-    /// It is wrong whatever happened to the file.
+    /// The change would be refused even if the file had not changed.
     Refused(Refusal),
-    /// It collides with what happened.
+    /// The change collides with another one.
     Conflict(Conflict),
-    /// It rests on text that came since, and may not mean what its author thinks.
+    /// The change matches text that was added after the read, so it may not do what its author
+    /// intended.
     Unseen,
 }
 
@@ -116,7 +117,8 @@ fn numbered<T>(items: &[T]) -> Vec<(usize, &T)> {
     (1..).zip(items).collect()
 }
 
-/// The two texts of a call, while its edits are made in both.
+/// The state of a call whose edits are made in two texts: the file, and the *view*. The view is
+/// what the author read, with the call's edits so far.
 struct Rebase<'a> {
     seen: &'a [u8],
     options: Options,
@@ -125,11 +127,12 @@ struct Rebase<'a> {
     /// The change to `current` so far.
     outcome: Option<Edited>,
     notices: Vec<String>,
-    /// In the lines of `seen`.
+    /// The collisions so far, as line numbers in `seen`.
     failures: Failures,
 }
 
-/// The view and the file with LF ends, each after an LF so that whole lines can be searched for.
+/// The view and the file, with LF line endings. Each starts with an extra LF, so that a search for
+/// whole lines also finds the first line.
 struct Texts([Vec<u8>; 2]);
 
 impl Texts {
@@ -221,7 +224,8 @@ impl Rebase<'_> {
         if seen.iter().all(replaces_all) {
             self.replace_all(&seen)?;
         } else if seen.iter().any(|it| replaces_all(it) && has_more(it)) {
-            // The new matches could overlap the other edits, which only a fresh look can rule out.
+            // The new matches could overlap the other edits, so the caller has to read the file
+            // again.
             return Err(Unmerged::Unseen);
         } else {
             self.merge(self.edit(&self.view, &seen, Against::Original)?);
@@ -249,8 +253,9 @@ impl Rebase<'_> {
         Ok(())
     }
 
-    /// Old text that only the file has exactly may still be meant for lines of the view that it
-    /// matches loosely. If those are still there, nothing says which of the two it is.
+    /// Old text may match exactly in the file and only loosely in the view. If the file still has
+    /// those loosely matching lines too, the caller could mean either place, so this notes a
+    /// conflict.
     fn rule_out_loose_match(
         &mut self,
         texts: &Texts,
@@ -262,7 +267,7 @@ impl Rebase<'_> {
         let Some(found) = search::find(&document, &view[1..], &old, shape, 1) else {
             return Ok(());
         };
-        // The view starts with an LF, so these take in the one before the first line.
+        // The view starts with an extra LF, so this range includes the LF before its first line.
         let Range { start, end } = found.first[0];
         let rival = lines::start_of(view, start + 1) - 1..lines::end_of(view, end);
         if memmem::find(file, &view[rival.clone()]).is_some() {
@@ -282,7 +287,8 @@ impl Rebase<'_> {
         for &(number, edit) in edits {
             let choice = replace_all::choose(edit, &view, &file);
             let choice = choice.map_err(|changed| failures.extend(changed)).unwrap_or_default();
-            // One with no match to replace goes to the view too, and is refused there.
+            // An edit that has no match at all is also tried on the view, so that it is refused
+            // there.
             seen.extend((choice.was_seen || choice.starts.is_empty()).then_some((number, edit)));
             notices.extend(choice.notice(number));
             choices.push((number, choice.starts));
@@ -315,7 +321,7 @@ impl Rebase<'_> {
         self.view = ours.bytes.into();
     }
 
-    /// Takes in a change to the file.
+    /// Adds a change of the file to the outcome.
     fn land(&mut self, mut edited: Edited) {
         self.notices.append(&mut edited.notices);
         self.outcome = Some(match self.outcome {
@@ -324,7 +330,7 @@ impl Rebase<'_> {
         });
     }
 
-    /// Takes in a change to text that only the file has.
+    /// Adds a change to text that the caller has not read, and says so in a notice.
     fn land_unread(&mut self, edited: Edited) {
         const NOTICE: &str =
             "Some of the old text was not in what you read. It was found in the file as it is now.";

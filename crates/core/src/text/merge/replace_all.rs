@@ -21,7 +21,8 @@ pub(super) struct Choice {
     pub starts: Vec<usize>,
     /// How many of them arrived since the read.
     arrived: usize,
-    /// How many matches that arrived are left, as they are inside a word or inside the new text.
+    /// How many new matches are not replaced, because they are inside a longer word or inside the
+    /// new text.
     left: usize,
     /// Whether the text that was read has a match.
     pub was_seen: bool,
@@ -33,7 +34,7 @@ impl Choice {
         let Choice { arrived, left, .. } = self;
         let left_alone = match left {
             0 => String::new(),
-            _ => format!(" {left} more are inside a longer word or the new text, and were left."),
+            _ => format!(" It skipped {left} that are inside a longer word or the new text."),
         };
         (arrived + left > 0).then(|| {
             format!(
@@ -50,7 +51,8 @@ struct MatchedLines {
     matches: Vec<Range<usize>>,
 }
 
-/// Fails with the lines that matched in `seen` and are different `now`.
+/// Chooses the matches to replace. If lines that matched in `seen` are different `now`, it fails
+/// with those lines.
 pub(super) fn choose(edit: &Edit, seen: &Document, now: &Document) -> Result<Choice, Failures> {
     let (old, new) = (now.as_lf(&edit.old_string), now.as_lf(&edit.new_string));
     let seen_lines = matched_lines(seen, &old);

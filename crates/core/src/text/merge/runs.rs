@@ -15,9 +15,9 @@ pub(super) const NEARBY: usize = 32;
 pub(super) struct Run {
     pub old: Range<usize>,
     pub new: Range<usize>,
-    /// The lines that must be intact for the run to mean what it meant. Besides `old`, those are
-    /// repeated lines among which it may really have been made, and lines that it gives another
-    /// header.
+    /// The lines that must be unchanged for the run to keep its meaning. Besides `old`, these are
+    /// repeated lines among which the change could equally have been made, and lines whose header
+    /// the run changes.
     pub reach: Range<usize>,
     /// The lines that its edit or hunk matched.
     pub matched: Option<Range<usize>>,
@@ -75,8 +75,9 @@ fn within(
     runs
 }
 
-/// The lines that one side has more of could as well have come or gone further up or down, for as
-/// long as the lines there repeat them. This notes how far, and picks the likeliest place.
+/// Turns a change into a run. Next to repeated lines, an insertion or a removal could be moved up
+/// or down and give the same text. This records how far it could move, and picks the likeliest
+/// place.
 fn settled(base: &Table, ours: &Table, Extent { old, new }: Extent, room: Range<usize>) -> Run {
     let (text, longer) = if new.len() > old.len() { (ours, &new) } else { (base, &old) };
     let surplus = old.len().abs_diff(new.len());
@@ -101,7 +102,8 @@ pub(super) fn union(a: &Range<usize>, b: &Range<usize>) -> Range<usize> {
     a.start.min(b.start)..a.end.max(b.end)
 }
 
-/// People add and remove whole paragraphs, which start at their outermost line.
+/// Scores a place for an insertion or a removal. People add and remove whole paragraphs, which
+/// start with their least indented line.
 fn neatness(text: &Table, lines: Range<usize>) -> impl Ord + use<> {
     let is_break = |below: usize| text.is_blank(below - 1) || text.is_blank(below);
     let first = lines.clone().take(NEARBY).find(|line| !text.is_blank(*line));
@@ -110,8 +112,9 @@ fn neatness(text: &Table, lines: Range<usize>) -> impl Ord + use<> {
     (breaks, outline::has_words(first), Reverse(outline::depth(first)))
 }
 
-/// Swapping two alike functions changes only their first lines, as a diff sees it, and the bodies
-/// get another header. Such a run depends on the whole body, and takes in the runs there.
+/// Widens each run that gives the lines below it another header. For example, a diff shows the swap
+/// of two similar functions as a change of their first lines only. Such a run depends on the whole
+/// body, and absorbs the runs inside it.
 fn with_adopted_lines(base: &Table, ours: &Table, runs: Vec<Run>) -> Vec<Run> {
     let alignment = LazyCell::new(|| Alignment::new(base, ours));
     let mut runs = runs.into_iter().peekable();

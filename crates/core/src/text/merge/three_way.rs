@@ -1,4 +1,4 @@
-//! Merges a base, our text and theirs: the lines, and the way the file is stored.
+//! A three-way merge of the lines of a file, and of its BOM and line endings.
 
 use std::borrow::Cow;
 
@@ -45,7 +45,8 @@ pub(super) fn try_merge(
     let open = |bytes| Document::open(bytes, encoding).map_err(|_| format());
     let documents = [open(base)?, open(ours)?, open(theirs)?];
     let [base_file, our_file, their_file] = &documents;
-    // Mixed endings follow no rule that could be merged, so each counts as a part of its line.
+    // Mixed line endings follow no rule that could be merged, so each ending counts as part of its
+    // line.
     let as_given = endings::are_mixed(base_file.text()) || endings::are_mixed(our_file.text());
     if as_given && documents.iter().any(Document::ends_lines_with_cr) {
         return Err(format());
@@ -138,7 +139,7 @@ fn store(
     Some(Edited::between(theirs, [bom, &body].concat()))
 }
 
-/// The value that keeps what either side changed, unless both changed it differently.
+/// Merges a single value. It gives `None` if both sides changed it in different ways.
 fn merged_property<T: PartialEq>([base, ours, theirs]: [T; 3]) -> Option<T> {
     if ours == base { Some(theirs) } else { (theirs == base || theirs == ours).then_some(ours) }
 }

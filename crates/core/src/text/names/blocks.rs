@@ -6,6 +6,7 @@ use memchr::memrchr;
 
 use super::keywords::{Keyword, keyword, without_modifiers};
 use super::tokens::{is_word, split};
+use crate::text::lines;
 
 /// How far back a block's first line is looked for.
 const MAX_BLOCK: usize = 32 << 10;
@@ -15,7 +16,7 @@ const MAX_BLOCK: usize = 32 << 10;
 pub(super) enum Block {
     /// The line is not indented.
     Top,
-    /// Variants or constants, which may be bare words.
+    /// The block lists variants or constants, which may be bare words.
     Enum,
     /// Fields and methods, between braces.
     Members,
@@ -28,7 +29,8 @@ pub(super) enum Block {
     Other,
 }
 
-/// Remembers its last answer, so that asking about each line in order takes linear time.
+/// Finds the block around a line. It remembers its last answer, so that asking about each line in
+/// order takes linear time.
 pub(super) struct Blocks<'a> {
     text: &'a [u8],
     last: Option<(Range<usize>, (Block, bool))>,
@@ -75,13 +77,14 @@ impl<'a> Blocks<'a> {
     }
 }
 
-/// Where the scope of a variable that a line binds ends. A header binds for the lines under it.
+/// Where the scope of a variable that `line` introduces ends. If the line is a header, such as that
+/// of a function or a loop, the scope is the lines under it.
 ///
-/// A lesser indentation alone does not end it, as Python's variables outlive an `if`.
+/// Less indentation alone does not end the scope, because Python's variables outlive an `if`.
 pub(super) fn end_of_scope(text: &[u8], line: &Range<usize>, is_header: bool) -> usize {
     let depth = indentation(&text[line.clone()]) + usize::from(is_header);
     let ends = |line: &[u8]| match without_modifiers(&split(line)) {
-        // The end of parameters that take several lines.
+        // This closes a list of parameters that takes several lines, and not a block.
         [b"}", b")" | b":", .., b"{"] => false,
         [b"}" | b"end" | b"class", ..] => true,
         [first, ..] => keyword(first) == Some(Keyword::Function),
@@ -98,7 +101,7 @@ pub(super) fn end_of_scope(text: &[u8], line: &Range<usize>, is_header: bool) ->
 }
 
 fn indentation(line: &[u8]) -> usize {
-    line.iter().take_while(|&&byte| byte == b' ' || byte == b'\t').count()
+    lines::indentation(line).len()
 }
 
 fn opened_by(header: &[&[u8]], has_brace: bool) -> Block {

@@ -12,9 +12,10 @@ const MAX_PARAMETERS: usize = 600;
 pub(super) struct Definition<'a> {
     pub name: &'a [u8],
     pub is_local: bool,
-    /// A variable `i` or a local `id` is reused too often to mean the same thing twice.
+    /// Whether the name is as short as `i`, or as `id` for a local. Such names are reused so often
+    /// that two uses say nothing about each other.
     pub is_short: bool,
-    /// Many files may open it, like Ruby's outermost `module`.
+    /// Whether many files may define it, like Ruby's outermost `module`.
     pub is_namespace: bool,
 }
 
@@ -54,7 +55,8 @@ fn on_line<'a>(
     }
     let ((block, has_brace), has_modifier) = (blocks.around(line.start), tokens.len() < all.len());
     let tokens = match tokens {
-        // JavaScript marks private members so. Anywhere else it is a comment or a directive.
+        // JavaScript marks private members with `#`. Anywhere else it starts a comment or a
+        // directive.
         [b"#", rest @ ..] if block == Block::Members && rest.len() > 1 => rest,
         [b"#", ..] => return None,
         _ => tokens,
@@ -125,7 +127,7 @@ fn listed_after<'a>(first: &[u8], tokens: &[&'a [u8]]) -> Vec<&'a [u8]> {
     names
 }
 
-/// `fn name`, `class Name`, `let name`, `func (r T) name`.
+/// Finds a name after a keyword, as in `fn name`, `class Name`, `let name` or `func (r T) name`.
 fn after_keyword<'a>(tokens: &[&'a [u8]]) -> Found<'a> {
     let (first, mut rest) = tokens.split_first()?;
     let kind = keyword(first)?;
@@ -169,7 +171,7 @@ fn after_keyword<'a>(tokens: &[&'a [u8]]) -> Found<'a> {
     }
 }
 
-/// `name(parameters) {`, which only its body tells from a call.
+/// Finds a method of the form `name(parameters) {`. Only its body distinguishes it from a call.
 fn method<'a>(tokens: &[&'a [u8]], onwards: &[u8]) -> Found<'a> {
     let ([b"get" | b"set" | b"*", name, b"(", ..] | [name, b"(", ..]) = tokens else { return None };
     // C has loops that are macros, such as `LIST_FOREACH(item, list) {`.
@@ -183,7 +185,7 @@ fn method<'a>(tokens: &[&'a [u8]], onwards: &[u8]) -> Found<'a> {
         depth += i32::from(byte == b'(') - i32::from(byte == b')');
         depth == 0 && byte == b')'
     })?;
-    // Ruby's blocks look the same, but go on after the brace.
+    // A Ruby call with a block looks the same, but its line continues after the brace.
     let after = &onwards[close + 1..];
     let has_body = matches!(after.trim_ascii_start(), [b'{', b'\r' | b'\n' | b'}', ..] | [b'{'])
         || after.starts_with(b": ")
@@ -191,7 +193,8 @@ fn method<'a>(tokens: &[&'a [u8]], onwards: &[u8]) -> Found<'a> {
     has_body.then_some((name, Kind::Item))
 }
 
-/// `name = value`, `NAME: Type = value`, `self.name = value`, `name: function`.
+/// Finds a name that is assigned to, as in `name = value`, `NAME: Type = value`, `self.name =
+/// value` or `name: function`.
 fn assignment<'a>(tokens: &[&'a [u8]], must_declare: bool) -> Found<'a> {
     match tokens {
         [_, b"=", b"=" | b">" | b"~", ..] | [_, b".", _, b"=", b"=", ..] | [_, b":", b":", ..] => {
@@ -224,7 +227,8 @@ fn assignment<'a>(tokens: &[&'a [u8]], must_declare: bool) -> Found<'a> {
     }
 }
 
-/// A field, a variant or a method without a body, which only its block tells from other code.
+/// Finds a field, a variant or a method without a body. Only the block around it distinguishes it
+/// from other code.
 fn member<'a>(tokens: &[&'a [u8]], block: Block) -> Found<'a> {
     let is_member = match (block, tokens) {
         (_, [_, b"." | b"!", ..] | [_, b":", b":", ..]) => false,
@@ -242,8 +246,8 @@ fn member<'a>(tokens: &[&'a [u8]], block: Block) -> Found<'a> {
     (is_member && keyword(tokens[0]).is_none()).then(|| (tokens[0], Kind::Variable))
 }
 
-/// Whether brackets hold no parameters, but an aside in a sentence or the arguments of a call, as
-/// in Ruby's `puts name(1)`. `below` is the text after their line.
+/// Whether brackets hold a remark in a sentence or the arguments of a call, as in Ruby's `puts
+/// name(1)`, and not parameters. `below` is the text after their line.
 fn is_aside(tokens: &[&[u8]], below: &[u8]) -> bool {
     match after_brackets(tokens) {
         Some([b"," | b"." | b"do" | b"if" | b"unless", ..]) => true,

@@ -45,7 +45,7 @@ pub(super) fn keyword(word: &[u8]) -> Option<Keyword> {
     })
 }
 
-/// The tokens of a line, from the first that says what it defines.
+/// Skips modifiers such as `pub` and `static`, to reach the token that says what a line defines.
 pub(super) fn without_modifiers<'a, 'b>(mut tokens: &'a [&'b [u8]]) -> &'a [&'b [u8]] {
     loop {
         tokens = match tokens {

@@ -1,4 +1,5 @@
-//! The names that a text defines and uses, found by shape alone, so that any language works.
+//! Finds the names that a text defines and uses. It goes by the shape of each line and has no
+//! parser, so it works for any language.
 //!
 //! `tokens` splits a line, `definition` finds what it defines, with the help of `keywords` and
 //! `blocks`, and `usage` tells a use from a mention.
@@ -11,10 +12,10 @@ mod usage;
 
 use std::ops::Range;
 
-use memchr::{memchr, memmem, memrchr};
+use memchr::{memchr, memmem};
 use serde::{Deserialize, Serialize};
 
-use super::Span;
+use super::{Span, lines};
 use definition::Definition;
 use usage::Use;
 
@@ -50,7 +51,7 @@ pub fn removed(old: &[u8], new: &[u8], spans: &[Span]) -> Vec<Name> {
     let is_kept =
         |name, is_local| kept.contains(&(name, false)) || kept.contains(&(name, is_local));
     let mut names: Vec<Name> = Vec::new();
-    // A namespace outlives one of its files.
+    // Deleting a file does not remove a namespace, since other files may open it too.
     let counts = |found: &Definition| !(found.is_short || found.is_namespace && new.is_empty());
     for found in lost.filter(|found| counts(found) && !is_kept(found.name, found.is_local)) {
         let Ok(text) = str::from_utf8(found.name) else { continue };
@@ -92,7 +93,8 @@ pub fn first_use(text: &[u8], name: &Name) -> Option<usize> {
     if defines(text, name) {
         return None;
     }
-    // In its scope, a local or a parameter accounts for each bare `name`, but not for `value.name`.
+    // Inside the scope of a local variable or a parameter, a bare `name` refers to that, but
+    // `value.name` does not.
     let mut bound_until = 0;
     let line = lines_with(text, name).find(|line| {
         if line.start >= bound_until {
@@ -110,7 +112,7 @@ pub fn first_use(text: &[u8], name: &Name) -> Option<usize> {
             Use::Member => !is_local,
         })
     })?;
-    Some(memchr::memchr_iter(b'\n', &text[..line.start]).count() + 1)
+    Some(lines::newlines(&text[..line.start]) + 1)
 }
 
 fn definitions<'a>(text: &'a [u8], name: &str) -> impl Iterator<Item = Definition<'a>> {
@@ -119,8 +121,7 @@ fn definitions<'a>(text: &'a [u8], name: &str) -> impl Iterator<Item = Definitio
 
 /// The line around an offset, without its newline.
 fn line_at(text: &[u8], at: usize) -> Range<usize> {
-    let start = memrchr(b'\n', &text[..at]).map_or(0, |newline| newline + 1);
-    start..memchr(b'\n', &text[at..]).map_or(text.len(), |newline| at + newline)
+    lines::start_of(text, at)..memchr(b'\n', &text[at..]).map_or(text.len(), |newline| at + newline)
 }
 
 fn is_code(line: &[u8]) -> bool {

@@ -1,6 +1,6 @@
-//! Splits a line into words, strings and signs, and drops its comment.
+//! Splits a line into words, strings and punctuation, and drops its comment.
 
-/// The tokens of one line. A string is one token, with its quotes. A sign is one byte.
+/// The tokens of one line. A string is one token, with its quotes. So is each byte of punctuation.
 pub(super) fn split(line: &[u8]) -> Vec<&[u8]> {
     let mut tokens = Vec::with_capacity(32);
     let mut at = if line.starts_with("\u{feff}".as_bytes()) { 3 } else { 0 };

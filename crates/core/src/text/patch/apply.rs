@@ -27,7 +27,7 @@ pub fn apply(old: &[u8], hunks: &[Hunk], options: Options) -> Result<Edited, Ref
     apply_numbered(old, &Vec::from_iter((1..).zip(hunks)), options)
 }
 
-/// As [`apply`] for some hunks of a file, each with its number.
+/// Like [`apply`], but for only some hunks of a file. Each comes with its number in the patch.
 pub(in crate::text) fn apply_numbered(
     old: &[u8],
     hunks: &[(usize, &Hunk)],
@@ -42,7 +42,8 @@ pub(in crate::text) fn apply_with(
     options: Options,
     prepare: Prepare,
 ) -> Result<Edited, Refusal> {
-    // A hunk that comes too late would miss its own lines, and may find a look-alike further down.
+    // Hunks are searched for in order. One that is out of order would miss its own lines and might
+    // match similar ones further down, so numbered hunks are sorted first.
     if hunks.iter().all(|it| it.1.line.is_some()) && !hunks.is_sorted_by_key(|it| it.1.line) {
         let mut sorted = hunks.to_vec();
         sorted.sort_by_key(|it| it.1.line);
@@ -126,7 +127,7 @@ struct Cursor {
     line: usize,
 }
 
-/// Where a hunk is looked for, and what settles a tie there.
+/// Where a hunk is searched for, and how to choose among several matches there.
 #[derive(Clone, Copy)]
 struct Scope {
     from: usize,
@@ -153,7 +154,8 @@ struct Patcher<'a> {
     verbatim: bool,
     /// The first line that the next anchor or hunk may match.
     cursor: Cursor,
-    /// How far from its number the latest numbered hunk was found.
+    /// How many lines away from its line number the last numbered hunk was found. The next one is
+    /// probably off by as much.
     drift: isize,
     ends: LineEnds,
     changes: LineChanges,
@@ -219,7 +221,7 @@ impl Patcher<'_> {
         if let Some(number) = hunk.line {
             let Some(at) = self.numbered_line(hunk) else {
                 let message = format!(
-                    "There is no line {number} {}, and {subject} has no context to go by. Add \
+                    "There is no line {number} {}, and {subject} has no context to place it. Add \
                      context lines.",
                     self.remainder(self.cursor.at)
                 );
@@ -251,15 +253,16 @@ impl Patcher<'_> {
         self.cursor = Cursor { at, line };
     }
 
-    /// The line that the hunk's number names, if that is still ahead. The end of the file counts.
+    /// The start of the line that the hunk's number names, unless the cursor has passed it. It may
+    /// be the end of the file.
     fn numbered_line(&self, hunk: &Hunk) -> Option<usize> {
         let ahead = hunk.line?.checked_add_signed(self.drift)?.checked_sub(self.cursor.line)?;
         let at = lines::forward(self.text, self.cursor.at, ahead);
         (lines::count(&self.text[self.cursor.at..at]) == ahead).then_some(at)
     }
 
-    /// Finds the first anchor after `start` and each after the one before, and gives the line of
-    /// the last.
+    /// Finds the hunk's anchors in order, starting at `start`, and returns the line of the last
+    /// one.
     fn find_anchors(
         &self,
         subject: Subject,
@@ -293,8 +296,9 @@ impl Patcher<'_> {
         Ok(last)
     }
 
-    /// After a number, the text on an `@@` line is git's guess at the function, which may have
-    /// begun above the hunk before. So it counts only where it names one line of the whole file.
+    /// In a numbered hunk, the text after `@@` is only git's guess at the enclosing function, which
+    /// may have begun above the previous hunk. So it is used only if it names exactly one line of
+    /// the whole file.
     fn sole_anchor(&self, hunk: &Hunk) -> Option<Range<usize>> {
         let mut last: Option<Range<usize>> = None;
         for anchor in &hunk.anchors {
@@ -305,8 +309,8 @@ impl Patcher<'_> {
         last
     }
 
-    /// The first `wanted` lines in `scope` that are `anchor`, or else the lines that start with it,
-    /// whatever their indentation.
+    /// The first `wanted` lines in `scope` that match `anchor`. If there are none, it gives the
+    /// lines that start with `anchor` after their indentation.
     fn lines_named(&self, anchor: &str, scope: Range<usize>, wanted: usize) -> Vec<Range<usize>> {
         let (whole, rest) = ([anchor, "\n"].concat(), &self.text[scope.clone()]);
         let line = |start| scope.start + start..scope.start + lines::end_of(rest, start);
@@ -346,7 +350,8 @@ impl Patcher<'_> {
     }
 
     fn try_scope(&mut self, subject: Subject, hunk: &Hunk, scope: Scope) -> Result<bool, Refusal> {
-        // Models end a hunk with blank lines that the file lacks.
+        // Models often end a hunk with blank context lines that the file lacks, so it is also tried
+        // without them.
         let is_padding =
             |line: &&(Role, String)| line.0 == Role::Context && line.1.trim().is_empty();
         let padding = hunk.lines.iter().rev().take_while(is_padding).count();
@@ -385,7 +390,8 @@ impl Patcher<'_> {
             Tie::First => false,
             Tie::Open => found.first.len() > 1 && self.choose_by_number(hunk, &mut found, searched),
         };
-        // A number that points above the function which its own line names is wrong.
+        // If the hunk's `@@` line names a function, a line number above that function must be
+        // wrong.
         if decided
             && tie == Tie::AtNumber
             && self.sole_anchor(hunk).is_some_and(|anchor| anchor.start > from)
@@ -396,7 +402,8 @@ impl Patcher<'_> {
         let place = from + found.first[0].start..from + found.first[0].end;
 
         let mut new = side(hunk_lines, Role::Removed).into_bytes();
-        // Git would have said so if the last line has no ending.
+        // A hunk can match a last line without an ending exactly only if it has git's "No newline"
+        // marker.
         let is_unended = hunk.final_newline.is_some() && !lines::is_boundary(text, place.end);
         let is_as_given =
             given.as_bytes()[..given.len() - usize::from(is_unended)] == text[place.clone()];
@@ -446,8 +453,9 @@ impl Patcher<'_> {
         }
     }
 
-    /// Records a hunk that starts at the cursor, taking its added lines from `new`. It also rests
-    /// on so many lines `above`.
+    /// Records a hunk that starts at the cursor, taking its added lines from `new`. The `above`
+    /// lines before the cursor count as matched too, so that a merge knows the hunk depends on
+    /// them.
     fn record(&mut self, hunk_lines: HunkLines, new: &[u8], above: usize) {
         let first = self.cursor.line - above;
         let mut new_lines = lines::split(new);

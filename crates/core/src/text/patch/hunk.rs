@@ -9,7 +9,7 @@ pub(super) const ADD: &str = "*** Add File:";
 pub(super) const DELETE: &str = "*** Delete File:";
 pub(super) const UPDATE: &str = "*** Update File:";
 
-/// One run of kept, removed and added lines, with what says where it is.
+/// One run of context, removed and added lines, with the anchors or the line number that place it.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Hunk {
     pub(super) anchors: Vec<String>,
@@ -17,14 +17,15 @@ pub struct Hunk {
     pub(super) lines: Vec<(Role, String)>,
     /// Where a numbered `@@` line puts the hunk's first line in the old text, from 1.
     pub(super) line: Option<usize>,
-    /// The lines end as they do in the file, as in a diff that git has printed.
+    /// Whether the lines have the same endings as in the file, as they do in a diff that git has
+    /// printed.
     pub(super) exact_endings: bool,
     pub(super) at_end_of_file: bool,
-    /// It lists every line of the file.
+    /// Whether the hunk has to list every line of the file, as it does when the file is deleted.
     pub(super) is_whole_file: bool,
     /// Whether the file ends with a newline afterwards, if the hunk says.
     pub(super) final_newline: Option<bool>,
-    /// Its last added line has no newline, and ends in a CR of its own.
+    /// Whether the last added line has no newline but ends in a CR, which is then part of its text.
     pub(super) final_cr: bool,
 }
 
@@ -68,8 +69,8 @@ impl Hunk {
             opened = true;
         }
         let bare_blanks = hunk.read_lines(reader, counts);
-        // Empty lines after nothing but additions only separate them from what follows. As
-        // context they would send the additions to the next blank line of the file.
+        // If a hunk only adds lines, empty lines after it just separate it from what follows. Taken
+        // as context, they would move the addition to the next blank line of the file.
         let filled = hunk.lines.len() - bare_blanks;
         if only_adds(&hunk.lines[..filled]) || counts.is_some() {
             hunk.lines.truncate(filled);
@@ -84,9 +85,10 @@ impl Hunk {
         Ok(Some(hunk))
     }
 
-    /// Reads up to the first line that is not the hunk's, and says how many empty ones came last.
+    /// Reads the hunk's lines, and returns how many completely empty lines it ends with.
     ///
-    /// Models miscount, so the header's `counts` only settle what a doubtful line is.
+    /// Models often miscount lines, so the header's `counts` are used only where a line could be
+    /// read in two ways.
     fn read_lines(&mut self, reader: &mut Reader, counts: Option<(usize, usize)>) -> usize {
         let (mut bare_blanks, mut read) = (0, (0, 0));
         while let Some(line) = reader.peek() {
@@ -122,7 +124,8 @@ impl Hunk {
     }
 }
 
-/// Whether the next line is an indented marker, and not context from a file that holds a patch.
+/// Whether the next line is a `***` marker that was indented by mistake. It could also be a context
+/// line, if the file itself contains a patch.
 fn is_indented_marker(reader: &Reader) -> bool {
     let Some(line) = reader.peek().filter(|line| line.starts_with(' ')).map(str::trim) else {
         return false;

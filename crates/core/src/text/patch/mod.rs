@@ -16,8 +16,9 @@
 //! *** End Patch
 //! ```
 //!
-//! `reader` takes off what wraps a patch, and `parse` and `unified` read the two formats. Both get
-//! their hunks from `hunk`, and `apply` places those in a file.
+//! `reader` strips what surrounds a patch, such as a heredoc. `parse` and `unified` read the two
+//! formats, and both use `hunk` to read the hunks. `apply` places those in a file. The text after
+//! `@@` is called an *anchor*: it names a line above the hunk, such as the start of its function.
 
 mod apply;
 mod hunk;

@@ -10,7 +10,7 @@ const MOVE: &str = "*** Move to:";
 /// Codex names the machine that a patch is for.
 const ENVIRONMENT: &str = "*** Environment ID:";
 
-/// Reads a patch. It may have CRLF ends, a BOM, or a shell heredoc around it.
+/// Reads a patch. It may have CRLF endings, a BOM, or a shell heredoc around it.
 ///
 /// A malformed patch is [`Refusal::Invalid`], which names the line.
 pub fn parse(text: &str) -> Result<Patch, Refusal> {

@@ -4,7 +4,7 @@ use crate::text::Refusal;
 use crate::text::refusal::excerpt;
 
 pub(super) struct Reader<'a> {
-    /// Without their LF. A CR before it is still there.
+    /// The lines, without their LF. A CR before the LF is kept.
     lines: Vec<&'a str>,
     /// The index of the next line.
     at: usize,
@@ -107,7 +107,8 @@ impl<'a> Reader<'a> {
         ))
     }
 
-    /// `problem` completes "Line N of the patch".
+    /// Refuses the patch at the next line. `problem` completes the sentence "Line N of the patch
+    /// ...".
     pub fn invalid(&self, problem: &str) -> Refusal {
         Refusal::Invalid(format!("Line {} of the patch {problem}", self.at + 1))
     }

@@ -7,7 +7,7 @@ use super::Hunk;
 pub struct Patch {
     /// The files, in the order of the patch.
     pub sections: Vec<Section>,
-    /// It has `diff --git` lines, so its paths start at the top of the work tree.
+    /// Whether the patch has `diff --git` lines. Its paths then start at the top of the work tree.
     pub has_git_headers: bool,
 }
 
@@ -27,7 +27,7 @@ pub struct Section {
 pub enum Action {
     /// Creates it with this text.
     Add(String),
-    /// Removes it. A unified diff has a hunk that lists its lines, which has to fit.
+    /// Removes the file. A unified diff also lists the file's lines in a hunk, which has to match.
     Delete(Option<Hunk>),
     /// Changes it, moves it, or both.
     Update {

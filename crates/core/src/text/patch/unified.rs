@@ -42,8 +42,8 @@ pub(super) fn read_all(reader: &mut Reader, patch: &mut Patch) -> Result<(), Ref
     Ok(())
 }
 
-/// Whether a line is one that tools print between two files' diffs. What follows it is passed
-/// over, so a context line that has lost its space must not be taken for one.
+/// Whether a line is one that tools print between two files' diffs. The lines after it are skipped,
+/// so a context line that has lost its leading space must not be mistaken for one.
 fn separates(line: &str) -> bool {
     let after_word = ["commit ", "From "].iter().find_map(|word| line.strip_prefix(word));
     let hash_len = after_word.map(|rest| rest.bytes().take_while(u8::is_ascii_hexdigit).count());
@@ -51,7 +51,7 @@ fn separates(line: &str) -> bool {
         || ["diff -", "--- ", "-- ", "Index: ", "Only in "].iter().any(|it| line.starts_with(it))
 }
 
-/// Whether a line stands in the place of a diff that cannot be shown.
+/// Whether a line says that a file changed but its diff cannot be shown, as for a binary file.
 fn stands_for_change(line: &str) -> bool {
     line == "GIT binary patch"
         || (line.starts_with("Binary files ") && line.ends_with(" differ"))
@@ -77,7 +77,8 @@ struct Header {
 }
 
 pub(super) fn read_section(reader: &mut Reader, patch: &mut Patch) -> Result<(), Refusal> {
-    // Where the headers end in CRLF too, it is the patch that was saved that way.
+    // If the headers end in CRLF too, the whole patch was saved that way, and its endings say
+    // nothing about the file's.
     let exact_endings = !reader.has_cr();
     patch.has_git_headers |= reader.peek().is_some_and(|line| line.starts_with(GIT_HEADER));
     let header = Header::read(reader)?;
@@ -116,7 +117,8 @@ pub(super) fn read_section(reader: &mut Reader, patch: &mut Patch) -> Result<(),
     Ok(())
 }
 
-/// Passes over a header that only repeats the `path` of a `***` line, and says if there was one.
+/// Skips a `---` and `+++` header that only repeats the `path` of a `***` line. Returns whether
+/// there was one.
 pub(super) fn skip_header_of(reader: &mut Reader, path: &str) -> Result<bool, Refusal> {
     if !is_at_header(reader) {
         return Ok(false);
@@ -158,7 +160,8 @@ impl Header {
         Ok(header)
     }
 
-    /// Takes in one of the lines that follow `diff --git`, or says that the next line is none.
+    /// Reads the next line if it is one of those that follow `diff --git`, and returns whether it
+    /// was.
     fn read_git_line(&mut self, reader: &Reader) -> Result<bool, Refusal> {
         let line = reader.peek().unwrap_or("");
         let after = |prefix: &str| line.strip_prefix(prefix);
@@ -190,7 +193,8 @@ fn is_undated(line: &str) -> bool {
     line.contains("\t1970-01-01 ") || line.contains("\t1969-12-31 ")
 }
 
-/// The name that `a/NAME b/NAME` has twice. `None` for a rename, whose names follow.
+/// Extracts NAME from `a/NAME b/NAME`. For a rename it gives `None`, and the names are on later
+/// lines.
 fn name_in_git_header(names: &str) -> Option<Vec<u8>> {
     let (old, new) = names.split_at_checked(names.len() / 2)?;
     let (old, new) = (name(old), name(new.strip_prefix(' ')?));
@@ -220,7 +224,7 @@ fn without_prefixes<'a>(old: &'a [u8], new: &'a [u8]) -> (&'a [u8], &'a [u8]) {
     (path, path)
 }
 
-/// A name without the time that may follow it, and out of git's C-style quotes.
+/// A file name with its timestamp removed and git's C-style quoting undone.
 fn name(text: &str) -> Vec<u8> {
     let text = text.split('\t').next().unwrap_or("").trim_end();
     let Some(quoted) = text.strip_prefix('"').and_then(|it| it.strip_suffix('"')) else {
@@ -233,7 +237,7 @@ fn name(text: &str) -> Vec<u8> {
             [b'\\', a @ b'0'..=b'3', b @ b'0'..=b'7', c @ b'0'..=b'7', rest @ ..] => {
                 ((a - b'0') << 6 | (b - b'0') << 3 | (c - b'0'), rest)
             }
-            // These letters stand for the codes from 7 on.
+            // The escapes `\a` to `\r` stand for the control codes 7 to 13, in this order.
             [b'\\', letter, rest @ ..] => {
                 let control = b"abtnvfr".iter().position(|it| it == letter);
                 (control.map_or(*letter, |at| 7 + at as u8), rest)

@@ -1,7 +1,8 @@
-//! Finds a revision's tokens among all that its file has had.
+//! Matches the tokens of a revision with those in the weave.
 //!
-//! Tokens that are unique on both sides settle most of it. Between those, equal lines such as `}`
-//! leave a choice, and the cheapest one is taken.
+//! Tokens that are unique on both sides are matched first, and serve as anchors. Between two
+//! anchors, equal lines such as `}` can be matched in several ways. Each way has a cost, and
+//! dynamic programming finds the cheapest.
 
 use foldhash::HashMap;
 use similar::{Algorithm, DiffOp};
@@ -10,11 +11,12 @@ use super::tokens::{Kind, Token, edge_cost};
 
 /// The cost of a token that is not found at all.
 const MISSING: u32 = 8;
-/// The cost of taking only one of two neighbours that came and went together.
+/// The cost of matching only one of two neighbours that were added together and removed together.
 const SPLIT: u32 = 3;
-/// The largest table for one stretch. Past it, a plain diff chooses.
+/// The largest table of costs between two anchors. If more cells are needed, a plain diff is used
+/// instead.
 const MAX_CELLS: usize = 1 << 20;
-/// What those costs weigh beside that of an edge, which only breaks ties.
+/// The costs above are multiplied by this, so that an `edge_cost` only breaks ties.
 const WEIGHT: u32 = 256;
 
 /// One of the tokens to choose from.
@@ -22,11 +24,12 @@ pub(super) struct Choice<'a> {
     pub token: &'a Token<'a>,
     /// The cost of leaving it out, and of taking it.
     pub costs: [u32; 2],
-    /// The same for all that came and went together.
+    /// Tokens that were added together and removed together have the same group.
     pub group: Option<(usize, Option<usize>)>,
 }
 
-/// For each of `wanted`, the index of its choice. The indexes grow.
+/// For each of `wanted`, the index of the choice that it matches. The indexes are in increasing
+/// order.
 pub(super) fn align(choices: &[Choice], wanted: &[Token]) -> Vec<Option<usize>> {
     let mut ids: HashMap<&Token, usize> = HashMap::default();
     let mut id = |token| {
@@ -44,7 +47,9 @@ pub(super) fn align(choices: &[Choice], wanted: &[Token]) -> Vec<Option<usize>> 
         [0, 1].map(|side| Vec::from_iter(unique[side].iter().map(|at| sides[side][*at])));
     let anchors = equal_pairs(&left, &right).map(|(a, b)| (unique[0][a], unique[1][b]));
 
-    // A group's `}` goes the way of its telling lines, if those are all absent or all there.
+    // A common line such as `}` should share the fate of the distinctive lines in its group. So
+    // this notes for each group whether the revision lacks some of its lines, and whether it has
+    // some unique ones.
     let mut signs = HashMap::<_, [bool; 2]>::default();
     for (choice, id) in choices.iter().zip(&sides[0]) {
         if let Some(group) = choice.group.filter(|_| choice.token.kind == Kind::Line) {
@@ -95,9 +100,9 @@ fn equal_pairs(a: &[usize], b: &[usize]) -> impl Iterator<Item = (usize, usize)>
 
 /// The weighted costs of one choice.
 struct Weights {
-    /// Of leaving it out, and of taking it.
+    /// The cost of leaving it out, and the cost of taking it.
     costs: [u32; 2],
-    /// Of doing otherwise than with the choice before.
+    /// The cost of taking it when the choice before was left out, or the reverse.
     switch: u32,
 }
 
@@ -108,10 +113,11 @@ fn cheapest(
     among: &[usize],
     tokens: &[usize],
 ) -> Vec<(usize, usize)> {
-    /// In a state: the choice before was left out, and the token before was not found.
+    /// The two bits of a state: the previous choice was left out, and the previous token was not
+    /// found.
     const LEFT: usize = 1;
     const MISSED: usize = 2;
-    // The cost of the rest from each pair of places, by state.
+    // For each pair of positions and each state, the cost of matching all that follows.
     let width = tokens.len() + 1;
     let mut rest = vec![[0u32; 4]; (among.len() + 1) * width];
     let switch = |a: usize, b: usize, changed: usize| {

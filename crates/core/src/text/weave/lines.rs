@@ -11,9 +11,9 @@ use super::tokens::{self, Kind, Revision, Token};
 pub struct Step {
     /// The session whose work it is.
     pub owner: Option<Arc<str>>,
-    /// It takes another change back.
+    /// Whether it undoes another change.
     pub is_undo: bool,
-    /// It is known to have been committed.
+    /// Whether it is known to have been committed.
     pub is_committed: bool,
 }
 
@@ -22,22 +22,25 @@ pub struct Step {
 pub struct Weave {
     pub(super) items: Vec<Item>,
     pub(super) steps: Vec<Step>,
-    /// For each run of changed lines, its step. They are in the order of time.
+    /// For each hunk, the number of its step. The oldest hunk comes first.
     pub(super) hunks: Vec<usize>,
 }
 
-/// A token that the file has had. Its numbers are those of hunks.
+/// A token that the file has had. The numbers in its fields are indexes of hunks.
 #[derive(Clone)]
 pub(super) struct Item {
     pub token: Token<'static>,
-    /// Where it first came.
+    /// The hunk that first wrote it, which is what `blame` shows.
     pub written: usize,
-    /// What put it there, as far as a commit goes.
+    /// The hunk whose author would commit it. This can differ from `written` once it has been
+    /// removed and restored.
     pub added: usize,
     pub removed: Option<usize>,
-    /// The removal that git or another program has set aside, as `git stash` does.
+    /// The hunk that had removed it, if git or another program has brought it back, as `git stash`
+    /// does.
     pub suspended: Option<usize>,
-    /// The removal that a session has taken back, and the hunk which did that.
+    /// If a session has undone its removal: the hunk that removed it, and the hunk that brought it
+    /// back.
     pub undone: Option<(usize, usize)>,
     pub in_head: bool,
 }
@@ -81,7 +84,8 @@ impl Weave {
         lines.map(|item| self.hunks[item.written]).collect()
     }
 
-    /// For each session, and for none, how many of the file's differences from HEAD it made.
+    /// How many of the file's differences from HEAD each session made. `None` counts those that no
+    /// session made.
     pub fn standing(&self) -> BTreeMap<Option<Arc<str>>, usize> {
         let mut counts = BTreeMap::new();
         for item in self.items.iter().filter(|item| item.in_head == item.removed.is_some()) {
@@ -102,7 +106,7 @@ impl Weave {
         self.items.iter_mut().zip(chosen).for_each(|(item, is_chosen)| item.in_head = is_chosen);
     }
 
-    /// How unlike anything that the file has been `revision` is, from 0 to 1,000.
+    /// How much `revision` differs from everything that the file has held, from 0 to 1,000.
     pub fn distance(&self, revision: &Revision) -> usize {
         let (mut weave, before) = (self.clone(), self.items.len());
         let chosen = weave.adopt(Some(revision));
@@ -125,7 +129,8 @@ impl Weave {
         })
     }
 
-    /// For each item, whether `revision` has it, after adding those that were missing.
+    /// Adds the tokens of `revision` that the weave lacks, and returns for each item whether
+    /// `revision` has it.
     pub(super) fn adopt(&mut self, revision: Option<&Revision>) -> Vec<bool> {
         let wanted = tokens::split(revision);
         let found = self.find(&wanted);

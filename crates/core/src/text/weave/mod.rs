@@ -1,7 +1,10 @@
 //! A weave: every line that a file has had, in one list, each with who added it and who removed it.
 //!
-//! Any mix of changes is then a choice of lines. That is how one session's changes are made on HEAD
-//! without those of the others, also where they are on neighbouring lines.
+//! Any combination of changes is then just a choice of lines. That is how one session's changes are
+//! applied to HEAD without those of the others, even where they are on neighbouring lines.
+//!
+//! A *step* is one change of the file, and a *hunk* is one run of lines that a step changed. A
+//! *revision* is the file at one moment, such as in a commit.
 //!
 //! | module | job |
 //! | --- | --- |

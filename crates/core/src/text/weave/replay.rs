@@ -7,7 +7,7 @@ use super::tokens::{Difference, Run, Token, edge_cost};
 
 /// How far a run of lines is moved to a better place that gives the same text.
 const MAX_SLIDE: usize = 64;
-/// The cost of an edge in the middle of lines that another change added together.
+/// The cost of starting or ending a run in the middle of lines that another change added together.
 const SPLITS_HUNK: usize = 1000;
 
 /// One token of the file after a change.
@@ -43,11 +43,13 @@ impl Weave {
         }
         self.steps.push(step);
         self.rearrange(sources);
-        // A new path has gone after the removed lines at the top, but a revision has it first.
+        // A new path was put after the removed lines at the top, but in a revision the path comes
+        // first.
         self.items.sort_by_key(|item| item.token.kind);
     }
 
-    /// The same tokens, taken from removed lines wherever those fit.
+    /// Matches the tokens with removed items wherever those fit, so that a restored line does not
+    /// count as new.
     fn with_restored(&self, sources: Vec<Source>) -> Vec<Source> {
         let token = |source| match source {
             Source::Item(index) => self.items[index].token.clone(),
@@ -101,7 +103,7 @@ impl Weave {
         }
     }
 
-    /// The hunk that is being entered, which starts here if there is none.
+    /// The number of the current hunk. If there is none, this starts one.
     fn current(&mut self, hunk: &mut Option<usize>) -> usize {
         *hunk.get_or_insert_with(|| {
             self.hunks.push(self.steps.len() - 1);
@@ -116,8 +118,8 @@ impl Weave {
         item.removed = resumed.or(Some(hunk));
     }
 
-    /// A line that comes back is its first author's work again, unless its removal was a session's
-    /// and no session has taken that back.
+    /// Brings a removed line back. It is its first author's work again, unless a session removed it
+    /// and something other than a session, such as git, restored it.
     fn restore(&mut self, item: &mut Item, removal: usize, hunk: &mut Option<usize>) {
         let hunk = self.current(hunk);
         let is_unowned = self.owner(hunk).is_none();
@@ -129,8 +131,8 @@ impl Weave {
         item.suspended = is_unowned.then_some(removal);
     }
 
-    /// Where a run only adds or only removes, repeated lines may let it stand in several places.
-    /// This moves it out of others' lines, and to the edges of a block.
+    /// Next to repeated lines, a run that only adds or only removes could be in several places and
+    /// give the same text. This moves it out of other sessions' lines, and to the edges of a block.
     fn slide(
         &self,
         run: &mut Run,
@@ -142,7 +144,8 @@ impl Weave {
         if !adds && !run.added.is_empty() {
             return;
         }
-        // The longer of the two texts, in which the run is `len` tokens from `at`.
+        // Positions below count in the longer of the two texts, where the run is the `len` tokens
+        // from `at`.
         let (len, inserted) = (run.added.len().max(run.removed.len()), run.added.len());
         let item = |index: usize| present.get(index).map(|it| &self.items[*it]);
         let token = |index: usize| match index.checked_sub(at) {

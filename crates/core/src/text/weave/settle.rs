@@ -1,13 +1,14 @@
-//! Settles whose a line is where that depends on what earlier commits had.
+//! Decides who owns a line in the cases where that depends on earlier commits.
 //!
-//! HEAD alone cannot tell a removal that was committed from one of a line that never was, nor a
-//! commit that was reset from one that was reverted.
+//! If HEAD lacks a line, its removal may have been committed, or the line itself never was. HEAD
+//! alone also cannot tell a commit that was reset from one that was reverted.
 
 use super::lines::{Item, Step, Weave};
 use super::tokens::{self, Revision};
 
 impl Weave {
-    /// The hunk from which on the commits decide whose work the item is.
+    /// If the item's owner depends on earlier commits, gives the hunk after which those commits
+    /// matter.
     fn doubt(&self, item: &Item, is_pending: bool) -> Option<usize> {
         let was_committed =
             |hunk: &usize| self.owner(*hunk).is_some() && self.step(*hunk).is_committed;
@@ -20,18 +21,20 @@ impl Weave {
         }
     }
 
-    /// The step from which on [`Self::settle`] needs the file's commits, if it needs any.
+    /// The earliest step after which [`Self::settle`] needs the file's commits, if it needs any.
     pub(super) fn first_doubt(&self, is_pending: &[bool]) -> Option<usize> {
         let doubts =
             self.items.iter().zip(is_pending).filter_map(|(item, it)| self.doubt(item, *it));
         doubts.min().map(|hunk| self.hunks[hunk])
     }
 
-    /// `committed` is what HEAD's ancestors had of the file, the oldest first.
+    /// Corrects the owners in doubt. `committed` has the file's revisions in HEAD's ancestors, the
+    /// oldest first.
     pub(super) fn settle(&mut self, is_pending: &[bool], committed: &[Option<Revision>]) {
         // Whether a commit had the item, and whether a later one lacked it.
         let mut fates = vec![(false, false); self.items.len()];
-        // HEAD's lines that the weave never had are in no certain order with the removed ones.
+        // HEAD's lines that the file never had are left out, because their order among the removed
+        // lines is only a guess.
         let is_known = |item: &Item| item.removed != Some(0);
         let indexes = Vec::from_iter((0..fates.len()).filter(|it| is_known(&self.items[*it])));
         let mut known = self.clone();
@@ -53,7 +56,7 @@ impl Weave {
                 match item.removed {
                     // Work that was committed is finished, even if someone does the same again.
                     Some(_) if went => item.removed = Some(nobodys),
-                    // To undo a committed removal is new work.
+                    // Undoing a removal that was already committed is new work.
                     None if came => item.added = item.undone.map_or(nobodys, |it| it.1),
                     _ => {}
                 }

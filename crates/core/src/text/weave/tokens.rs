@@ -1,5 +1,5 @@
-//! A file as a list of tokens: its path, its mode and its lines. Each can change on its own, so that
-//! moves, modes and text are all told apart in one way.
+//! Splits a file into tokens: its path, its mode and its lines. Each can change on its own, so the
+//! same code tracks moves, changes of mode and changes of text.
 
 use std::borrow::Cow;
 use std::ops::Range;
@@ -37,14 +37,15 @@ impl Revision<'_> {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(super) enum Kind {
-    /// A file that has none does not exist.
+    /// The file's path. Without this token, the file does not exist.
     Path,
     Link,
     Executable,
     Bom,
     /// A line with its ending, or all of a binary file.
     Line,
-    /// The last line has this ending only in its token. So adding lines after it does not change it.
+    /// Marks a file with no final newline. The last line's token still gets an ending, so that
+    /// adding lines after that line does not count as changing it.
     Unended,
 }
 
@@ -159,7 +160,8 @@ impl Difference {
     }
 }
 
-/// How badly a change's edge fits between these two lines: a blank line or an outer level is best.
+/// The cost of starting or ending a change between these two lines. It is lowest next to a blank
+/// line, and grows with the indentation.
 pub(super) fn edge_cost(above: Option<&Token>, below: Option<&Token>) -> usize {
     let indent = |token: Option<&Token>| {
         let line = lines::body(&token.filter(|it| it.kind == Kind::Line)?.bytes);

@@ -1,4 +1,5 @@
-//! Which lines of a weave are uncommitted work, whose they are, and what a session would commit.
+//! Works out which lines of a weave are uncommitted, who owns them, and what a session would
+//! commit.
 
 use std::collections::BTreeMap;
 
@@ -26,8 +27,8 @@ pub struct Share {
 impl Uncommitted {
     /// Works out the uncommitted lines.
     ///
-    /// A line that someone else has changed again still belongs in its author's commit: without it,
-    /// that would have a hole. A line that was only wiped out does not.
+    /// A line that someone else has since replaced still belongs in its author's commit, which
+    /// would otherwise have a hole. A line that was deleted with nothing in its place does not.
     pub fn new(weave: Weave) -> Self {
         let (items, count) = (&weave.items, weave.hunks.len());
         let (mut added, mut removed) = (vec![Vec::new(); count], vec![Vec::new(); count]);
@@ -35,12 +36,14 @@ impl Uncommitted {
             added[item.added].push(index);
             item.removed.into_iter().for_each(|hunk| removed[hunk].push(index));
         }
-        // Whether lines that are still there stand in the place of what a hunk removed.
+        // For each hunk, whether the lines that it removed have a replacement that is still in the
+        // file.
         let mut replaces = vec![false; count];
         for hunk in (1..count).rev() {
             let lasts = |it: &Item| !it.in_head && it.removed.is_none_or(|by| replaces[by]);
             replaces[hunk] = added[hunk].iter().any(|index| lasts(&items[*index]));
-            // A line of HEAD that the weave never had shows that git made this hunk.
+            // If a line of HEAD that the file never had is next to a hunk with no owner, git made
+            // that hunk.
             let ends = removed[hunk].first().zip(added[hunk].last());
             let around = ends.and_then(|(first, last)| {
                 items.get(first.saturating_sub(1)..items.len().min(last + 2))
@@ -48,8 +51,8 @@ impl Uncommitted {
             replaces[hunk] &= weave.owner(hunk).is_some()
                 || around.is_none_or(|it| it.iter().all(|it| it.removed != Some(0)));
         }
-        // Whether an item stands for lines that HEAD still has. Of the weave's first lines, those do
-        // that are beside lines of HEAD which it never had.
+        // For each item, whether it replaces lines that HEAD still has. One of the file's initial
+        // lines does so if it is next to lines of HEAD that the file never had.
         let mut displaces = Vec::with_capacity(items.len());
         for run in
             items.chunk_by(|a, b| [a, b].iter().all(|it| !it.in_head || it.removed == Some(0)))
@@ -74,12 +77,12 @@ impl Uncommitted {
         Self { is_pending: items.iter().zip(displaces).map(is_pending).collect(), weave }
     }
 
-    /// The step from which on [`Self::settle`] needs the file's commits, if it needs any.
+    /// The earliest step after which [`Self::settle`] needs the file's commits, if it needs any.
     pub fn first_doubt(&self) -> Option<usize> {
         self.weave.first_doubt(&self.is_pending)
     }
 
-    /// Takes into account what HEAD's ancestors had of the file, the oldest first.
+    /// Corrects the owners, given the file's revisions in HEAD's ancestors, the oldest first.
     pub fn settle(&mut self, committed: &[Option<Revision>]) {
         self.weave.settle(&self.is_pending, committed);
         *self = Self::new(std::mem::replace(&mut self.weave, Weave::new(None)));
@@ -93,7 +96,8 @@ impl Uncommitted {
         item.removed.is_some_and(|hunk| self.weave.owner(hunk) == Some(session))
     }
 
-    /// Whether the item is in a revision with the session's work, given whether it is without.
+    /// Whether a revision has the item once the session's work is applied to it. `was_there` says
+    /// whether it had the item before.
     fn with_work(&self, (item, is_pending): (&Item, bool), was_there: bool, session: &str) -> bool {
         match self.weave.owner(item.added) == Some(session) {
             true if !item.in_head => is_pending,
@@ -101,7 +105,7 @@ impl Uncommitted {
         }
     }
 
-    /// The hunk that each difference from HEAD is put down to, and whether that adds a line.
+    /// Each difference from HEAD: its item, the hunk that caused it, and whether it is an addition.
     fn differences(&self) -> impl Iterator<Item = (&Item, usize, bool)> {
         self.items().flat_map(|(item, is_pending)| {
             let removal = item.removed.filter(|_| item.in_head || is_pending);
@@ -112,7 +116,7 @@ impl Uncommitted {
         })
     }
 
-    /// Everyone's part, by session. `None` is all that no session did.
+    /// Each session's share of the uncommitted work. The share under `None` is what no session did.
     pub fn shares(&self) -> BTreeMap<Option<&str>, Share> {
         let mut shares = BTreeMap::<_, Share>::new();
         for (item, hunk, adds) in self.differences() {
@@ -143,7 +147,8 @@ impl Uncommitted {
         let mut note = |hunk: usize, line: usize| {
             found.entry(self.weave.hunks[hunk]).or_insert(line);
         };
-        // The other's hunk that the lines so far are in, and whether the session has lines there.
+        // Tracks which hunk of another session the current line is in, and whether this session has
+        // added lines inside it.
         let (mut inside, mut has_lines) = (None, false);
         for (item, is_pending) in self.items() {
             match is_pending {
@@ -162,7 +167,8 @@ impl Uncommitted {
             }
             line += usize::from(item.removed.is_none() && item.token.kind == Kind::Line);
         }
-        // The session's lines need a file, and that needs just one path.
+        // The session's lines need the file to exist under exactly one path, so they may depend on
+        // another session's creation or move.
         let paths = self.items().filter(|(item, _)| item.token.kind == Kind::Path);
         let kept = paths.clone().filter(|it| self.with_work(*it, it.0.in_head, session));
         let adds = self.items().any(|(item, is_pending)| is_pending && is_own(item));
@@ -191,7 +197,7 @@ impl Uncommitted {
         self.weave.distance(revision) < 500
     }
 
-    /// As [`Self::on_head`], for a revision that someone has staged.
+    /// Like [`Self::on_head`], but starts from a revision that someone has staged.
     pub fn on_staged(&self, staged: &Revision, session: &str) -> Option<Revision<'static>> {
         let mut weave = self.weave.clone();
         let is_staged = weave.adopt(Some(staged));
@@ -211,13 +217,15 @@ impl Uncommitted {
             item.removed.into_iter().for_each(|hunk| is_applied[hunk] = true);
         }
         let is_kept = |(it, is_staged): &((&Item, bool), bool)| match (is_staged, it.0.removed) {
-            // What is staged is from after this line's time.
+            // The staged revision is newer than this line, and already has what replaced it.
             (false, Some(hunk)) if is_replaced[hunk] || is_applied[it.0.added] => false,
-            // A line that HEAD lacks stays staged, unless it is the session's own draft.
+            // A staged line that HEAD lacks stays staged, unless this session wrote it and has
+            // since removed it.
             (true, _) if !it.0.in_head && both.weave.owner(it.0.added) != Some(session) => true,
             _ => both.with_work(*it, *is_staged, session),
         };
-        // Where a draft goes, the lines of HEAD that have since taken its place again come back.
+        // Where such a line is dropped, the lines of HEAD that the file has there again are put
+        // back.
         let (all, mut kept) = (Vec::from_iter(both.items().zip(is_staged)), Vec::new());
         for stretch in all.split_inclusive(|((item, _), is_staged)| item.in_head && *is_staged) {
             let loses_draft = stretch.iter().any(|it| it.1 && !it.0.0.in_head && !is_kept(it));
