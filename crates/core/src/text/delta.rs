@@ -176,10 +176,36 @@ fn unique_windows(new: &[u8], spans: &[Span]) -> Option<Vec<(Span, Range<usize>)
             _ => windows.push((span.clone(), start..end)),
         }
     }
-    let is_unique = |window: &Range<usize>| {
-        *window == (0..new.len()) || find_only(&Finder::new(&new[window.clone()]), new).is_some()
-    };
-    (windows.len() <= max_windows && windows.iter().all(|it| is_unique(&it.1))).then_some(windows)
+    let are_unique = || windows.iter().all(|(span, window)| is_unique(new, window, span.new.start));
+    (windows.len() <= max_windows && are_unique()).then_some(windows)
+}
+
+/// Whether the bytes `window` of `text` occur nowhere else in it. The change is at `changed`.
+///
+/// In a small file, preparing a search for a long text takes longer than the search itself. So this
+/// looks for a short sample around the change, and compares the window wherever that occurs.
+fn is_unique(text: &[u8], window: &Range<usize>, changed: usize) -> bool {
+    const SAMPLE_LEN: usize = 32;
+    const MAX_COMPARISONS: usize = 256;
+    let whole = &text[window.clone()];
+    if whole.len() == text.len() {
+        return true;
+    }
+    let len = whole.len().min(SAMPLE_LEN);
+    let offset = (changed - window.start).saturating_sub(len / 2).min(whole.len() - len);
+    let sample = Finder::new(&whole[offset..offset + len]);
+    let mut from = 0;
+    for _ in 0..MAX_COMPARISONS {
+        let rest = text.get(from + offset..);
+        let Some(start) = rest.and_then(|rest| sample.find(rest)).map(|at| from + at) else {
+            return true;
+        };
+        if start != window.start && text[start..].starts_with(whole) {
+            return false;
+        }
+        from = start + 1;
+    }
+    find_only(&Finder::new(whole), text).is_some()
 }
 
 /// Applies `steps` to a text. Each has how many bytes to keep, the bytes expected next, and their
@@ -284,4 +310,24 @@ fn take_lines(rest: &mut &[u8]) -> Option<Range<usize>> {
 fn take_string<'a>(rest: &mut &'a [u8]) -> Option<&'a [u8]> {
     let len = take_number(rest)?;
     rest.split_off(..len)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_window_is_unique_exactly_if_a_plain_search_finds_it_once() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        for _ in 0..500 {
+            // A rare `b` among many `a` gives samples that occur often, and overlapping matches.
+            let text =
+                Vec::from_iter((0..rng.usize(1..900)).map(|_| b'a' + u8::from(rng.u8(..) < 3)));
+            let start = rng.usize(..text.len());
+            let window = start..rng.usize(start + 1..=text.len().min(start + 200));
+            let count =
+                text.windows(window.len()).filter(|it| **it == text[window.clone()]).count();
+            assert_eq!(is_unique(&text, &window, rng.usize(start..=window.end)), count == 1);
+        }
+    }
 }

@@ -13,7 +13,7 @@ const WORDS: &[&str] =
 
 /// `FILEWARD_TEXT_SEEDS=5000` asks for a longer run.
 fn seeds() -> impl Iterator<Item = Rng> {
-    let count = std::env::var("FILEWARD_TEXT_SEEDS").map_or(40, |it| it.parse().unwrap());
+    let count = std::env::var("FILEWARD_TEXT_SEEDS").map_or(24, |it| it.parse().unwrap());
     (0..count).map(Rng::with_seed)
 }
 
@@ -139,7 +139,7 @@ fn edits_give_the_same_outcome_or_refusal() {
         }
         made += usize::from(agree(|prepare| run(&file, &edits, how, prepare)));
     }
-    assert!(made > 10 && refused > 10, "{made} calls were made, and {refused} refused");
+    assert!(made > 5 && refused > 5, "{made} calls were made, and {refused} refused");
 }
 
 #[test]

@@ -49,7 +49,8 @@ pub fn diff(
     if added.chain([&*old_text]).any(|it| memchr(0, it).is_some()) {
         return header.summary("Binary files", "differ");
     }
-    if old_text == new_text {
+    let is_decoded = matches!(old_text, Cow::Owned(_)) || matches!(new_text, Cow::Owned(_));
+    if is_decoded && old_text == new_text {
         return header.summary("Files", "differ only in their encoding");
     }
     let mut out = header.before_hunks().into_bytes();
