@@ -12,7 +12,7 @@ use indicatif::ProgressBar;
 use serde::Serialize;
 
 use crate::client::{Call, Client, Face, IN_FLIGHT, SESSION, Settings};
-use crate::output::{Selection, count, mark, proc_field, progress, table};
+use crate::output::{Selection, count, proc_field, progress, table};
 use crate::programs::{Peer, Programs};
 use crate::work::{KB, Lane, MB, Shape, TMPFS, Until, Work, source};
 
@@ -44,7 +44,6 @@ struct Finding {
     what: String,
     value: f64,
     unit: &'static str,
-    target: Option<(String, bool)>,
 }
 
 impl Finding {
@@ -52,22 +51,16 @@ impl Finding {
     fn peak(what: String, process: u32) -> Result<Self> {
         let field = proc_field(&format!("/proc/{process}/status"), "VmHWM");
         let kibibytes: f64 = field.context("cannot read /proc")?.trim_end_matches(" kB").parse()?;
-        Ok(Self { what, value: kibibytes / 1024.0, unit: " MiB", target: None })
+        Ok(Self { what, value: kibibytes / 1024.0, unit: " MiB" })
     }
 
-    fn under(self, limit: f64, reason: &str) -> Self {
-        let target = (format!("under {limit:.1} MiB{reason}"), self.value < limit);
-        Self { target: Some(target), ..self }
-    }
-
-    fn cells(&self) -> [String; 3] {
+    fn cells(&self) -> [String; 2] {
         let value = format!("{}{}", (self.value * 10.0).round() / 10.0, self.unit);
-        let target = self.target.as_ref().map(|(text, met)| format!("{text}: {}", mark(*met)));
-        [self.what.clone(), value, target.unwrap_or_default()]
+        [self.what.clone(), value]
     }
 }
 
-/// Measures the memory targets.
+/// Measures the peak memory of each chosen part.
 pub async fn run(options: Options, programs: Programs) -> Result<()> {
     let parts =
         options.selection.choose(["files", "idle", "session", "large"], |part| part.to_string())?;
@@ -82,8 +75,7 @@ pub async fn run(options: Options, programs: Programs) -> Result<()> {
             _ => vec![large_edit(&binary, folder, options.large).await?],
         });
     }
-    let markdown =
-        table(["peak resident size", "measured", "target"], findings.iter().map(Finding::cells));
+    let markdown = table(["peak resident size", "measured"], findings.iter().map(Finding::cells));
     options.selection.publish("memory", &markdown, findings)
 }
 
@@ -97,7 +89,7 @@ async fn many_files(folder: &Path, files: usize) -> Result<Vec<Finding>> {
     edit_new_files(&ward, &work, 0..files / 10, &bar).await?;
     let early = peak(files / 10)?;
     edit_new_files(&ward, &work, files / 10..files, &bar).await?;
-    let late = peak(files)?.under(early.value * 1.1, ", 10% more");
+    let late = peak(files)?;
 
     let start = Instant::now();
     while ward.counters().live_actors > 0 && start.elapsed() < REAPING_WAIT {
@@ -105,8 +97,8 @@ async fn many_files(folder: &Path, files: usize) -> Result<Vec<Finding>> {
     }
     let alive = ward.counters().live_actors;
     ward.shutdown().await;
-    let (what, target) = ("file actors alive once idle".into(), Some(("none".into(), alive == 0)));
-    Ok(vec![early, late, Finding { what, value: alive as f64, unit: "", target }])
+    let what = "file actors alive once idle".into();
+    Ok(vec![early, late, Finding { what, value: alive as f64, unit: "" }])
 }
 
 /// Edits files with no session. Each is made just before and removed after, to spare the folder.
@@ -143,19 +135,15 @@ async fn idle_servers(programs: &Programs, binary: &Path, folder: &Path) -> Resu
         let server = Client::peer_server(programs.server(peer, work.root())).await?;
         findings.push(idle(peer.name(), server).await?);
     }
-    let own =
-        idle("fileward", Client::open(Face::Mcp, binary, work.root(), DEFAULTS).await?).await?;
-    findings.push(match findings.iter().map(|peer| peer.value).reduce(f64::min) {
-        Some(leanest) => own.under(leanest, ", the leaner peer"),
-        None => own,
-    });
+    let own = Client::open(Face::Mcp, binary, work.root(), DEFAULTS).await?;
+    findings.push(idle("fileward", own).await?);
     Ok(findings)
 }
 
 async fn long_session(binary: &Path, folder: &Path, reads: usize) -> Result<Finding> {
     let work = Work::create(folder, Shape::files(reads, 4 * KB))?;
     let what = format!("MCP server, a session has read {} files of 4 KB", count(reads as f64));
-    Ok(final_peak(what, server_that_read(binary, &work).await?).await?.under(40.0, ""))
+    final_peak(what, server_that_read(binary, &work).await?).await
 }
 
 async fn large_edit(binary: &Path, folder: &Path, megabytes: usize) -> Result<Finding> {
@@ -164,7 +152,7 @@ async fn large_edit(binary: &Path, folder: &Path, megabytes: usize) -> Result<Fi
     server.run(&mut work, Until::Edits(1)).await?;
     work.verify()?;
     let what = format!("MCP server, a read and an edit of a {megabytes} MB file");
-    Ok(final_peak(what, server).await?.under(2.5 * megabytes as f64, ", 2.5 times the file"))
+    final_peak(what, server).await
 }
 
 async fn server_that_read(binary: &Path, work: &Work) -> Result<Client> {

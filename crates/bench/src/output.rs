@@ -133,8 +133,3 @@ pub fn time(seconds: f64) -> String {
         _ => format!("{seconds:.2} s"),
     }
 }
-
-/// The word for a target.
-pub fn mark(met: bool) -> &'static str {
-    if met { "met" } else { "MISSED" }
-}

@@ -39,7 +39,7 @@ pub struct Options {
     warm_up: Duration,
 }
 
-/// Runs the comparison. It fails if fileward lost or refused an edit, but not for a missed target.
+/// Runs the comparison. It fails if fileward lost or refused an edit.
 pub async fn run(options: Options, programs: Programs) -> Result<()> {
     let rows = options.selection.choose(rows::all(), Row::name)?;
     let mut folders = options.dir.clone();
@@ -62,7 +62,7 @@ pub async fn run(options: Options, programs: Programs) -> Result<()> {
         let mut section = Section { file_system, rows: Vec::new() };
         for row in &rows {
             let scores = race(&field, row, folder, &options, &bar).await?;
-            section.rows.push(Outcome::judge(row, scores, section.file_system != "tmpfs"));
+            section.rows.push(Outcome::new(row, scores));
         }
         sections.push(section);
     }

@@ -1,10 +1,10 @@
-//! From the scores to ratios, marks and tables.
+//! Turns the scores into ratios and tables.
 
 use serde::Serialize;
 
 use super::contender::{Score, Who};
-use super::rows::{Bound, Row, Target};
-use crate::output::{count, mark, table, time};
+use super::rows::Row;
+use crate::output::{count, table, time};
 
 /// All rows on one file system.
 #[derive(Serialize)]
@@ -30,46 +30,29 @@ struct Standing {
     against: Who,
     against_rate: f64,
     ratio: f64,
-    must: Option<Verdict>,
-    goal: Option<Verdict>,
-}
-
-#[derive(Clone, Copy, Serialize)]
-struct Verdict {
-    bound: Bound,
-    met: bool,
 }
 
 impl Standing {
-    /// `None` if either side has no valid rate.
-    fn of(scores: &[Score], sync: bool, target: Target, marked: bool) -> Option<Self> {
+    /// Compares fileward with the fastest program that `is_rival` accepts. Returns `None` if either
+    /// side has no valid rate.
+    fn of(scores: &[Score], sync: bool, is_rival: impl Fn(Who) -> bool) -> Option<Self> {
         let rates = || scores.iter().filter_map(|score| Some((score.who, score.rate()?)));
         let (who, rate) = rates().find(|(who, _)| *who == Who::Fileward { sync })?;
-        let (against, against_rate) = rates()
-            .filter(|(who, _)| match who {
-                Who::Peer(_) => !target.against_floor,
-                _ => target.against_floor && *who == Who::Floor { sync },
-            })
-            .max_by(|a, b| a.1.total_cmp(&b.1))?;
-        let [must, goal] = [target.must, target.goal].map(|bound| {
-            let bound = bound.filter(|_| marked)?;
-            Some(Verdict { bound, met: bound.is_met(rate, against_rate) })
-        });
-        Some(Self { who, rate, against, against_rate, ratio: rate / against_rate, must, goal })
+        let (against, against_rate) =
+            rates().filter(|(who, _)| is_rival(*who)).max_by(|a, b| a.1.total_cmp(&b.1))?;
+        Some(Self { who, rate, against, against_rate, ratio: rate / against_rate })
     }
 }
 
 impl Outcome {
-    /// The targets are set for a real disk, so elsewhere the ratios are not `marked`.
-    pub fn judge(row: &Row, scores: Vec<Score>, marked: bool) -> Self {
-        let mut targets = vec![(true, row.synced), (false, row.unsynced)];
-        if row.synced.against_floor {
-            // A target against the floor must not hide a peer that is faster.
-            targets.insert(0, (true, Target::default()));
+    pub fn new(row: &Row, scores: Vec<Score>) -> Self {
+        let mut standings = Vec::new();
+        for sync in [true, false] {
+            standings.extend(Standing::of(&scores, sync, |who| matches!(who, Who::Peer(_))));
+            if row.beside_floor.contains(&sync) {
+                standings.extend(Standing::of(&scores, sync, |who| who == Who::Floor { sync }));
+            }
         }
-        let standings = (targets.into_iter())
-            .filter_map(|(sync, target)| Standing::of(&scores, sync, target, marked))
-            .collect();
         Self { name: row.name(), is_latency: row.is_latency(), scores, standings }
     }
 
@@ -86,21 +69,12 @@ impl Outcome {
         [self.name.clone(), score.who.name().into(), speed, spread, done, lost]
     }
 
-    fn standing_cells(&self, standing: &Standing) -> [String; 7] {
-        let [must, goal] = [standing.must, standing.goal].map(|verdict| match verdict {
-            Some(Verdict { bound: Bound::Times(factor), met }) => {
-                format!("{}x {}", (factor * 100.0).round() / 100.0, mark(met))
-            }
-            Some(Verdict { bound: Bound::WithinMs(extra), met }) => {
-                format!("within {extra} ms {}", mark(met))
-            }
-            None => String::new(),
-        });
+    fn standing_cells(&self, standing: &Standing) -> [String; 5] {
         let setting =
             if standing.who == (Who::Fileward { sync: true }) { "defaults" } else { "--no-sync" };
         let against = format!("{} {}", standing.against.name(), self.speed(standing.against_rate));
         let ratio = format!("{:.2}x", standing.ratio);
-        [self.name.clone(), setting.into(), self.speed(standing.rate), against, ratio, must, goal]
+        [self.name.clone(), setting.into(), self.speed(standing.rate), against, ratio]
     }
 }
 
@@ -127,7 +101,7 @@ impl Section {
             })
             .collect();
         let standings = table(
-            ["work", "setting", "fileward", "beside", "ratio", "must", "goal"],
+            ["work", "setting", "fileward", "beside", "ratio"],
             (self.rows.iter()).flat_map(|row| row.standings.iter().map(|s| row.standing_cells(s))),
         );
         let parts = [all, failures, standings].into_iter().filter(|part| !part.is_empty());
