@@ -1,6 +1,6 @@
 //! `agents`: what a refusal costs. Each agent reads, pauses and edits its own function of one file.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
@@ -11,17 +11,14 @@ use serde::Serialize;
 use serde_json::Value;
 
 use crate::client::{Call, Settings};
-use crate::output::{Selection, count, progress, table};
-use crate::work::{DISK, KB, Lane, Shape, Work};
+use crate::output::{Common, count, progress, table};
+use crate::work::{KB, Lane, Shape, Work};
 
 /// The options of `agents`.
 #[derive(Debug, clap::Args)]
 pub struct Options {
     #[command(flatten)]
-    selection: Selection,
-    /// The folder to work in
-    #[arg(long, value_name = "DIR", default_value = DISK)]
-    dir: PathBuf,
+    common: Common,
     #[command(flatten)]
     team: Team,
 }
@@ -83,12 +80,12 @@ pub struct Cost {
 /// Measures each mode.
 pub async fn run(options: Options) -> Result<()> {
     let (modes, team) =
-        (options.selection.choose(Mode::ALL, |mode| mode.name().into())?, options.team);
+        (options.common.choose(Mode::ALL, |mode| mode.name().into())?, options.team);
     let bar = progress(modes.len() * usize::from(team.agents) * usize::from(team.edits));
     let mut costs = Vec::new();
     for mode in modes {
         bar.set_message(mode.name());
-        costs.push((mode, simulate(mode, team, &options.dir, &bar).await?));
+        costs.push((mode, simulate(mode, team, options.common.dir(), &bar).await?));
     }
     drop(bar);
     let rows = costs.iter().map(|(mode, cost)| {
@@ -97,13 +94,14 @@ pub async fn run(options: Options) -> Result<()> {
         [mode.name().into(), landed, refusals, format!("{calls:.2}"), count(bytes)]
     });
     let header = ["mode", "edits landed", "refusals", "calls per edit", "bytes returned per edit"];
-    options.selection.publish("agents", &table(header, rows), &costs)
+    options.common.publish("agents", &table(header, rows), &costs)
 }
 
 /// Runs the team on a new 8 KB file in `folder`, and fails unless the file holds all their edits.
 pub async fn simulate(mode: Mode, team: Team, folder: &Path, bar: &ProgressBar) -> Result<Cost> {
     let mut work = Work::create(folder, Shape::busy(team.agents.into(), 8 * KB))?;
-    let ward = Settings { sync: true, merge: mode == Mode::Merge }.builder(work.root()).build()?;
+    let settings = Settings { merge: mode == Mode::Merge, ..Settings::syncing(true) };
+    let ward = settings.builder(work.root()).build()?;
     let agents = work.lanes.iter_mut().zip(0..).map(async |(lane, number)| {
         let (ward, random) =
             (ward.session(&format!("agent-{number}"))?, fastrand::Rng::with_seed(number));

@@ -13,10 +13,9 @@ use serde_json::{Value, json};
 use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
 
-use crate::output::{Selection, progress, table, time};
+use crate::output::{Common, progress, table, time};
 use crate::programs::{Programs, command};
 use crate::stats::Samples;
-use crate::work::DISK;
 
 const ROUNDS: usize = 101;
 const WORK: [&str; 4] = ["read", "edit, both hooks", "write, both hooks", "edit by a plugin"];
@@ -25,7 +24,7 @@ const WORK: [&str; 4] = ["read", "edit, both hooks", "write, both hooks", "edit 
 #[derive(Debug, clap::Args)]
 pub struct Options {
     #[command(flatten)]
-    selection: Selection,
+    common: Common,
     /// A text file to work on a copy of; may be repeated
     #[arg(long, value_name = "FILE", required = true)]
     file: Vec<PathBuf>,
@@ -34,8 +33,9 @@ pub struct Options {
 /// Measures each file.
 pub async fn run(options: Options, programs: Programs) -> Result<()> {
     let (binary, mut results, mut rows) = (programs.fileward().await?, Vec::new(), Vec::new());
-    for file in options.selection.choose(options.file.clone(), |it| it.display().to_string())? {
-        let (root, body) = (tempfile::tempdir_in(DISK)?, fs::read_to_string(&file)?);
+    for file in options.common.choose(options.file.clone(), |it| it.display().to_string())? {
+        let (root, body) =
+            (tempfile::tempdir_in(options.common.dir())?, fs::read_to_string(&file)?);
         ensure!(command("git").args(["init", "-q"]).arg(root.path()).status().await?.success());
         let hosts = [Some(&*binary), None].map(|binary| Host { root: root.path(), binary });
         let mut times = [(); 2].map(|()| WORK.map(|_| Samples::default()));
@@ -57,13 +57,14 @@ pub async fn run(options: Options, programs: Programs) -> Result<()> {
         results.push(json!({ "file": file, "fileward": times[0], "empty": times[1] }));
     }
     let table = table(["file", "work", "fileward", "empty hook", "added"], rows);
-    options.selection.publish("hooks", &table, results)
+    options.common.publish("hooks", &table, results)
 }
 
-struct Host<'a> {
-    root: &'a Path,
-    /// With none, the hook only reads its input.
-    binary: Option<&'a Path>,
+/// Plays Claude Code in one project.
+pub(crate) struct Host<'a> {
+    pub root: &'a Path,
+    /// The `fileward` binary. Without one, each hook only reads its input.
+    pub binary: Option<&'a Path>,
 }
 
 impl Host<'_> {
@@ -87,7 +88,7 @@ impl Host<'_> {
             "input": edits });
         let mut plugin = command(self.binary.unwrap_or("cat".as_ref()));
         plugin.args(self.binary.map_or(&[][..], |_| &["hook", "pi"]));
-        Ok([read, edit, write, self.timed(plugin, &request).await?])
+        Ok([read, edit, write, accepted(self.timed(plugin, &request).await?)?])
     }
 
     async fn around(
@@ -102,8 +103,19 @@ impl Host<'_> {
     }
 
     async fn hook(&self, event: &str, tool: &str, input: &Value, response: Value) -> Result<f64> {
+        accepted(self.ask(event, tool, input, response).await?)
+    }
+
+    /// Runs one hook, and returns the seconds that it took and its answer.
+    pub async fn ask(
+        &self,
+        event: &str,
+        tool: &str,
+        input: &Value,
+        response: Value,
+    ) -> Result<(f64, String)> {
         let payload = json!({ "hook_event_name": event, "session_id": "s", "cwd": self.root,
-            "tool_name": tool, "tool_input": input, "tool_response": response });
+            "tool_use_id": "call", "tool_name": tool, "tool_input": input, "tool_response": response });
         let mut shell = command("sh");
         match self.binary {
             Some(binary) => {
@@ -114,7 +126,7 @@ impl Host<'_> {
         self.timed(shell, &payload).await
     }
 
-    async fn timed(&self, mut hook: Command, payload: &Value) -> Result<f64> {
+    async fn timed(&self, mut hook: Command, payload: &Value) -> Result<(f64, String)> {
         hook.current_dir(self.root).env("CLAUDE_PROJECT_DIR", self.root);
         let (payload, start) = (payload.to_string(), Instant::now());
         let mut child = hook.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
@@ -123,9 +135,15 @@ impl Host<'_> {
         }
         let (output, taken) = (child.wait_with_output().await?, start.elapsed());
         let answer = String::from_utf8_lossy(&output.stdout);
-        let objections =
-            ["deny", "systemMessage", "refusal", "warning"].map(|it| answer.contains(it));
-        ensure!(output.status.success() && objections == [false; 4], "the hook answered {answer}");
-        Ok(taken.as_secs_f64())
+        ensure!(output.status.success(), "the hook failed: {answer}");
+        Ok((taken.as_secs_f64(), answer.into()))
     }
+}
+
+/// Returns a hook's time, and fails if its answer has a refusal or a warning.
+pub(crate) fn accepted((seconds, answer): (f64, String)) -> Result<f64> {
+    let objects =
+        ["deny", "systemMessage", "refusal", "warning"].iter().any(|it| answer.contains(it));
+    ensure!(!objects, "the hook answered {answer}");
+    Ok(seconds)
 }

@@ -30,7 +30,7 @@ enum Command {
     Replies(replies::Options),
     /// Count the notices about names on the histories of git repositories
     Names(names::Options),
-    /// Time diff, commit, blame and run in a large repository, beside git
+    /// Time diff, commit, blame, run and the git guard in a large repository, beside git
     Tree(tree::Options),
     /// Time the hooks of a read and of an edit, beside hooks that do nothing
     Hooks(hooks::Options),

@@ -2,17 +2,17 @@
 
 use std::fs;
 use std::ops::Range;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use fileward::Fileward;
+use fileward::{EditRequest, Fileward};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use indicatif::ProgressBar;
 use serde::Serialize;
 
 use crate::client::{Call, Client, Face, IN_FLIGHT, SESSION, Settings};
-use crate::output::{Selection, count, proc_field, progress, table};
+use crate::output::{Common, count, proc_field, progress, table};
 use crate::programs::{Peer, Programs};
 use crate::work::{KB, Lane, MB, Shape, TMPFS, Until, Work, source};
 
@@ -24,10 +24,7 @@ const REAPING_WAIT: Duration = Duration::from_secs(20);
 #[derive(Debug, clap::Args)]
 pub struct Options {
     #[command(flatten)]
-    selection: Selection,
-    /// The folder to work in
-    #[arg(long, value_name = "DIR", default_value = TMPFS)]
-    dir: PathBuf,
+    common: Common,
     /// How many different files the library edits
     #[arg(long, value_name = "N", default_value_t = 1_000_000)]
     files: usize,
@@ -62,9 +59,10 @@ impl Finding {
 
 /// Measures the peak memory of each chosen part.
 pub async fn run(options: Options, programs: Programs) -> Result<()> {
-    let parts =
-        options.selection.choose(["files", "idle", "session", "large"], |part| part.to_string())?;
-    let (binary, folder) = (programs.fileward().await?, &options.dir);
+    let parts = options
+        .common
+        .choose(["files", "idle", "session", "large", "replace_all"], |part| part.to_string())?;
+    let (binary, folder) = (programs.fileward().await?, options.common.dir_or(TMPFS));
     let mut findings = Vec::new();
     // The library's part comes first, because it measures this very process.
     for part in parts {
@@ -72,11 +70,12 @@ pub async fn run(options: Options, programs: Programs) -> Result<()> {
             "files" => many_files(folder, options.files).await?,
             "idle" => idle_servers(&programs, &binary, folder).await?,
             "session" => vec![long_session(&binary, folder, options.reads).await?],
-            _ => vec![large_edit(&binary, folder, options.large).await?],
+            "large" => vec![large_edit(&binary, folder, options.large).await?],
+            _ => vec![replace_all(&binary, folder, options.large).await?],
         });
     }
     let markdown = table(["peak resident size", "measured"], findings.iter().map(Finding::cells));
-    options.selection.publish("memory", &markdown, findings)
+    options.common.publish("memory", &markdown, findings)
 }
 
 async fn many_files(folder: &Path, files: usize) -> Result<Vec<Finding>> {
@@ -113,10 +112,10 @@ async fn edit_new_files(
             let path = work.root().join(format!("new_{number}.rs"));
             let mut lanes =
                 [Lane { path: path.clone(), prefix: format!("let n{number} = \""), done: 0 }];
-            fs::write(&path, source(KB, &lanes))?;
+            fs::write(&path, source("", KB, &lanes))?;
             Call::next_edit(&lanes[0]).on_library(ward).await?;
             lanes[0].done += 1;
-            ensure!(fs::read_to_string(&path)? == source(KB, &lanes), "{path:?} is wrong");
+            ensure!(fs::read_to_string(&path)? == source("", KB, &lanes), "{path:?} is wrong");
             bar.inc(1);
             Ok(fs::remove_file(path)?)
         })
@@ -152,6 +151,25 @@ async fn large_edit(binary: &Path, folder: &Path, megabytes: usize) -> Result<Fi
     server.run(&mut work, Until::Edits(1)).await?;
     work.verify()?;
     let what = format!("MCP server, a read and an edit of a {megabytes} MB file");
+    final_peak(what, server).await
+}
+
+async fn replace_all(binary: &Path, folder: &Path, megabytes: usize) -> Result<Finding> {
+    // Each line has 50 bytes, so a file of 100 MB has two million matches.
+    let lines = megabytes * MB / 50;
+    let text = |name: &str| -> String {
+        (0..lines).map(|n| format!("static ITEM_{n:010}: Item = {name}({n:010});\n")).collect()
+    };
+    let work = Work::create(folder, Shape::single(KB))?;
+    let path = &work.lanes[0].path;
+    fs::write(path, text("item"))?;
+    let server = server_that_read(binary, &work).await?;
+    server
+        .call(SESSION, Call::Edits(EditRequest::new(path).replace_all("item(", "entry(")))
+        .await?;
+    ensure!(fs::read_to_string(path)? == text("entry"), "the file is wrong afterwards");
+    let matches = count(lines as f64);
+    let what = format!("MCP server, `replace_all` with {matches} matches in a {megabytes} MB file");
     final_peak(what, server).await
 }
 

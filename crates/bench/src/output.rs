@@ -9,18 +9,33 @@ use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 use serde_json::json;
 
-/// Which rows to measure, and where the results go.
+use crate::work::DISK;
+
+/// The options that the commands share: which rows to measure, where, and where the results go.
 #[derive(Debug, clap::Args)]
-pub struct Selection {
+pub struct Common {
     /// Only rows whose name contains one of these words
     #[arg(value_name = "FILTER")]
     filters: Vec<String>,
+    /// The folder to work in [default: /var/tmp, or /dev/shm for `memory`]. `compare` takes several,
+    /// by default both of those, and draws its chart from the first
+    #[arg(long = "dir", value_name = "DIR")]
+    pub dirs: Vec<PathBuf>,
     /// The folder for the result files
     #[arg(long, value_name = "DIR", default_value = "target/bench")]
     out: PathBuf,
 }
 
-impl Selection {
+impl Common {
+    /// The folder to work in, which is on a disk unless the user chose another.
+    pub fn dir(&self) -> &Path {
+        self.dir_or(DISK)
+    }
+
+    pub fn dir_or<'a>(&'a self, default: &'a str) -> &'a Path {
+        self.dirs.last().map_or(default.as_ref(), |dir| dir)
+    }
+
     /// The items whose name passes the filter.
     pub fn choose<T>(
         &self,

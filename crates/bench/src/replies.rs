@@ -14,18 +14,15 @@ use serde_json::{Value, json};
 use crate::agents::Team;
 use crate::client::Call;
 use crate::mcp::Connection;
-use crate::output::{Selection, count, table};
+use crate::output::{Common, count, table};
 use crate::programs::{Peer, Programs, command};
-use crate::work::{DISK, KB, Lane, Shape, Work};
+use crate::work::{KB, Lane, Shape, Work};
 
 /// The options of `replies`.
 #[derive(Debug, clap::Args)]
 pub struct Options {
     #[command(flatten)]
-    selection: Selection,
-    /// The folder to work in
-    #[arg(long, value_name = "DIR", default_value = DISK)]
-    dir: PathBuf,
+    common: Common,
     #[command(flatten)]
     team: Team,
 }
@@ -90,7 +87,7 @@ impl Cost {
 pub async fn run(options: Options, programs: Programs) -> Result<()> {
     let mut servers = vec![Server::Fileward(programs.fileward().await?)];
     servers.extend(programs.available(&Peer::SERVERS).await.into_iter().map(Server::Peer));
-    let servers = options.selection.choose(servers, |server| server.name().into())?;
+    let servers = options.common.choose(servers, |server| server.name().into())?;
     let mut costs = Vec::new();
     for agents in [1, options.team.agents] {
         for server in &servers {
@@ -98,7 +95,7 @@ pub async fn run(options: Options, programs: Programs) -> Result<()> {
             costs.push((
                 agents,
                 server.name(),
-                measure(server, &programs, team, &options.dir).await?,
+                measure(server, &programs, team, options.common.dir()).await?,
             ));
         }
     }
@@ -126,7 +123,7 @@ pub async fn run(options: Options, programs: Programs) -> Result<()> {
         "tool list",
     ];
     let markdown = format!("Calls and bytes are for each landed edit.\n\n{}", table(header, rows));
-    options.selection.publish("replies", &markdown, &costs)
+    options.common.publish("replies", &markdown, &costs)
 }
 
 async fn measure(server: &Server, programs: &Programs, team: Team, folder: &Path) -> Result<Cost> {

@@ -5,7 +5,7 @@
 
 use std::fs::{self, OpenOptions};
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -13,8 +13,8 @@ use fileward::EditRequest;
 use serde::Serialize;
 
 use crate::client::Settings;
-use crate::output::{Selection, count, table, time};
-use crate::work::{DISK, KB};
+use crate::output::{Common, count, table, time};
+use crate::work::KB;
 
 const APPENDS: usize = 2000;
 
@@ -22,10 +22,7 @@ const APPENDS: usize = 2000;
 #[derive(Debug, clap::Args)]
 pub struct Options {
     #[command(flatten)]
-    selection: Selection,
-    /// The folder to work in
-    #[arg(long, value_name = "DIR", default_value = DISK)]
-    dir: PathBuf,
+    common: Common,
 }
 
 #[derive(Serialize)]
@@ -40,15 +37,15 @@ struct Window {
 pub async fn run(options: Options) -> Result<()> {
     let settings = [("defaults", true), ("--no-sync", false)];
     let mut windows = Vec::new();
-    for (setting, sync) in options.selection.choose(settings, |(name, _)| name.to_string())? {
-        windows.push(measure(setting, sync, &options.dir).await?);
+    for (setting, sync) in options.common.choose(settings, |(name, _)| name.to_string())? {
+        windows.push(measure(setting, sync, options.common.dir()).await?);
     }
     let rows = windows.iter().map(|window| {
         let [commits, lost] = [window.commits, window.lost].map(|number| count(number as f64));
         [window.setting.into(), commits, format!("{lost} of {APPENDS}"), time(window.seconds)]
     });
     let markdown = table(["setting", "commits", "outside writes lost", "window"], rows);
-    options.selection.publish("window", &markdown, &windows)
+    options.common.publish("window", &markdown, &windows)
 }
 
 async fn measure(setting: &'static str, sync: bool, folder: &Path) -> Result<Window> {

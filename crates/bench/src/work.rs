@@ -5,11 +5,13 @@
 
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 use std::{fs, io};
 
 use serde::Serialize;
 use tempfile::TempDir;
+use walkdir::WalkDir;
 
 /// A folder that, unlike `/tmp`, is on a disk on nearly every system.
 pub const DISK: &str = "/var/tmp";
@@ -100,6 +102,11 @@ impl Lane {
         (self.line(self.done), self.line(self.done + 1))
     }
 
+    /// The whole function that holds the line, if this is lane number `index` of its file.
+    pub(crate) fn function(&self, index: usize) -> String {
+        format!("fn task_{index}() {{\n{}\n}}\n", self.line(self.done))
+    }
+
     fn line(&self, count: u64) -> String {
         format!("    {}\";", self.text(count))
     }
@@ -136,11 +143,18 @@ pub struct Work {
     /// What the files are like.
     pub shape: Shape,
     folder: TempDir,
+    /// The text around the lanes' lines. If it is empty, that text is generated.
+    filler: Arc<str>,
 }
 
 impl Work {
     /// Writes the files to a new folder in `parent`.
     pub fn create(parent: &Path, shape: Shape) -> io::Result<Self> {
+        Self::with_filler(parent, shape, "".into())
+    }
+
+    /// Writes files that consist of `filler`, apart from the lanes' own functions.
+    pub fn with_filler(parent: &Path, shape: Shape, filler: Arc<str>) -> io::Result<Self> {
         let folder = TempDir::with_prefix_in("fileward-bench-", parent.canonicalize()?)?;
         let lane = |index: usize| Lane {
             path: folder.path().join(format!("file_{}.rs", index / shape.lanes_per_file)),
@@ -148,9 +162,9 @@ impl Work {
             done: 0,
         };
         let lanes = (0..shape.files * shape.lanes_per_file).map(lane).collect();
-        let work = Self { lanes, shape, folder };
+        let work = Self { lanes, shape, folder, filler };
         for lanes in work.by_file() {
-            fs::write(&lanes[0].path, source(shape.bytes, lanes))?;
+            fs::write(&lanes[0].path, work.text(lanes))?;
         }
         Ok(work)
     }
@@ -163,6 +177,11 @@ impl Work {
     /// The files.
     pub fn paths(&self) -> impl Iterator<Item = &Path> {
         self.by_file().map(|lanes| &*lanes[0].path)
+    }
+
+    /// What the file of these lanes should hold now.
+    pub fn text(&self, lanes: &[Lane]) -> String {
+        source(&self.filler, self.shape.bytes, lanes)
     }
 
     fn by_file(&self) -> impl Iterator<Item = &[Lane]> {
@@ -179,13 +198,16 @@ impl Work {
         let mut audit = Audit { done: self.done(), ..Audit::default() };
         for lanes in self.by_file() {
             let bytes = fs::read(&lanes[0].path)?;
+            if bytes == self.text(lanes).as_bytes() {
+                continue;
+            }
             let mut kept = lanes.to_vec();
             for lane in &mut kept {
                 let count = lane.count_in(&bytes).unwrap_or(0).min(lane.done);
                 audit.lost += lane.done - count;
                 lane.done = count;
             }
-            audit.damaged_files += usize::from(bytes != source(self.shape.bytes, &kept).as_bytes());
+            audit.damaged_files += usize::from(bytes != self.text(&kept).as_bytes());
         }
         Ok(audit)
     }
@@ -199,19 +221,54 @@ impl Work {
 }
 
 /// About `bytes` of source code, with the lanes' lines evenly spread, each in its own function.
-pub fn source(bytes: usize, lanes: &[Lane]) -> String {
+/// The other lines are those of `filler`, repeated as needed, or are generated if it has none.
+pub fn source(filler: &str, bytes: usize, lanes: &[Lane]) -> String {
     let mut text = String::with_capacity(bytes + KB);
-    let mut line = 0;
+    let (mut line, mut filler) = (0, filler.split_inclusive('\n').cycle());
     let mut fill = |text: &mut String, end: usize| {
         while text.len() < end {
+            if let Some(real) = filler.next() {
+                text.push_str(real);
+                continue;
+            }
             line += 1;
             let _ = writeln!(text, "static ITEM_{line}: Item = item({}, true);", line * 37 % 1000);
         }
     };
     for (index, lane) in lanes.iter().enumerate() {
         fill(&mut text, bytes * (2 * index + 1) / (2 * lanes.len()));
-        text += &format!("fn task_{index}() {{\n{}\n}}\n", lane.line(lane.done));
+        text += &lane.function(index);
     }
     fill(&mut text, bytes);
     text
+}
+
+/// The files in a folder and below it, in a fixed order and without git's own.
+pub(crate) fn files_in(folder: &Path) -> impl Iterator<Item = PathBuf> {
+    (WalkDir::new(folder).sort_by_file_name().into_iter())
+        .filter_entry(|it| !it.file_name().as_encoded_bytes().starts_with(b".git"))
+        .flatten()
+        .filter(|it| it.file_type().is_file())
+        .map(|it| it.into_path())
+}
+
+/// Whether these bytes look like source code of an ordinary size that a person wrote.
+pub(crate) fn is_usual_text(bytes: &[u8]) -> bool {
+    (4_000..40_000).contains(&bytes.len())
+        && bytes.ends_with(b"\n")
+        && bytes.iter().all(|byte| matches!(byte, b'\t' | b'\n' | b' '..=b'~'))
+        && bytes.split(|byte| *byte == b'\n').all(|line| line.len() < 200)
+}
+
+/// Joins the usual text files of a folder, until they have `bytes` or none is left.
+pub(crate) fn real_text(folder: &Path, bytes: usize) -> anyhow::Result<String> {
+    let mut text = String::new();
+    for file in files_in(folder).flat_map(fs::read).filter(|it| is_usual_text(it)) {
+        text += str::from_utf8(&file)?;
+        if text.len() >= bytes {
+            break;
+        }
+    }
+    anyhow::ensure!(!text.is_empty(), "{} has no text files of 4 to 40 KB", folder.display());
+    Ok(text)
 }

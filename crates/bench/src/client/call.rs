@@ -1,4 +1,4 @@
-//! One call, spelled for each of fileward's three faces.
+//! One call, in the form that each of fileward's three interfaces takes.
 
 use std::path::PathBuf;
 
@@ -23,18 +23,22 @@ pub(crate) enum Call {
         old: String,
         new: String,
     },
+    /// An edit with several replacements, or with options.
+    Edits(EditRequest),
     Write {
         path: PathBuf,
         content: String,
     },
     Patch(String),
     Undo,
+    /// Takes back all changes that have this note.
+    UndoTask(String),
     Status,
     History {
         path: Option<PathBuf>,
         by: Option<String>,
     },
-    /// An empty turn. MCP has no such tool.
+    /// Takes a lock and releases it at once. MCP has no such tool.
     Lock(Vec<PathBuf>),
 }
 
@@ -54,11 +58,13 @@ impl Call {
             Self::Edit { path, old, new } => {
                 ward.edit(EditRequest::new(path).replace(old, new)).await?.notices
             }
+            Self::Edits(request) => ward.edit(request).await?.notices,
             Self::Write { path, content } => {
                 ward.write(WriteRequest::new(path, content)).await?.notices
             }
             Self::Patch(patch) => ward.apply_patch(PatchRequest::new(patch)).await?.notices,
             Self::Undo => ward.undo(UndoRequest::new()).await?.notices,
+            Self::UndoTask(note) => ward.undo(UndoRequest::new().note(note)).await?.notices,
             Self::Status => ward.status().await.map(|_| Vec::new())?,
             Self::History { path, by } => {
                 let mut request = HistoryRequest::new().limit(50);
@@ -79,9 +85,11 @@ impl Call {
             Self::Edit { path, old, new } => {
                 ("edit", json!({"path": path, "edits": [{"old_string": old, "new_string": new}]}))
             }
+            Self::Edits(request) => ("edit", json!(request)),
             Self::Write { path, content } => ("write", json!({"path": path, "content": content})),
             Self::Patch(patch) => ("apply_patch", json!({"patch": patch})),
             Self::Undo => ("undo", json!({})),
+            Self::UndoTask(note) => ("undo", json!({"note": note})),
             Self::Status => ("status", json!({})),
             Self::History { path, by } => ("history", json!({"path": path, "by": by, "limit": 50})),
             Self::Lock(paths) => ("lock", json!({"paths": paths})),
@@ -101,9 +109,13 @@ impl Call {
                 let (old, new) = (format!("--old={old}"), format!("--new={new}"));
                 (vec!["edit".into(), word(path), old, new], None)
             }
+            Self::Edits(request) => {
+                (vec!["edit".into(), "--request=-".into()], Some(json!(request).to_string()))
+            }
             Self::Write { path, content } => (vec!["write".into(), word(path)], Some(content)),
             Self::Patch(patch) => (vec!["patch".into()], Some(patch)),
             Self::Undo => (vec!["undo".into()], None),
+            Self::UndoTask(note) => (vec!["undo".into(), format!("--note={note}")], None),
             Self::Status => (vec!["status".into()], None),
             Self::History { path, by } => {
                 let words = [

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
 use anyhow::{Context, Result, bail, ensure};
-use fileward::{Builder, Error, Fileward, NamedSessions, OnStale};
+use fileward::{Builder, Error, Fileward, NamedSessions, OnStale, Policy};
 use futures_util::future::join_all;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use serde::Deserialize;
@@ -49,15 +49,21 @@ pub struct Settings {
     pub sync: bool,
     /// Whether stale changes are merged.
     pub merge: bool,
+    /// How many globs the policy has. Glob `n` denies reading `*.secret{n}`.
+    pub globs: usize,
 }
 
 impl Settings {
-    /// fileward's defaults, but for the sync.
+    /// fileward's defaults, with the sync turned on or off.
     pub const fn syncing(sync: bool) -> Self {
-        Self { sync, merge: false }
+        Self { sync, merge: false, globs: 0 }
     }
 
-    /// A builder with these options.
+    fn denied(self) -> impl Iterator<Item = String> {
+        (0..self.globs).map(|n| format!("*.secret{n}"))
+    }
+
+    /// A builder with these options, except the policy, which belongs to a handle.
     pub(crate) fn builder(self, root: &Path) -> Builder {
         let on_stale = if self.merge { OnStale::Merge } else { OnStale::Reject };
         Fileward::builder(root).sync(self.sync).on_stale(on_stale)
@@ -69,6 +75,7 @@ impl Settings {
         command.arg("--root").arg(root);
         command.args((!self.sync).then_some("--no-sync"));
         command.args([if self.merge { "--on-stale=merge" } else { "--on-stale=reject" }]);
+        command.args(self.denied().map(|glob| format!("--deny-read={glob}")));
         command
     }
 }
@@ -109,10 +116,14 @@ enum Route {
 impl Client {
     /// fileward's library.
     pub fn library(root: &Path, settings: Settings) -> Result<Self> {
-        Ok(Self(Route::Library(settings.builder(root).build()?)))
+        let mut ward = settings.builder(root).build()?;
+        if settings.globs > 0 {
+            ward = ward.with_policy(&settings.denied().fold(Policy::new(), Policy::deny_read))?;
+        }
+        Ok(Self(Route::Library(ward)))
     }
 
-    /// fileward, through one of its faces.
+    /// fileward, through one of its interfaces.
     pub(crate) async fn open(
         face: Face,
         binary: &Path,
@@ -123,7 +134,7 @@ impl Client {
             Face::Library => Self::library(root, settings)?,
             Face::Cli => Self(Route::Cli { binary: binary.into(), root: root.into(), settings }),
             Face::Mcp => {
-                // Notices and refusals are checked, which takes the structured copy.
+                // Notices and refusals are checked, and only a structured reply has them as fields.
                 let mut server = settings.command(binary, root);
                 Self(Route::Mcp(Connection::open(server.args(["mcp", "--structured"])).await?))
             }
@@ -173,7 +184,7 @@ impl Client {
     pub async fn read_all(&self, session: &str, work: &Work) -> Result<()> {
         match &self.0 {
             Route::Library(_) | Route::Mcp(_) => self.read_each(session, work).await,
-            // The same stamps as a process for each file would store, in far less time.
+            // The library stores the same stamps as one process for each file would, but far faster.
             Route::Cli { root, settings, .. } => {
                 let ward = settings.builder(root).named_sessions(NamedSessions::Shared).build()?;
                 let library = Self(Route::Library(ward));
@@ -209,6 +220,14 @@ impl Client {
             Ok(())
         });
         join_all(lanes).await.into_iter().collect()
+    }
+
+    /// The handle, if this is the library.
+    pub(crate) fn ward(&self) -> Result<&Fileward> {
+        match &self.0 {
+            Route::Library(ward) => Ok(ward),
+            _ => bail!("this is not the library"),
+        }
     }
 
     /// The connection, if this is a server.

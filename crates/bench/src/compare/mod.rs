@@ -15,7 +15,7 @@ use serde_json::json;
 use self::contender::{Contender, Field, Score, Who};
 use self::report::{Outcome, Section};
 use self::rows::Row;
-use crate::output::{Selection, file_system, progress, seconds};
+use crate::output::{Common, file_system, progress, seconds};
 use crate::programs::{Peer, Programs, build};
 use crate::work::{DISK, TMPFS};
 
@@ -23,10 +23,7 @@ use crate::work::{DISK, TMPFS};
 #[derive(Debug, clap::Args)]
 pub struct Options {
     #[command(flatten)]
-    selection: Selection,
-    /// A folder to work in; may be repeated. The chart shows the first [default: /var/tmp, /dev/shm]
-    #[arg(long, value_name = "DIR")]
-    dir: Vec<PathBuf>,
+    common: Common,
     /// The rounds that each program runs on each row
     #[arg(long, value_name = "N", default_value_t = 5)]
     #[arg(value_parser = clap::value_parser!(u16).range(1..))]
@@ -41,8 +38,8 @@ pub struct Options {
 
 /// Runs the comparison. It fails if fileward lost or refused an edit.
 pub async fn run(options: Options, programs: Programs) -> Result<()> {
-    let rows = options.selection.choose(rows::all(), Row::name)?;
-    let mut folders = options.dir.clone();
+    let rows = options.common.choose(rows::all(), Row::name)?;
+    let mut folders = options.common.dirs.clone();
     if folders.is_empty() {
         folders.push(DISK.into());
         folders.extend(Some(PathBuf::from(TMPFS)).filter(|folder| folder.exists()));
@@ -78,8 +75,8 @@ pub async fn run(options: Options, programs: Programs) -> Result<()> {
     );
     markdown.extend(sections.iter().map(Section::markdown));
     let results = json!({"peers": versions, "file_systems": sections});
-    options.selection.publish("compare", &markdown, results)?;
-    options.selection.save("compare.svg", &chart::draw(&sections[0]))?;
+    options.common.publish("compare", &markdown, results)?;
+    options.common.save("compare.svg", &chart::draw(&sections[0]))?;
 
     let mut scores = sections.iter().flat_map(|section| &section.rows).flat_map(|row| &row.scores);
     let sound = scores.all(|score| matches!(score.who, Who::Peer(_)) || score.rate().is_some());

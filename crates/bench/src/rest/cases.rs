@@ -30,9 +30,26 @@ pub enum Operation {
     Write,
     Edit(Tier),
     NoMatch,
+    /// One call that edits every lane.
+    ManyEdits,
     Patch,
+    UnifiedDiff,
     Merge,
+    /// A merge after another session has swapped the edited function with a second one.
+    MergeMoved,
     Undo,
+    /// Takes back one change for each lane, chosen by their note.
+    UndoTask,
+    /// An edit under a policy with this many globs.
+    Policy(usize),
+    /// An edit that is proposed and then committed.
+    Proposal,
+    /// An edit, timed until a watcher has its event.
+    Event,
+    /// An edit after another session has changed all the other files, which the reply reports.
+    News,
+    /// An edit that calls a function which another session has just renamed.
+    Names,
     Status,
     History(Query),
     Lock,
@@ -54,9 +71,10 @@ pub struct Case {
 impl Case {
     pub fn runs_on(&self, operation: Operation, face: Face) -> bool {
         match (operation, face) {
-            (Operation::Lock, Face::Mcp) => false,
+            (Operation::Lock | Operation::Event | Operation::Proposal, Face::Mcp) => false,
+            (Operation::Proposal, Face::Cli) => false,
             // Hundreds of processes at once would measure only the scheduler.
-            (_, Face::Cli) => self.shape.lanes_per_file <= 32,
+            (Operation::Quiet, Face::Cli) => self.shape.lanes_per_file <= 32,
             _ => true,
         }
     }
@@ -90,6 +108,8 @@ pub fn at_scale(scale: usize) -> Vec<Case> {
         ("edit, other indentation", Edit(Tier::Indentation)),
         ("edit, no match", NoMatch),
         ("undo", Undo),
+        ("edit, proposed and committed", Proposal),
+        ("edit, until its event arrives", Event),
     ];
     let queries = [
         ("history, newest", History(Query::Newest)),
@@ -99,7 +119,27 @@ pub fn at_scale(scale: usize) -> Vec<Case> {
     vec![
         sized(&on_one_file, Shape::single(usual)),
         sized(&[("read a page of 100 lines", Page)], Shape::single(MB * scale)),
-        sized(&[("merge", Merge)], Shape::busy(2, usual)),
+        sized(&[("merge", Merge), ("merge into moved code", MergeMoved)], Shape::busy(2, usual)),
+        sized(&[("one call with 1,000 edits", ManyEdits)], Shape::busy(1000, 10 * MB * scale)),
+        case(
+            &[("edit under a policy", Policy(10 * scale))],
+            counted(10 * scale, "globs"),
+            Shape::single(32 * KB),
+        ),
+        on_files(("edit with news of other files", News), 20 * scale),
+        sized(&[("edit with a notice about a name", Names)], Shape::files(2, usual)),
+        case(
+            &[("undo of a task in one file", UndoTask)],
+            counted(10 * scale, "changes"),
+            Shape::busy(10 * scale, 32 * KB),
+        ),
+        on_files(("undo of a task, one change in each file", UndoTask), 10 * scale),
+        case(
+            &[("unified diff of one file", UnifiedDiff)],
+            counted(20 * scale, "hunks"),
+            Shape::busy(20 * scale, usual),
+        ),
+        on_files(("unified diff", UnifiedDiff), 20 * scale),
         on_files(("patch", Patch), 200 * scale),
         on_files(("status", Status), 1000 * scale),
         Case { changes, ..case(&queries, counted(changes, "changes"), Shape::single(KB)) },

@@ -1,9 +1,11 @@
-//! `rest`: the latency of every other operation, through each face, at two sizes.
+//! `rest`: the latency of every other operation, through each interface, at two sizes.
 
 mod cases;
+mod step;
 mod trial;
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
@@ -12,20 +14,20 @@ use serde::Serialize;
 use self::cases::{Case, Operation};
 use self::trial::{Trial, fill_history};
 use crate::client::Face;
-use crate::output::{Selection, count, file_system, progress, seconds, table, time};
+use crate::output::{Common, count, file_system, progress, seconds, table, time};
 use crate::pi::Pi;
 use crate::programs::{Peer, Programs};
 use crate::stats::Samples;
-use crate::work::{DISK, Work};
+use crate::work::{Work, real_text};
 
 /// The options of `rest`.
 #[derive(Debug, clap::Args)]
 pub struct Options {
     #[command(flatten)]
-    selection: Selection,
-    /// The folder to work in
-    #[arg(long, value_name = "DIR", default_value = DISK)]
-    dir: PathBuf,
+    common: Common,
+    /// Fill the files with real text from this folder, in place of generated lines
+    #[arg(long, value_name = "DIR")]
+    from: Option<PathBuf>,
     /// For how long each operation is repeated
     #[arg(long, default_value = "0.3", value_parser = seconds)]
     seconds: Duration,
@@ -38,7 +40,7 @@ pub struct Options {
     no_sync: bool,
 }
 
-/// One operation at one size through one face.
+/// One operation at one size through one interface.
 struct Job<'a> {
     /// The case's place in the list, and the case at this size.
     case: (usize, &'a Case),
@@ -60,9 +62,9 @@ struct Timing {
     through: &'static str,
     calls: usize,
     median_seconds: f64,
-    /// Only from a hundred calls on.
+    /// It is left out if there were fewer than a hundred calls.
     p99_seconds: Option<f64>,
-    /// One long stall delays only one call, which no percentile shows.
+    /// A long stall may delay only one call, and then no percentile shows it.
     worst_seconds: f64,
     failure: Option<String>,
 }
@@ -110,15 +112,19 @@ fn jobs(cases: &[Case]) -> Vec<Job<'_>> {
 pub async fn run(options: Options, programs: Programs) -> Result<()> {
     let cases: Vec<_> =
         options.scale.iter().flat_map(|&scale| cases::at_scale(scale.into())).collect();
-    let jobs = options.selection.choose(jobs(&cases), Job::label)?;
-    let (kind, binary) = (file_system(&options.dir)?, programs.fileward().await?);
+    let jobs = options.common.choose(jobs(&cases), Job::label)?;
+    let (kind, binary) = (file_system(options.common.dir())?, programs.fileward().await?);
     let has_pi = !programs.available(&[Peer::Pi]).await.is_empty();
+
+    let largest = jobs.iter().map(|job| job.case.1.shape.bytes).max().unwrap_or(0);
+    let filler = options.from.as_ref().map(|folder| real_text(folder, largest)).transpose()?;
+    let filler = Arc::<str>::from(filler.unwrap_or_default());
 
     let (bar, mut timings) = (progress(jobs.len()), Vec::new());
     for jobs in jobs.chunk_by(|a, b| a.case.0 == b.case.0) {
         bar.set_message(format!("preparing {}", jobs[0].name));
         let case = jobs[0].case.1;
-        let mut work = Work::create(&options.dir, case.shape)?;
+        let mut work = Work::with_filler(options.common.dir(), case.shape, filler.clone())?;
         if case.changes > 0 {
             fill_history(&mut work, case.changes).await?;
         }
@@ -146,7 +152,7 @@ pub async fn run(options: Options, programs: Programs) -> Result<()> {
     timings.sort_by_key(|timing| jobs.iter().position(|job| job.name == timing.operation));
     let header = ["operation", "size", "through", "median", "99th percentile", "worst", "calls"];
     let markdown = format!("On {kind}.\n\n{}", table(header, timings.iter().map(Timing::cells)));
-    options.selection.publish("rest", &markdown, &timings)?;
+    options.common.publish("rest", &markdown, &timings)?;
     ensure!(timings.iter().all(|timing| timing.failure.is_none()), "an operation failed");
     Ok(())
 }

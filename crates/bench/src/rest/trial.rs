@@ -1,24 +1,23 @@
-//! Times one operation through one face, and checks that each call did what it is named for.
+//! Repeats one operation through one interface, and checks the files afterwards.
 
 use std::cell::Cell;
 use std::path::Path;
+use std::process::Stdio;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, bail, ensure};
-use fileward::{Error, Fileward};
+use anyhow::{Context, Result, ensure};
+use fileward::{EditRequest, Error, Fileward, HistoryRequest, WatchRequest};
+use futures_util::StreamExt;
 use futures_util::future::{try_join, try_join_all};
+use tokio::io::{AsyncBufReadExt, BufReader};
 
-use super::cases::{Operation, Query, Tier};
+use super::cases::Operation;
+use super::step::{OLDEST, OTHER, step};
 use crate::client::{Call, Client, Face, SESSION, Settings};
 use crate::stats::Samples;
-use crate::work::{KB, Lane, Shape, Until, Work, source};
+use crate::work::{KB, Lane, Shape, Until, Work};
 
-/// The session whose changes the measured one has to merge with.
-const OTHER: &str = "other";
-/// The session and the file of the oldest change in a long history.
-const OLDEST: &str = "oldest";
-/// The size of a line of the generated source, roughly.
-const LINE_BYTES: usize = 42;
+const EVENT_WAIT: Duration = Duration::from_secs(10);
 
 /// How to reach fileward, and for how long to time it.
 pub struct Trial<'a> {
@@ -31,21 +30,35 @@ pub struct Trial<'a> {
 impl Trial<'_> {
     /// The seconds that each call took.
     pub async fn run(&self, operation: Operation, work: &mut Work) -> Result<Samples> {
-        let merge = matches!(operation, Operation::Merge | Operation::Processes);
-        let (root, settings) = (work.root().to_owned(), Settings { sync: self.sync, merge });
+        use Operation::*;
+        let merge = matches!(operation, Merge | MergeMoved | Processes | News | Names);
+        let globs = if let Policy(globs) = operation { globs } else { 0 };
+        let (root, settings) = (work.root().to_owned(), Settings { sync: self.sync, merge, globs });
         let open = async || Client::open(self.face, self.binary, &root, settings).await;
-        let samples = if operation == Operation::Processes {
+        let samples = if operation == Processes {
             self.one_program_per_lane(open, work).await?
         } else {
             let client = open().await?;
             client.read_all(SESSION, work).await?;
             if merge {
                 client.read_all(OTHER, work).await?;
-            } else if operation == Operation::Write {
+            } else if operation == Write {
                 read_every_page(&client, work).await?;
+            } else if globs > 0 {
+                let refusal = client.call(SESSION, Call::Read(root.join("a.secret0"))).await.err();
+                let refusal = refusal.and_then(|it| it.downcast().ok());
+                ensure!(
+                    matches!(refusal, Some(Error::PermissionDenied(_))),
+                    "no policy is in force"
+                );
             }
             let samples = match operation {
-                Operation::Quiet => self.beside(&client, work).await?,
+                Quiet => self.beside(&client, work).await?,
+                Event => self.events(&client, work).await?,
+                Proposal => {
+                    let (agent, lane) = (client.ward()?.session(SESSION)?, &mut work.lanes[0]);
+                    self.repeat(async || timed(approve(&agent, lane)).await).await?
+                }
                 _ => self.repeat(async || step(operation, &client, work).await).await?,
             };
             client.close().await?;
@@ -55,7 +68,7 @@ impl Trial<'_> {
         Ok(samples)
     }
 
-    /// The first call warms up, and counts only if there is no time for another.
+    /// The first call is a warm-up. It is only counted if there was no time for a second one.
     async fn repeat(&self, mut step: impl AsyncFnMut() -> Result<Duration>) -> Result<Samples> {
         let (until, mut samples) = (Until::after(self.time), Samples::default());
         while !until.reached(samples.0.len() as u64) {
@@ -87,6 +100,37 @@ impl Trial<'_> {
         Ok(Samples(try_join_all(all).await?.concat()))
     }
 
+    /// Times each edit until its event has arrived. The library's watcher is on the same instance,
+    /// and the CLI's is a `fileward watch` that keeps running.
+    async fn events(&self, client: &Client, work: &mut Work) -> Result<Samples> {
+        let (root, lane) = (work.root().to_owned(), &mut work.lanes[0]);
+        let mut watcher = None;
+        let mut events = if self.face == Face::Library {
+            client.ward()?.watch(WatchRequest::new()).await?.map(|it| it.to_string()).boxed()
+        } else {
+            // Starting after a known change means that no event is missed while the process starts.
+            client.advance(SESSION, lane).await?;
+            let ward = Fileward::open(&root)?;
+            let newest = ward.history(HistoryRequest::new().limit(1)).await?.changes[0].id;
+            ward.shutdown().await;
+            let mut command = Settings::syncing(self.sync).command(self.binary, &root);
+            command.args(["watch", "--after", &newest.to_string()]).stdout(Stdio::piped());
+            let output = watcher.insert(command.spawn()?).stdout.take().context("no pipe")?;
+            let lines = BufReader::new(output).lines();
+            futures_util::stream::unfold(lines, async |mut lines| {
+                Some((lines.next_line().await.ok()??, lines))
+            })
+            .boxed()
+        };
+        let mut edit = async || {
+            client.advance(SESSION, lane).await?;
+            let event = tokio::time::timeout(EVENT_WAIT, events.next()).await?.unwrap_or_default();
+            ensure!(event.contains(SESSION) && event.contains("file_0.rs"), "wrong event: {event}");
+            Ok(())
+        };
+        self.repeat(async || timed(edit()).await).await
+    }
+
     /// Times edits of a small file for as long as the lanes of `load` keep running.
     async fn beside(&self, client: &Client, load: &mut Work) -> Result<Samples> {
         let mut quiet = Work::create(load.root(), Shape::single(8 * KB))?;
@@ -113,92 +157,25 @@ async fn timed<T>(call: impl Future<Output = Result<T>>) -> Result<Duration> {
     call.await.map(|_| start.elapsed())
 }
 
-/// A `write` needs a whole read, and MCP caps each reply.
+/// Proposes the lane's next edit, looks at its diff as a person would, and commits it.
+async fn approve(agent: &Fileward, lane: &mut Lane) -> Result<()> {
+    let (old, new) = lane.next_edit();
+    let proposal = agent.propose(EditRequest::new(&lane.path).replace(old, &new)).await?;
+    ensure!(proposal.diff().contains(&new), "the proposal does not show the edit");
+    proposal.commit().await?;
+    lane.done += 1;
+    Ok(())
+}
+
+/// A `write` needs a read of the whole file, which takes several calls because MCP caps each reply.
 async fn read_every_page(client: &Client, work: &Work) -> Result<()> {
-    const PAGE: usize = 500;
-    let lines = source(work.shape.bytes, &work.lanes).lines().count() as u64;
+    const PAGE: usize = 100;
+    let lines = work.text(&work.lanes).lines().count() as u64;
     for offset in (1..=lines).step_by(PAGE) {
         let path = work.lanes[0].path.clone();
         client.call(SESSION, Call::Page { path, offset, limit: PAGE as u64 }).await?;
     }
     Ok(())
-}
-
-/// Prepares one call, makes it, and returns the time of the call alone.
-async fn step(operation: Operation, client: &Client, work: &mut Work) -> Result<Duration> {
-    let call = prepare(operation, client, work).await?;
-    let start = Instant::now();
-    let outcome = client.call(SESSION, call).await;
-    let time = start.elapsed();
-    match (operation, outcome) {
-        (Operation::NoMatch, Err(error))
-            if matches!(error.downcast_ref(), Some(Error::NoMatch(_))) => {}
-        (_, Err(error)) => return Err(error),
-        (Operation::NoMatch, Ok(_)) => bail!("text that is not in the file was matched"),
-        // A loose match and a merge each leave a notice. Without one, something cheaper was timed.
-        (Operation::Edit(Tier::Exact), Ok(_)) => {}
-        (Operation::Edit(_) | Operation::Merge, Ok(notices)) => {
-            ensure!(!notices.is_empty(), "no notice says that {operation:?} took place");
-        }
-        (_, Ok(_)) => {}
-    }
-    Ok(time)
-}
-
-/// The next call. The lanes are already moved on to what it must leave in the files.
-async fn prepare(operation: Operation, client: &Client, work: &mut Work) -> Result<Call> {
-    let (path, bytes) = (work.lanes[0].path.clone(), work.shape.bytes);
-    Ok(match operation {
-        Operation::Read => Call::Read(path),
-        Operation::Page => Call::Page { path, offset: (bytes / LINE_BYTES / 2) as u64, limit: 100 },
-        Operation::Write => {
-            work.lanes[0].done += 1;
-            Call::Write { path, content: source(bytes, &work.lanes) }
-        }
-        Operation::Edit(tier) => next_edit(&mut work.lanes[0], tier),
-        Operation::NoMatch => {
-            let (old, new) = work.lanes[0].next_lines();
-            Call::Edit { path, old: old.replace("let", "let mut"), new }
-        }
-        Operation::Patch => {
-            let sections: String = work.lanes.iter_mut().map(next_patch_section).collect();
-            Call::Patch(format!("*** Begin Patch\n{sections}*** End Patch\n"))
-        }
-        Operation::Merge => {
-            client.advance(OTHER, &mut work.lanes[1]).await?;
-            next_edit(&mut work.lanes[0], Tier::Exact)
-        }
-        Operation::Undo => {
-            client.call(SESSION, Call::next_edit(&work.lanes[0])).await?;
-            Call::Undo
-        }
-        Operation::Status => Call::Status,
-        Operation::History(query) => Call::History {
-            path: (query == Query::OldestPath).then(|| work.root().join(OLDEST)),
-            by: (query == Query::OldestSession).then(|| OLDEST.into()),
-        },
-        Operation::Lock => Call::Lock(work.paths().map(Into::into).collect()),
-        Operation::Processes | Operation::Quiet => bail!("{operation:?} is more than one call"),
-    })
-}
-
-fn next_edit(lane: &mut Lane, tier: Tier) -> Call {
-    let (old, new) = lane.next_lines();
-    lane.done += 1;
-    let with_tab = |line: String| format!("\t{}\n", line.trim_start());
-    let (old, new) = match tier {
-        Tier::Exact => (old, new),
-        Tier::TrailingSpace => (old + "  \n", new + "\n"),
-        Tier::Typography => (old.replacen('"', "“", 1).replace('"', "”"), new),
-        Tier::Indentation => (with_tab(old), with_tab(new)),
-    };
-    Call::Edit { path: lane.path.clone(), old, new }
-}
-
-fn next_patch_section(lane: &mut Lane) -> String {
-    let (old, new) = lane.next_lines();
-    lane.done += 1;
-    format!("*** Update File: {}\n@@\n-{old}\n+{new}\n", lane.path.display())
 }
 
 /// Gives the history that many changes: one by [`OLDEST`], then edits of one file.
@@ -211,11 +188,11 @@ pub async fn fill_history(work: &mut Work, changes: usize) -> Result<()> {
         let edits = (first..changes.min(first + BATCH)).map(|_| {
             let (old, new) = lane.next_edit();
             lane.done += 1;
-            ward.edit(fileward::EditRequest::new(&lane.path).replace(old, new))
+            ward.edit(EditRequest::new(&lane.path).replace(old, new))
         });
         try_join_all(edits).await?;
     }
-    let oldest = ward.history(fileward::HistoryRequest::new().by(OLDEST)).await?;
+    let oldest = ward.history(HistoryRequest::new().by(OLDEST)).await?;
     ward.shutdown().await;
     ensure!(oldest.changes.len() == 1, "the store does not keep {changes} changes");
     Ok(())
