@@ -1,4 +1,5 @@
-//! The floor: only the system calls of a commit. No lock, check, diff or history.
+//! The floor, which is the least that an atomic edit can cost. It makes only the system calls of a
+//! commit, with no lock, check, diff or history.
 
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -7,7 +8,7 @@ use std::thread;
 
 use crate::work::{Lane, Until, Work};
 
-/// As many as fileward's own pool has.
+/// The floor gets as many threads as fileward's own pool has.
 const THREADS: usize = 16;
 
 /// Reads the file, replaces `old`, and commits: temp file, sync, rename, sync of the folder.

@@ -2,7 +2,7 @@
 //!
 //! - The commands are [`compare`], [`memory`], [`rest`], [`agents`], [`replies`], [`names`],
 //!   [`tree`], [`hooks`] and [`window`].
-//! - [`work`] is the files and their edits, and the check of the bytes afterwards.
+//! - [`work`] makes the files and their edits, and checks the bytes afterwards.
 //! - That work is done by a [`client`] (the library, the command line, or a server over `mcp`), by
 //!   `pi`, or by the bare system calls in [`floor`].
 //! - [`programs`] finds and installs what is run. [`stats`] and `output` present the figures.

@@ -100,7 +100,7 @@ async fn many_files(folder: &Path, files: usize) -> Result<Vec<Finding>> {
     Ok(vec![early, late, Finding { what, value: alive as f64, unit: "" }])
 }
 
-/// Edits files with no session. Each is made just before and removed after, to spare the folder.
+/// Edits files with no session. Each is made just before and removed after, so the folder stays small.
 async fn edit_new_files(
     ward: &Fileward,
     work: &Work,

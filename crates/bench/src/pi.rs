@@ -21,7 +21,7 @@ pub struct Pi {
 impl Pi {
     pub fn start(programs: &Programs, work: &Work) -> Result<Self> {
         let mut node = programs.node("node");
-        // Evaluated text finds its imports from the working folder.
+        // A script that is passed as text resolves its imports from the working folder.
         node.current_dir(programs.peers_folder());
         node.args(["--input-type=module", "--eval", include_str!("../pi/driver.mjs")]);
         node.arg(Peer::Pi.package().0).arg(work.root());
@@ -37,7 +37,7 @@ impl Pi {
         Ok(Duration::from_secs_f64(seconds))
     }
 
-    /// The seconds that each of a series of empty turns on all of the files took.
+    /// The seconds that each of a series of locks on all the files took, with no work inside them.
     pub async fn empty_turns(&mut self, work: &Work, time: Duration) -> Result<Vec<f64>> {
         self.ask("turns", work, time).await
     }

@@ -59,7 +59,8 @@ impl Peer {
     }
 }
 
-/// A command whose process ends with its handle, and that inherits nothing that would skew it.
+/// Prepares a command whose process is killed when its handle is dropped. It does not inherit the
+/// variables that would skew a measurement.
 pub(crate) fn command(program: impl AsRef<OsStr>) -> Command {
     let mut command = Command::new(program);
     // `cargo run` sets the library path, which slows the start of every process.

@@ -46,7 +46,7 @@ impl Server {
         }
     }
 
-    /// The tool and the arguments with which `session` makes a read or an edit here.
+    /// Translates a read or an edit by `session` into this server's tool name and arguments.
     fn spell(&self, call: Call, session: &str) -> (&'static str, Value) {
         match (self, call) {
             (Self::Peer(_), Call::Read(path)) => ("read_text_file", json!({"path": path})),

@@ -1,4 +1,4 @@
-//! One program on one row: its own files, and its rounds.
+//! Runs the rounds of one program on one row, on files of its own.
 
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -41,7 +41,7 @@ impl Serialize for Who {
     }
 }
 
-/// All that can be run.
+/// The programs that are available for the comparison.
 pub struct Field {
     pub programs: Programs,
     pub peers: Vec<Peer>,

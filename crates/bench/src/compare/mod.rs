@@ -118,7 +118,7 @@ async fn race(
     Ok(scores)
 }
 
-/// Flushes the file system, so that nobody pays for what the one before left unsynced.
+/// Flushes the file system, so that no program pays for what the previous one left unsynced.
 fn settle(folder: &Path) -> Result<()> {
     #[cfg(target_os = "linux")]
     rustix::fs::syncfs(std::fs::File::open(folder)?)?;

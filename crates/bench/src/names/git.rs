@@ -11,7 +11,7 @@ use anyhow::{Context, Result, ensure};
 /// Larger changes are imports and reformatting, which nobody makes beside other work.
 pub const MAX_FILES: usize = 50;
 
-/// By path, a file's bytes before and after. `None` is no file.
+/// Maps each path to the file's bytes before and after. `None` means that the file does not exist.
 pub type Change = BTreeMap<String, [Option<Vec<u8>>; 2]>;
 
 pub struct Commit {
@@ -71,7 +71,7 @@ impl Repository {
         Ok(Some(bytes))
     }
 
-    /// What a commit does to regular files, unless that is nothing or too much.
+    /// A commit's changes to regular files. Returns `None` if it has none, or too many.
     pub fn change(&mut self, commit: &Commit) -> Result<Option<Change>> {
         let list = self.git(&["diff-tree", "-r", "-z", &commit.parent, &commit.id])?;
         let fields: Vec<_> = list.split_terminator('\0').collect();

@@ -1,4 +1,4 @@
-//! `names`: how often the notice about names speaks on real histories, and how often it catches a
+//! `names`: how often the notice about names appears on real histories, and how often it catches a
 //! planted rename. It needs git and Universal Ctags.
 //!
 //! `git` reads a history, `plant` makes the renames from what `source` knows of each language, and

@@ -1,5 +1,5 @@
-//! Plants a rename that collides with a real commit. Ctags says what is defined, so the choice owes
-//! nothing to the rules that are measured.
+//! Plants a rename that collides with a real commit. Ctags says what is defined, so the choice is
+//! independent of the rules that are measured.
 
 use std::collections::{BTreeMap, HashMap};
 use std::fs;

@@ -127,7 +127,7 @@ pub fn at_scale(scale: usize) -> Vec<Case> {
             Shape::single(32 * KB),
         ),
         on_files(("edit with news of other files", News), 20 * scale),
-        sized(&[("edit with a notice about a name", Names)], Shape::files(2, usual)),
+        sized(&[("edit with a notice about a name", Names)], Shape::busy(2, usual)),
         case(
             &[("undo of a task in one file", UndoTask)],
             counted(10 * scale, "changes"),

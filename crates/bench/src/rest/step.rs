@@ -36,7 +36,7 @@ pub async fn step(operation: Operation, client: &Client, work: &mut Work) -> Res
     let expected = match operation {
         Operation::Edit(tier) if tier != Tier::Exact => Some(""),
         Operation::Merge | Operation::MergeMoved | Operation::News => Some(OTHER),
-        Operation::Names => Some("`task_0`"),
+        Operation::Names => Some("`task_1`"),
         _ => None,
     };
     let is_told = expected.is_none_or(|word| notices.iter().any(|it| it.contains(word)));
@@ -87,15 +87,13 @@ async fn prepare(operation: Operation, client: &Client, work: &mut Work) -> Resu
             next_edit(&mut work.lanes[0], Tier::Exact)
         }
         Operation::Names => {
-            // Each file defines `task_0`, so the caller's edit renames its own copy out of the way.
-            let home = work.lanes[1].path.clone();
-            client.call(SESSION, Call::Read(home.clone())).await?;
-            let rename = EditRequest::new(home).replace("fn task_0()", "fn renamed()");
+            client.call(SESSION, Call::Read(path.clone())).await?;
+            let rename = EditRequest::new(&path).replace("fn task_1()", "fn renamed()");
             client.call(OTHER, Call::Edits(rename)).await?;
             Call::Edit {
                 path,
                 old: "fn task_0() {".into(),
-                new: "fn caller() {\n    task_0();".into(),
+                new: "fn task_0() {\n    task_1();".into(),
             }
         }
         Operation::UndoTask => {
