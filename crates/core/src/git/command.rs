@@ -1,4 +1,4 @@
-//! Starts git in one work tree, and words its failures.
+//! Starts git in one work tree, and turns its failures into errors.
 
 use std::ffi::OsStr;
 use std::io::Write;
@@ -9,14 +9,15 @@ use crate::api::{Detail, Error, Result};
 use crate::fs::{Disk, WorkTree, join_relative};
 use crate::sys::path_bytes;
 
-/// These would lead git elsewhere when fileward runs inside one of its hooks.
+/// git sets these for its hooks. If fileward runs inside a hook, they could point its own git commands
+/// at the wrong repository or index, so they are removed.
 const LOCAL_VARIABLES: [&str; 5] =
     ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX"];
 
-/// What a pipe holds on every system.
+/// A pipe can buffer this much on every system.
 const PIPE_BYTES: usize = 16 << 10;
 
-/// The git of one work tree.
+/// Runs git commands in one work tree.
 pub(crate) struct Git {
     pub top: PathBuf,
     pub folder: PathBuf,
@@ -29,12 +30,13 @@ pub(crate) struct Invocation {
 }
 
 impl Git {
-    /// That of the first root, if it is in a work tree.
+    /// Finds the work tree of the first root. Returns `None` if that root is not in one.
     pub fn of(disk: &Disk) -> Option<Self> {
         disk.work_tree().map(|WorkTree { top, git_folder }| Self { top, folder: git_folder })
     }
 
-    /// git's name for an absolute path, unless that is in another work tree or in none.
+    /// Makes an absolute path relative to the top. Returns `None` if it is outside this work tree, or
+    /// inside a nested one.
     pub fn name_of(&self, path: &Path) -> Option<Vec<u8>> {
         let name = path.strip_prefix(&self.top).ok()?;
         let mut folders = path.ancestors().skip(1).take_while(|folder| **folder != self.top);
@@ -45,14 +47,14 @@ impl Git {
         join_relative(&self.top, name)
     }
 
-    /// `git` with these arguments. Paths among them are literal, and it takes no lock that it need not.
+    /// Prepares a git command that treats paths literally and takes no optional locks.
     pub fn command(&self, arguments: &[&str]) -> Invocation {
         let mut invocation = self.command_for_hooks(&[]);
         invocation.command.args(["--literal-pathspecs", "--no-optional-locks"]).args(arguments);
         Invocation { name: arguments[0].into(), ..invocation }
     }
 
-    /// The same with no options of ours, as hooks would inherit those.
+    /// Prepares a git command without those two options, because the user's hooks would inherit them.
     pub fn command_for_hooks(&self, arguments: &[&str]) -> Invocation {
         let mut command = Command::new("git");
         command.current_dir(&self.top).args(arguments);
@@ -74,7 +76,7 @@ impl Invocation {
         self
     }
 
-    /// Starts it. The input is written before any output is read, so a command that answers as it
+    /// Starts the command. The input is written before any output is read, so a command that answers as it
     /// reads must get no more than [`PIPE_BYTES`].
     pub fn start(mut self, input: &[u8]) -> Result<Running> {
         let started = self
@@ -91,17 +93,18 @@ impl Invocation {
                 .caused_by(cause),
             )
         })?;
-        // If it has ended early, its exit status says why.
+        // The write fails if git has ended early, and then its exit status gives the reason.
         let _ = child.stdin.take().map(|mut stdin| stdin.write_all(input));
         Ok(Running { child, name: self.name })
     }
 
-    /// What it prints, if it succeeds.
+    /// Runs the command and returns its output. A nonzero exit status is an error.
     pub fn run(self, input: &[u8]) -> Result<Vec<u8>> {
         self.start(input)?.output()
     }
 
-    /// The same for a command that answers each of many lines, with as many processes as that takes.
+    /// Runs a command that answers each line of its input. Long input is split over several
+    /// processes, so that the pipes never fill up.
     pub fn run_on_lines(
         command: impl Fn() -> Self,
         lines: impl Iterator<Item = Vec<u8>>,
@@ -124,12 +127,12 @@ pub(crate) struct Running {
 }
 
 impl Running {
-    /// Waits for its end, whatever its exit status.
+    /// Waits for the command to end, and leaves its exit status for the caller to judge.
     pub fn finish(self) -> Result<Output> {
         Ok(self.child.wait_with_output()?)
     }
 
-    /// What it prints, if it succeeds.
+    /// Waits for the command and returns its output. A nonzero exit status is an error.
     pub fn output(self) -> Result<Vec<u8>> {
         let output = self.child.wait_with_output()?;
         if output.status.success() {
@@ -140,7 +143,7 @@ impl Running {
     }
 }
 
-/// The fields of what git prints under `-z`.
+/// Splits the output of a command that was run with `-z`.
 pub(crate) fn fields(output: &[u8]) -> impl Iterator<Item = &[u8]> {
     output.split(|byte| *byte == 0).filter(|field| !field.is_empty())
 }

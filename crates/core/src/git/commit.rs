@@ -1,7 +1,7 @@
-//! Commits some entries on top of HEAD, and leaves all else that is staged as it is.
+//! Commits chosen entries on top of HEAD, and leaves everything else that is staged as it is.
 //!
-//! `git commit` runs on an index of its own, which has HEAD and those entries. That is what its
-//! hooks see. The real index gets them afterwards.
+//! `git commit` runs on a scratch index that holds only HEAD and those entries, so its hooks see
+//! nothing else. The real index gets the entries afterwards.
 
 use std::collections::{BTreeMap, HashSet};
 use std::fs;
@@ -21,11 +21,12 @@ const UNFINISHED: [(&str, &str); 5] = [
     ("rebase-apply", "rebase or `git am`"),
 ];
 
-/// git runs it as its editor, after the `pre-commit` hook, and gives up the commit if it fails.
+/// A script that fails if the `pre-commit` hook has staged a file with others' work. It is passed as
+/// the editor, because git runs that after the hook and abandons the commit if it fails.
 const GUARD: &str = r#"! git diff-index -z --cached --name-only "$FILEWARD_TREE" -- | tr '\0' '\n' |
     grep -Fxf "$FILEWARD_SHARED" > "$FILEWARD_SHARED.hit" && :"#;
 
-/// By path, an entry or its removal.
+/// Maps each path to its new entry, or to `None` if it is removed.
 pub(crate) type Entries = BTreeMap<Vec<u8>, Option<Entry>>;
 
 /// A commit to make.
@@ -46,13 +47,17 @@ pub(crate) struct Made {
 }
 
 impl Git {
-    /// Refuses in the middle of a merge or the like.
-    pub fn require_settled(&self) -> Result<()> {
-        let unfinished = UNFINISHED.iter().find(|(name, _)| self.folder.join(name).exists());
-        unfinished.map_or(Ok(()), |(_, what)| Err(unsettled(&format!("a {what}"))))
+    /// Names the merge or similar operation that is waiting to be finished, if there is one.
+    pub(super) fn unfinished(&self) -> Option<&'static str> {
+        UNFINISHED.iter().find(|(file, _)| self.folder.join(file).exists()).map(|(_, what)| *what)
     }
 
-    /// `head`, or the empty tree in its place.
+    /// Fails if such an operation is waiting.
+    pub fn require_settled(&self) -> Result<()> {
+        self.unfinished().map_or(Ok(()), |what| Err(unsettled(&format!("a {what}"))))
+    }
+
+    /// Returns `head`, or the id of the empty tree if there is no commit yet.
     pub fn or_empty_tree(&self, head: Option<&str>) -> Result<String> {
         let empty = || self.command(&["hash-object", "-t", "tree", "--stdin"]).run(b"");
         head.map_or_else(
@@ -61,7 +66,7 @@ impl Git {
         )
     }
 
-    /// Runs `meanwhile`, and finds where the index differs from a commit or tree.
+    /// Finds where the index differs from a commit or tree, and runs `meanwhile` while git works.
     pub fn staged_while<T>(
         &self,
         base: &str,
@@ -77,11 +82,14 @@ impl Git {
         )
     }
 
-    /// The paths that differ from HEAD or are untracked.
-    pub fn dirty_paths(&self) -> Result<Vec<Vec<u8>>> {
-        let printed =
-            self.command(&["status", "--porcelain", "-z", "--no-renames", "-uall"]).run(b"")?;
-        Ok(fields(&printed).filter_map(|line| line.get(3..)).map(Vec::from).collect())
+    /// Starts to list the paths that differ from HEAD or are untracked. The function that it
+    /// returns waits for the list.
+    pub fn list_dirty_paths(&self) -> Result<impl FnOnce() -> Result<Vec<Vec<u8>>>> {
+        let running =
+            self.command(&["status", "--porcelain", "-z", "--no-renames", "-uall"]).start(b"")?;
+        Ok(|| {
+            Ok(fields(&running.output()?).filter_map(|line| line.get(3..)).map(Vec::from).collect())
+        })
     }
 
     pub(super) fn set_entries<'a>(
@@ -100,8 +108,8 @@ impl Git {
         self.command(&["update-index", "-z", "--index-info"]).on_index(index).run(&input).map(drop)
     }
 
-    /// Commits `plan` on `base`, from which the index differs by `staged`. `None` if someone has
-    /// moved HEAD meanwhile, so that the plan has to be made again.
+    /// Commits `plan` on `base`, from which the index differs by `staged`. Returns `None` if
+    /// someone has moved HEAD meanwhile, in which case the caller must make a new plan.
     pub fn commit(
         &self,
         lock: &IndexLock,
@@ -176,7 +184,8 @@ impl Git {
                 .trim()
                 .split_once(' ')
                 .map_or((ids.trim(), None), |(id, parent)| (id, Some(parent)));
-            // A plain commit takes no lock at its end. If one came just before, ours takes it back.
+            // A plain `git commit` releases the index lock before it moves HEAD, so it may have landed
+            // just before ours. Ours would then revert it, so ours is dropped and made again.
             if let Some(parent) = parent.filter(|it| *it != base) {
                 self.command(&["update-ref", "-m", "fileward: commit again", "HEAD", parent, id])
                     .run(b"")?;
@@ -195,9 +204,10 @@ impl Git {
         lock.note_start("").map(|()| made)
     }
 
-    /// Lists what the `pre-commit` hook must not stage, and gives the tree before it.
+    /// Writes the paths that the `pre-commit` hook must not stage to a file for [`GUARD`]. Returns
+    /// the id of the tree as it is before the hook runs.
     fn guard(&self, lock: &IndexLock, index: &Path, plan: &Plan) -> Result<String> {
-        let mut shared = self.dirty_paths()?;
+        let mut shared = self.list_dirty_paths()?()?;
         shared.retain(|path| !plan.unshared.contains(path));
         fs::write(lock.folder.join("shared"), shared.join(&b'\n'))?;
         let tree = self.command(&["write-tree"]).on_index(index).run(b"")?;

@@ -1,7 +1,8 @@
 //! git's own lock on the index, held for the whole of a commit as `git commit PATH` holds it.
 //!
-//! `index.lock` is made as a hard link of a locked file of ours, which has the HEAD that the commit
-//! started from. So the lock of a killed process can be told from git's, and its work finished.
+//! `index.lock` is created as a hard link of our own locked file, which records the HEAD that the
+//! commit started from. So if a process is killed, the next commit can tell that the lock is ours
+//! and not git's, and can finish updating the index.
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
@@ -15,14 +16,14 @@ use crate::sys::{Status, unless};
 
 /// Keeps every other commit, and every other writer of the index, out until it is dropped.
 pub(crate) struct IndexLock {
-    /// Where its holder may keep files.
+    /// A folder for scratch files. They are removed when the lock is dropped.
     pub folder: PathBuf,
     pub index: PathBuf,
     _own: File,
 }
 
 impl IndexLock {
-    /// `None` if another process has it.
+    /// Returns `None` if another process holds the lock.
     pub fn try_take(git: &Git, disk: &Disk) -> Result<Option<Self>> {
         let failed =
             |cause: io::Error| Error::system("lock", git.folder.join("index").display(), cause);
@@ -36,7 +37,7 @@ impl IndexLock {
         let [ours_id, theirs_id] =
             [&ours, &theirs].map(|path| Status::of(path).ok().map(|it| it.id));
         let is_abandoned = ours_id == theirs_id;
-        // Some file systems have no hard links. There the lock is as git's own.
+        // On a file system without hard links the lock is a plain file, as git's own is.
         let link =
             || fs::hard_link(&ours, &theirs).or_else(|_| File::create_new(&theirs).map(drop));
         if !is_abandoned && unless(ErrorKind::AlreadyExists, link()).map_err(failed)?.is_none() {
@@ -45,19 +46,20 @@ impl IndexLock {
         let lock = Self { index: git.folder.join("index"), folder, _own: own };
         lock.clear();
         if let Some(start) = fs::read_to_string(&ours).ok().filter(|it| !it.is_empty()) {
-            // If that commit is gone by now, so is any reason to mend the index.
+            // This fails if that commit no longer exists, and then the index needs no repair.
             let _ = lock.catch_up(git, &start);
         }
         lock.note_start("")?;
         Ok(Some(lock))
     }
 
-    /// Notes that HEAD may move on from this commit or tree before the index does. `""` ends that.
+    /// Records the commit or tree that HEAD is about to leave, so that the index can be repaired
+    /// after a crash. An empty `start` clears the record.
     pub(super) fn note_start(&self, start: &str) -> Result<()> {
         Ok(fs::write(self.folder.join("lock"), start)?)
     }
 
-    /// Gives the index what HEAD has gained since `start`, where nothing else is staged.
+    /// Copies HEAD's changes since `start` into the index, except at paths with staged changes.
     pub(super) fn catch_up(&self, git: &Git, start: &str) -> Result<()> {
         let gained =
             differences(&git.command(&["diff-tree", "-z", "-r", start, "HEAD", "--"]).run(b"")?)
@@ -75,7 +77,8 @@ impl IndexLock {
         Ok(fs::rename(next, &self.index)?)
     }
 
-    /// A second name for the index. git never writes into one, but replaces it.
+    /// Makes a scratch copy of the index. A hard link is enough, because git always replaces an
+    /// index and never writes into it.
     pub(super) fn copy_of_index(&self, name: &str) -> Result<PathBuf> {
         let copy = self.folder.join(name);
         link_index(&self.index, &copy)?;
@@ -90,11 +93,11 @@ impl IndexLock {
     }
 }
 
-/// Makes `copy` what the index is now, or removes it if there is no index.
+/// Makes `copy` a snapshot of the index. If there is no index, `copy` is removed.
 pub(crate) fn link_index(index: &Path, copy: &Path) -> io::Result<()> {
     unless(ErrorKind::NotFound, fs::remove_file(copy))?;
     let copied = fs::hard_link(index, copy).or_else(|_| {
-        // git trusts an entry's status only if that is older than the index.
+        // The copy must keep its time, as git only trusts entries that are older than the index.
         let modified = index.metadata()?.modified()?;
         fs::copy(index, copy)?;
         File::options().write(true).open(copy)?.set_modified(modified)

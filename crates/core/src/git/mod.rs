@@ -1,7 +1,14 @@
 //! Runs the user's own `git`, so that its settings, hooks, signing and filters all apply.
 //!
-//! `command` starts it, `objects` reads and writes blobs, and `commit` makes a commit of some
-//! entries while it holds the `index_lock`. Paths here start at the top of the work tree.
+//! | module | job |
+//! | --- | --- |
+//! | `command` | starts git and collects its output |
+//! | `objects` | reads HEAD, trees and blobs, and stores new blobs |
+//! | `status` | compares the work tree with an index, and reads the reflog |
+//! | `index_lock` | holds git's `index.lock` during a commit |
+//! | `commit` | commits chosen entries on top of HEAD |
+//!
+//! All paths here are relative to the top of the work tree.
 
 mod command;
 mod commit;
@@ -12,5 +19,5 @@ mod status;
 pub(crate) use command::Git;
 pub(crate) use commit::{Made, Plan};
 pub(crate) use index_lock::{IndexLock, link_index};
-pub(crate) use objects::{Differences, Entry, Head};
+pub(crate) use objects::{Differences, Entry, Head, NewBlob, has_crlf};
 pub(crate) use status::{Movement, Position, SizeListing, Sizes};

@@ -1,4 +1,4 @@
-//! HEAD, the entries of trees and indexes, and their blobs as the work tree has them.
+//! Reads HEAD, tree entries and blobs, and stores new blobs.
 
 use std::collections::HashMap;
 
@@ -29,7 +29,7 @@ pub(crate) struct Entry {
 }
 
 impl Entry {
-    /// From git's two words. `None` for a missing file, a folder and a submodule.
+    /// Parses a mode and an object id. Returns `None` for a missing file, a folder or a submodule.
     pub fn parse(mode: &str, blob: &str) -> Option<Self> {
         let mode = u32::from_str_radix(mode, 8).ok()?;
         matches!(mode >> 12, 0o10 | 0o12).then(|| Self { mode, blob: blob.into() })
@@ -40,21 +40,29 @@ impl Entry {
         crate::mode::for_git(self.mode) == self.mode
     }
 
-    /// With the blob that a running `git hash-object` prints.
+    /// Waits for `git hash-object`, and makes an entry of the id that it prints.
     fn hashed(running: Running, mode: u32) -> Result<Self> {
         Ok(Self { mode, blob: String::from_utf8_lossy(running.output()?.trim_ascii()).into() })
     }
 }
 
-/// By path, what two sides that differ have there.
+/// The content of a file that is to be stored in git.
+pub(crate) struct NewBlob<'a> {
+    /// The path whose filters and line ending rules apply. Without one, the bytes are stored as they are.
+    pub path: Option<Vec<u8>>,
+    pub bytes: &'a [u8],
+    pub mode: u32,
+}
+
+/// Maps each path at which two trees or indexes differ to its old and its new entry.
 pub(crate) type Differences = HashMap<Vec<u8>, [Option<Entry>; 2]>;
 
-/// Reads what `diff-index` and `diff-tree` print under `-z`. `None` if a path is unmerged.
+/// Reads what `diff-index` and `diff-tree` print under `-z`. Returns `None` if a path is unmerged.
 pub(super) fn differences(output: &[u8]) -> Option<Differences> {
     listed_differences(output).map(HashMap::from_iter)
 }
 
-/// A path, and what two sides have there.
+/// A path with its old and its new entry.
 type Difference = (Vec<u8>, [Option<Entry>; 2]);
 
 fn listed_differences(output: &[u8]) -> Option<Vec<Difference>> {
@@ -75,7 +83,7 @@ fn listed_differences(output: &[u8]) -> Option<Vec<Difference>> {
 }
 
 impl Git {
-    /// `None` before the branch's first commit.
+    /// Returns `None` if the branch has no commit yet.
     pub fn head(&self) -> Result<Option<Head>> {
         let printed = self
             .command(&["rev-list", "--timestamp", "-1", "--ignore-missing", "HEAD", "--"])
@@ -87,7 +95,7 @@ impl Git {
         }))
     }
 
-    /// Those of `paths` that a commit has.
+    /// Looks up `paths` in a commit, and leaves out those that it does not have.
     pub fn entries(&self, commit: &str, paths: &[&[u8]]) -> Result<HashMap<Vec<u8>, Entry>> {
         let mut entries = HashMap::new();
         for paths in paths.chunks(PATHS_PER_COMMAND) {
@@ -104,7 +112,7 @@ impl Git {
         Ok(entries)
     }
 
-    /// What the commits up to `head` have done to `paths` since a time in microseconds. For each
+    /// Lists what the commits up to `head` did to `paths` since a time in microseconds. For each
     /// path, the oldest comes first.
     pub fn changes_since(
         &self,
@@ -136,9 +144,10 @@ impl Git {
         Ok(changes)
     }
 
-    /// The bytes that checking out each entry at its path would give.
+    /// Returns the bytes that checking out each entry at its path would give.
     pub fn checked_out(&self, files: &[(&[u8], &Entry)]) -> Result<Vec<Vec<u8>>> {
-        // A batch has a line for each, and takes every blob for a regular file.
+        // `--batch` reads one path from each line, and treats every blob as a regular file. Links and
+        // paths that do not fit on a line each need a process of their own.
         let fits = |(path, entry): &&(&[u8], &Entry)| {
             !crate::mode::is_link(entry.mode)
                 && path.trim_ascii() == *path
@@ -146,7 +155,7 @@ impl Git {
         };
         let lines =
             files.iter().filter(fits).map(|(path, it)| [it.blob.as_bytes(), b" ", path].concat());
-        // The sizes that git would print are those before its filters, so a mark parts the texts.
+        // git would print each size before its filters, so a random marker separates the texts.
         let mark = format!("{:016x}{:016x}", unique(), unique());
         let output = Invocation::run_on_lines(
             || self.command(&["cat-file", "--filters", &format!("--batch={mark}")]),
@@ -171,64 +180,60 @@ impl Git {
         files.iter().map(text).collect()
     }
 
-    /// The `text` of an entry with the line endings of `like`, if those differ and git takes both for
-    /// the same. With `autocrlf`, a file keeps the endings that it was written with until it is
-    /// checked out again.
+    /// Converts the `text` of an entry to the line endings of `like`. Returns `None` if they are the
+    /// same already, or if git would store the result as another blob. This is needed because under
+    /// `autocrlf` a file keeps the endings that it was written with until it is checked out again.
     pub fn with_endings_of(
         &self,
         (path, entry): (&[u8], &Entry),
         text: &[u8],
         like: &[u8],
     ) -> Result<Option<Vec<u8>>> {
-        let [had_crlf, crlf] = [text, like].map(|it| memmem::find(it, b"\r\n").is_some());
+        let [had_crlf, crlf] = [text, like].map(has_crlf);
         if had_crlf == crlf {
             return Ok(None);
         }
         let converted = crate::text::with_line_ends(text, crlf);
-        Ok((self.entry_for(path, &converted, entry.mode, false)? == *entry).then_some(converted))
+        Ok((self.entry_for(path, &converted, entry.mode)? == *entry).then_some(converted))
     }
 
-    /// The bytes as git stores them.
+    /// Returns the bytes as git stores them, with no filter applied.
     pub fn blob(&self, entry: &Entry) -> Result<Vec<u8>> {
         self.command(&["cat-file", "blob", &entry.blob]).run(b"")
     }
 
-    /// Stores files of the work tree as `git add` does, and gives their blobs.
+    /// Stores files of the work tree as `git add` does, and returns the ids of their blobs.
     pub fn store_files(&self, paths: &[&[u8]]) -> Result<Vec<String>> {
         let command = || self.command(&["hash-object", "-w", "--stdin-paths"]);
         let blobs = Invocation::run_on_lines(command, paths.iter().map(|path| path.to_vec()))?;
         Ok(String::from_utf8_lossy(&blobs).lines().map(String::from).collect())
     }
 
-    /// Stores these bytes as they are.
-    pub fn unfiltered_entry(&self, bytes: &[u8], mode: u32) -> Result<Entry> {
-        Entry::hashed(self.command(&["hash-object", "-w", "--stdin"]).start(bytes)?, mode)
+    /// Works out the entry that `git add` would make of a file with these bytes, but stores nothing.
+    pub fn entry_for(&self, path: &[u8], bytes: &[u8], mode: u32) -> Result<Entry> {
+        Entry::hashed(self.hash_object(Some(path), mode).start(bytes)?, mode)
     }
 
-    /// The entry that `git add` would make of a file with these bytes. With `stores`, git keeps its blob.
-    pub fn entry_for(&self, path: &[u8], bytes: &[u8], mode: u32, stores: bool) -> Result<Entry> {
-        Entry::hashed(self.hashing(path, mode, stores).start(bytes)?, mode)
-    }
-
-    /// The same for many paths, bytes and modes, which are stored. A process takes only one, so
-    /// several run at once.
-    pub fn store_entries(&self, files: &[(Vec<u8>, &[u8], u32)]) -> Result<Vec<Entry>> {
+    /// Stores blobs from memory. Each needs a process of its own, so several run at once.
+    pub fn store_blobs(&self, blobs: &[NewBlob]) -> Result<Vec<Entry>> {
         let mut entries = Vec::new();
-        for files in files.chunks(PROCESSES_AT_ONCE) {
-            let start = |(path, bytes, mode): &(Vec<u8>, &[u8], u32)| {
-                (self.hashing(path, *mode, true).start(bytes), *mode)
+        for blobs in blobs.chunks(PROCESSES_AT_ONCE) {
+            let start = |NewBlob { path, bytes, mode }: &NewBlob| {
+                (self.hash_object(path.as_deref(), *mode).args(["-w"]).start(bytes), *mode)
             };
-            let running: Vec<_> = files.iter().map(start).collect();
+            let running: Vec<_> = blobs.iter().map(start).collect();
             entries.extend(running.into_iter().map(|(it, mode)| Entry::hashed(it?, mode)));
         }
         entries.into_iter().collect()
     }
 
-    fn hashing(&self, path: &[u8], mode: u32, stores: bool) -> Invocation {
-        let command = self.command(&["hash-object", "--stdin"]).args(stores.then_some("-w"));
-        match crate::mode::is_link(mode) {
-            true => command,
-            false => command.args(["--path".as_ref(), path_from(path)]),
-        }
+    fn hash_object(&self, path: Option<&[u8]>, mode: u32) -> Invocation {
+        let filtered = path.filter(|_| !crate::mode::is_link(mode));
+        let options = filtered.into_iter().flat_map(|path| ["--path".as_ref(), path_from(path)]);
+        self.command(&["hash-object", "--stdin"]).args(options)
     }
+}
+
+pub(crate) fn has_crlf(text: &[u8]) -> bool {
+    memmem::find(text, b"\r\n").is_some()
 }

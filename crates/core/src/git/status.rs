@@ -12,10 +12,7 @@ use super::objects::{Differences, Entry, PATHS_PER_COMMAND, differences};
 use crate::api::Result;
 use crate::sys::path_from;
 
-/// What git's folder has while a merge or its like waits for a conflict to be resolved.
-const HALFWAY_MARKS: [&str; 5] =
-    ["MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply"];
-/// How many separate moves of HEAD are compared. Each takes a process.
+/// At most this many separate moves of HEAD are compared, because each needs a git process.
 const MAX_MOVES: usize = 8;
 
 /// What `git status` says.
@@ -37,7 +34,7 @@ pub(crate) struct Position {
     stashes: String,
     /// The size of HEAD's reflog.
     logged: u64,
-    /// A merge or its like has stopped before its end.
+    /// Whether a merge, rebase, cherry-pick or revert is waiting to be finished.
     #[serde(default)]
     pub is_halfway: bool,
 }
@@ -51,23 +48,23 @@ impl Position {
 /// What git has done between two positions.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub(crate) enum Movement {
-    /// At most commits, which leave the files alone.
+    /// It has done nothing, or has only made commits, which leave the files alone.
     #[default]
     None,
-    /// It has only moved HEAD in ways that take the files along.
+    /// It has only moved HEAD, and has updated the files to match.
     Checkout,
     /// It may have changed files.
     Other,
 }
 
-/// By path, an index's entry and the size that its file had in the work tree.
+/// Maps each path to its index entry, and to the size that its file had in the work tree.
 pub(crate) type Sizes = HashMap<Vec<u8>, (Entry, u32)>;
 
 /// A listing of [`Sizes`] that git is still making.
 pub(crate) struct SizeListing(Running);
 
 impl SizeListing {
-    /// Leaves out the entries for which git has not looked at the file yet.
+    /// Waits for the listing. It leaves out entries for which git has not recorded a size yet.
     pub fn finish(self) -> Result<Sizes> {
         let (listed, mut sizes) = (self.0.output()?, Sizes::new());
         let mut rest = &listed[..];
@@ -95,7 +92,7 @@ fn staged_entry(line: &[u8]) -> Option<(Vec<u8>, Entry)> {
 }
 
 impl Git {
-    /// The status of all that is at or below `paths`, or of everything if there are none or many.
+    /// Gets the status at and below `paths`. With no paths, or too many, it covers the whole tree.
     pub fn status(&self, index: Option<&Path>, paths: &[&[u8]]) -> Result<TreeStatus> {
         let mut command = self.command(&[
             "status",
@@ -119,24 +116,24 @@ impl Git {
         }
         status.position.logged =
             fs::metadata(self.folder.join("logs/HEAD")).map_or(0, |it| it.len());
-        status.position.is_halfway = HALFWAY_MARKS.iter().any(|it| self.folder.join(it).exists());
+        status.position.is_halfway = self.unfinished().is_some();
         Ok(status)
     }
 
-    /// What `index` has at `paths`, and maybe at others.
+    /// Lists the entries of `index` at `paths`. With no paths, or too many, it lists all entries.
     pub fn indexed(&self, index: &Path, paths: &[&[u8]]) -> Result<HashMap<Vec<u8>, Entry>> {
         let command = self.command(&["ls-files", "-z", "--stage", "--"]).on_index(index);
         let listed = command.args(pathspecs(paths)).run(b"")?;
         Ok(fields(&listed).filter_map(staged_entry).collect())
     }
 
-    /// Starts to list the sizes that `index` has at `paths`, and maybe at others.
+    /// Starts to list the same entries as [`Self::indexed`], each with the size of its file.
     pub fn list_sizes(&self, index: &Path, paths: &[&[u8]]) -> Result<SizeListing> {
         let command = self.command(&["ls-files", "-z", "--stage", "--debug", "--"]).on_index(index);
         command.args(pathspecs(paths)).start(b"").map(SizeListing)
     }
 
-    /// The lines that HEAD's reflog has got since `from`.
+    /// Returns the lines that were added to HEAD's reflog since `from`.
     fn logged_since(&self, from: &Position) -> String {
         let mut added = Vec::new();
         if let Ok(mut log) = File::open(self.folder.join("logs/HEAD")) {
@@ -146,8 +143,9 @@ impl Git {
         String::from_utf8_lossy(&added).into()
     }
 
-    /// Those of `paths`, and maybe others, that HEAD's moves have changed, other than by plain
-    /// commits. Each has its first and its last entry. `None` if that cannot be found out.
+    /// Finds the files that changed because HEAD moved, not counting plain commits. Each has its
+    /// entry before the first move and after the last. The result covers at least `paths`, and is
+    /// `None` if the moves cannot be worked out.
     pub fn carried(&self, from: &Position, to: &Position, paths: &[&[u8]]) -> Option<Differences> {
         let (added, mut moves) = (self.logged_since(from), Vec::<[&str; 2]>::new());
         let mut may_join = false;
@@ -180,7 +178,8 @@ impl Git {
         Some(carried)
     }
 
-    /// Reads the reflog, because other sessions' commits move HEAD too.
+    /// Says what git has done. Comparing the two HEADs is not enough, because other sessions'
+    /// commits move HEAD too, so this reads the reflog.
     pub fn movement(&self, from: &Position, to: &Position) -> Movement {
         let added = self.logged_since(from);
         let reasons: Vec<_> = added.lines().filter_map(|it| Some(it.split_once('\t')?.1)).collect();
@@ -205,7 +204,7 @@ fn pathspecs<'a>(paths: &[&'a [u8]]) -> impl Iterator<Item = &'a Path> {
 }
 
 impl TreeStatus {
-    /// Takes one line of the second porcelain format.
+    /// Adds one line of `git status --porcelain=v2`.
     fn take(&mut self, line: &[u8]) {
         let count = match line[0] {
             b'1' => 9,

@@ -15,15 +15,13 @@ use crate::store::Credit;
 use crate::terms::Terms;
 use crate::text::{PageRequest, Pager};
 
-/// Each line of the file, with its first author. An undo or a move gives a line no new one.
+/// Lists each line of the file with its first author, who stays the same through undos and moves.
 pub fn blame(engine: &Engine, terms: &Terms, path: &Path) -> Result<BlameResult> {
     let (store, CallPath { key, .. }) =
         (history(engine)?, CallPath::resolve(engine, path.into(), Intent::Read)?);
     terms.permissions.check(&engine.disk.roots, Some(path), &key, Intent::Read)?;
     let (stored, shown) = (engine.stored_path(&key), engine.disk.roots.shown(&key));
-    let lineages = lineage::around(store, [stored.clone()], usize::MAX)?;
-    let lineage = lineages.into_iter().find(|it| it.path == stored && !it.is_displaced);
-    let lineage = lineage.unwrap_or(lineage::Lineage { path: stored, ..Default::default() });
+    let lineage = lineage::at(store, &stored, usize::MAX)?;
     let (now, _) = State::on_disk(engine, &lineage)?.ok_or_else(|| engine.disk.not_found(&key))?;
 
     let mut pager = Pager::new(PageRequest {

@@ -1,10 +1,8 @@
 //! `commit`: makes a git commit of exactly what `diff` shows.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
-use memchr::memmem;
-
+use super::blobs;
 use super::diff::{Part, Work};
 use crate::api::{CommitRequest, CommitResult, Error, Result};
 use crate::caller::Caller;
@@ -12,18 +10,20 @@ use crate::engine::Engine;
 use crate::fs::Intent;
 use crate::git::{Differences, Entry, Git, IndexLock, Made, Plan};
 use crate::store::{CommitRecord, Entries};
-use crate::sys::Status;
 use crate::terms::Terms;
 use crate::text::weave::Revision;
 
-/// Commits the session's work. `None` if another commit is in the way, so that it has to be tried again.
+/// Commits the session's work. Returns `None` if another commit got in the way, in which case the
+/// caller should try again.
 pub fn commit(
     engine: &Engine,
     who: (&Caller, &Terms),
     request: &CommitRequest,
 ) -> Result<Option<CommitResult>> {
     if request.message.trim().is_empty() || request.message.contains('\0') {
-        return Err(Error::invalid("A commit needs a message, with no NUL."));
+        return Err(Error::invalid(
+            "A commit needs a message. It must not be empty or contain a NUL character.",
+        ));
     }
     let git = Git::of(&engine.disk).ok_or_else(|| {
         Error::invalid(format!(
@@ -35,7 +35,7 @@ pub fn commit(
     git.require_settled()?;
     let head = git.head()?;
     let base = git.or_empty_tree(head.as_ref().map(|it| &*it.id))?;
-    // Both mostly wait for git.
+    // Both of these spend most of their time waiting for git, so they run side by side.
     let (work, staged) = git.staged_while(&base, || {
         Work::find(engine, who, Some((&git, head.as_ref())), &request.paths)
     });
@@ -48,6 +48,13 @@ pub fn commit(
             notices.collect::<String>()
         )));
     }
+    for Part { file, .. } in &mut work.parts {
+        // What is staged may be a draft from before the file last matched HEAD.
+        let is_staged = |path| work.survey.name_of(path).is_some_and(|it| staged.contains_key(&it));
+        if file.lineage.paths().into_iter().any(is_staged) {
+            work.survey.add_skipped(file)?;
+        }
+    }
     let (plan, files) = (plan(&git, &work, &staged)?, work.describe()?);
     let Some(Made { id, said }) = git.commit(&lock, (&base, &staged), &plan, &request.message)?
     else {
@@ -58,7 +65,8 @@ pub fn commit(
     let sessions = work.survey.helpers.iter().cloned().chain([work.session.into()]);
     let commits =
         sessions.map(|session| CommitRecord { session, paths: paths.clone(), newest }).collect();
-    // HEAD says what is committed. This only settles the rare case where two readings fit.
+    // HEAD decides what counts as committed. This record is only a hint for the rare case where
+    // HEAD fits two explanations, so a failure to save it is ignored.
     let _ = work.survey.store.save(&Arc::new(Entries { commits, ..Entries::default() }), false);
     work.notices.extend(Some(said).filter(|it| !it.is_empty()));
     Ok(Some(CommitResult { commit: id, files, notices: work.notices }))
@@ -67,10 +75,10 @@ pub fn commit(
 fn plan(git: &Git, work: &Work, staged: &Differences) -> Result<Plan> {
     let (mut plan, roots) = (Plan::default(), &work.survey.engine.disk.roots);
     let name = |path: &[u8]| work.survey.name_of(path).unwrap_or_default();
-    let mut stored = entries_on_disk(git, work)?;
-    store_the_rest(git, work, &mut stored)?;
-    // Files may trade places, so all leave before any arrives.
-    let (mut committed, mut indexed) = (Vec::new(), Vec::new());
+    // Files may swap paths, so the plan gets all removals first and these new files afterwards.
+    let (mut committed, mut merged_with_staged) = (Vec::new(), Vec::new());
+    // For each of `committed`, whether the real index gets the same entry.
+    let mut is_indexed = Vec::new();
     for part in &work.parts {
         let (old, new) = (part.file.head.as_ref().map(|it| &it.0.path[..]), part.new.as_ref());
         for path in old.into_iter().chain(new.map(|it| &it.path[..])) {
@@ -79,44 +87,42 @@ fn plan(git: &Git, work: &Work, staged: &Differences) -> Result<Plan> {
             work.survey.terms.permissions.check(roots, None, &key, Intent::ChangeEntry)?;
             plan.unshared.extend((part.file.work.shares().len() == 1).then(|| name(path)));
         }
-        let store = |new: &Revision| {
-            Ok::<_, Error>((name(&new.path), Some(entry_for(git, part, &name(&new.path), new)?)))
-        };
-        let arrival = new
-            .map(|new| {
-                stored
-                    .remove(&new.path[..])
-                    .map_or_else(|| store(new), |it| Ok((name(&new.path), Some(it))))
-            })
-            .transpose()?;
         plan.committed.extend(old.map(|path| (name(path), None)));
-        committed.extend(arrival.clone());
+        committed.extend(new.map(|new| {
+            (part, Revision { path: new.path.clone(), bytes: (&*new.bytes).into(), mode: new.mode })
+        }));
 
         // After a move, the index may have the file under several of its paths.
         let mut paths = part.file.lineage.paths();
         paths.retain(|path| Some(*path) != old && staged.contains_key(&name(path)));
-        // The staged removal of a file that is there would take this commit back.
+        // If the file exists but its removal is staged, the next commit would revert this one. So that
+        // removal is dropped from the index.
         let is_there = part.file.now.as_ref().is_some_and(|it| Some(&it.0.path[..]) == old);
         let is_as_in_head =
             |path| staged.get(&name(path)).is_none_or(|[_, it]| it.is_none() && is_there);
-        if old.is_some_and(is_as_in_head) || old.is_none() && paths.is_empty() {
-            plan.indexed.extend(old.map(|path| (name(path), None)));
-            indexed.extend(arrival);
-        }
+        let has_nothing_staged = old.map_or(paths.is_empty(), is_as_in_head);
+        plan.indexed.extend(old.filter(|_| has_nothing_staged).map(|path| (name(path), None)));
+        is_indexed.extend(new.map(|_| has_nothing_staged));
         for path in old.into_iter().chain(paths.into_iter().rev()) {
             let Some([_, Some(entry)]) = staged.get(&name(path)) else { continue };
             if let Some(merged) = on_staged(work, part, (path, entry))? {
                 plan.indexed.insert(name(path), None);
-                indexed.extend(merged.as_ref().map(store).transpose()?);
+                merged_with_staged.extend(merged.map(|new| (part, new)));
             }
         }
     }
-    plan.committed.extend(committed);
-    plan.indexed.extend(indexed);
+    for ((name, entry), is_indexed) in
+        blobs::store(git, work, &committed)?.into_iter().zip(is_indexed)
+    {
+        plan.indexed.extend(is_indexed.then(|| (name.clone(), entry.clone())));
+        plan.committed.insert(name, entry);
+    }
+    plan.indexed.extend(blobs::store(git, work, &merged_with_staged)?);
     Ok(plan)
 }
 
-/// What someone has staged of the file, with the session's work too. `None` if it is another file.
+/// Applies the session's work to what someone has staged at `path`. Returns `None` if a different
+/// file is staged there, and `Some(None)` if the work removes the file.
 fn on_staged(
     work: &Work,
     part: &Part,
@@ -133,56 +139,4 @@ fn on_staged(
     let may_be_reused = part.file.lineage.paths().len() > 1 || part.file.lineage.is_displaced;
     let is_same = !may_be_reused || part.file.work.resembles(&state.revision());
     Ok(is_same.then(|| part.file.work.on_staged(&state.revision(), work.session)))
-}
-
-/// By stored path, the entries of the files that are committed just as they are on disk. git takes
-/// any number of those at once.
-fn entries_on_disk(git: &Git, work: &Work) -> Result<HashMap<Vec<u8>, Entry>> {
-    let is_plain = |new: &Revision| !crate::mode::is_link(new.mode) && !has_crlf(new);
-    let whole = work.parts.iter().filter_map(|part| {
-        part.file.now.as_ref().filter(|(now, _)| {
-            part.new.as_ref().is_some_and(|new| *new == now.revision() && is_plain(new))
-        })
-    });
-    let whole: Vec<_> = whole
-        .filter_map(|(state, status)| Some((work.survey.name_of(&state.path)?, state, status)))
-        .filter(|it| !it.0.iter().any(|byte| byte.is_ascii_control() || *byte == b'"'))
-        .collect();
-    // A file may have been removed since it was read. Then each is stored from memory.
-    let blobs =
-        git.store_files(&whole.iter().map(|it| &it.0[..]).collect::<Vec<_>>()).unwrap_or_default();
-    let unchanged = whole
-        .iter()
-        .zip(blobs)
-        .filter(|((name, _, status), _)| Status::of(&git.absolute(name)).ok() == Some(**status));
-    Ok(unchanged
-        .map(|((_, state, _), blob)| (state.path.clone(), Entry { mode: state.mode, blob }))
-        .collect())
-}
-
-/// Adds the entries of the other files, except where [`entry_for`] has to look at the endings.
-fn store_the_rest(git: &Git, work: &Work, stored: &mut HashMap<Vec<u8>, Entry>) -> Result<()> {
-    let had_crlf =
-        |part: &Part| part.file.head.as_ref().is_some_and(|it| has_crlf(&it.0.revision()));
-    let rest = work.parts.iter().filter(|part| !had_crlf(part)).flat_map(|part| &part.new);
-    let rest: Vec<_> = rest.filter(|new| !stored.contains_key(&new.path[..])).collect();
-    let name = |new: &Revision| work.survey.name_of(&new.path).unwrap_or_default();
-    let files: Vec<_> = rest.iter().map(|new| (name(new), &new.bytes[..], new.mode)).collect();
-    stored.extend(rest.iter().map(|new| new.path.to_vec()).zip(git.store_entries(&files)?));
-    Ok(())
-}
-
-fn has_crlf(file: &Revision) -> bool {
-    memmem::find(&file.bytes, b"\r\n").is_some()
-}
-
-fn entry_for(git: &Git, part: &Part, name: &[u8], new: &Revision) -> Result<Entry> {
-    // `git add` leaves the endings alone in a file that was committed with CRLF.
-    if let Some((head, Some(entry))) =
-        part.file.head.as_ref().filter(|it| has_crlf(&it.0.revision()))
-        && git.blob(entry)? == *head.content.bytes
-    {
-        return git.unfiltered_entry(&new.bytes, new.mode);
-    }
-    git.entry_for(name, &new.bytes, new.mode, true)
 }

@@ -11,13 +11,13 @@ use crate::stamp::ago;
 use crate::text::names::{self, Name};
 use crate::text::{self, Span, delta};
 
-/// The most names that are looked into.
+/// At most this many names are checked.
 const MAX_NAMES: usize = 16;
-/// The most changed text of one file that is searched for them.
+/// At most this much of a file's changed text is searched for them.
 const MAX_BYTES: usize = 256 << 10;
 
 impl Work<'_> {
-    /// A notice for each such name.
+    /// Returns a notice for each such name.
     pub(super) fn dependencies(&self) -> Result<Vec<String>> {
         let survey = &self.survey;
         if survey.git.is_none() {
@@ -36,11 +36,11 @@ impl Work<'_> {
             return Ok(Vec::new());
         }
 
-        // By the file that defines it and the name, who did that and where it is used.
+        // Maps each defining file and name to the author of the definition and the place of its use.
         let mut found = BTreeMap::new();
         let since = ago(survey.engine.limits().store_age);
         for (by, home, delta) in survey.store.latest_deltas(Some(self.session), false, since)? {
-            let Some([old, new]) = delta::sides(&delta).filter(|_| is_code(&home)) else {
+            let Some([old, new]) = is_code(&home).then(|| delta::sides(&delta)).flatten() else {
                 continue;
             };
             let defined =

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
 
-use super::survey::{Survey, Surveyed, history};
+use super::survey::{Survey, Surveyed};
 use super::trace::State;
 use crate::api::{Action, Detail, DiffRequest, DiffResult, Error, FileResult, Result};
 use crate::caller::Caller;
@@ -23,7 +23,7 @@ const MAX_LISTED: usize = 20;
 /// A session's work in one file.
 pub(super) struct Part {
     pub file: Surveyed,
-    /// HEAD's revision with that work.
+    /// The file as HEAD has it, with that work applied. `None` if the work removes it.
     pub new: Option<Revision<'static>>,
 }
 
@@ -32,12 +32,12 @@ pub(super) struct Work<'a> {
     pub survey: Survey<'a>,
     pub session: &'a str,
     pub parts: Vec<Part>,
-    /// The paths that were looked at, and the newest change at the start of that.
+    /// The paths that were searched, and the id of the newest change when the search began.
     pub covered: (Vec<Vec<u8>>, u64),
     pub notices: Vec<String>,
 }
 
-/// The session's changes as a patch against HEAD. Outside git, its net change.
+/// Returns the session's changes as a patch against HEAD. Outside git, it shows their net effect.
 pub fn diff(engine: &Engine, who: (&Caller, &Terms), request: &DiffRequest) -> Result<DiffResult> {
     let git = Git::of(&engine.disk);
     let head = git.as_ref().map(Git::head).transpose()?.flatten();
@@ -53,20 +53,16 @@ impl<'a> Work<'a> {
         git: Option<(&'a Git, Option<&'a Head>)>,
         only: &[PathBuf],
     ) -> Result<Self> {
-        let session = caller
-            .name()
-            .ok_or_else(|| Error::invalid("This needs a `session`, whose work it is about."))?;
-        let store = history(engine)?;
-        let helpers = presence::helpers(engine, session);
+        let session = caller.name().ok_or_else(|| {
+            Error::invalid("This call needs a `session`, to say whose work is meant.")
+        })?;
         let survey = Survey {
-            engine,
-            terms,
-            store,
-            git,
             session: Some(session),
-            helpers,
+            helpers: presence::helpers(engine, session),
             claims: !only.is_empty(),
+            ..Survey::new(engine, terms, git)?
         };
+        let store = survey.store;
         let only = only
             .iter()
             .map(|path| engine.disk.roots.resolve_file_or_folder(path))
@@ -75,14 +71,14 @@ impl<'a> Work<'a> {
         for helper in &survey.helpers {
             touched.extend(store.touched(Some(helper))?);
         }
-        // Of several entries for one path, the last one counts.
+        // Of several entries for one path the last one wins, so those with lost changes go last.
         touched.sort_by_key(|it| it.lost > it.committed);
         let committed = touched.iter().map(|it| it.committed).max().unwrap_or(0);
         let expiry = ago(engine.limits().store_age);
         if only.is_empty() && caller.last_unrecorded(engine, expiry)? > committed.max(expiry) {
             return Err(Error::invalid(
-                "A change of this session may be missing from the history, or is still under way, so its \
-                 work is not all known. Give the paths, or `.`, to take what is recorded.",
+                "A change of this session may be missing from the history, or is still under way, so some \
+                 of its work may be unknown. To use only what is recorded, give the paths, or `.` for all files.",
             ));
         }
         let mut lineages = survey.lineages(touched.iter().map(|it| it.path.clone()))?;
@@ -95,7 +91,7 @@ impl<'a> Work<'a> {
             );
             is_inside
         });
-        // Files that have traded paths are told apart only together.
+        // Files that have swapped paths can only be told apart together, so those all stay for now.
         let has_moves = lineages.iter().any(|it| it.paths().len() > 1);
         lineages.retain(|it| has_moves || is_within(engine, &only, &it.paths()));
         let paths =
@@ -168,7 +164,7 @@ impl<'a> Work<'a> {
         key.is_ok_and(|(key, _)| engine.disk.is_ignored(&key))
     }
 
-    /// Refuses if some of what differs from HEAD may be the session's, from before the history.
+    /// Fails if the session may have uncommitted work in the file that the history no longer covers.
     fn require_covered(
         &self,
         file: &mut Surveyed,
@@ -196,6 +192,7 @@ impl<'a> Work<'a> {
         )))
     }
 
+    /// Adds to `conflict` each uncommitted change of others that the session's lines build on.
     fn note_foundations(&self, file: &Surveyed, conflict: &mut Detail) {
         let shown = String::from_utf8_lossy(&file.lineage.path);
         for (step, line) in file.work.foundations(self.session) {
@@ -219,7 +216,7 @@ impl<'a> Work<'a> {
         }
     }
 
-    /// Refuses to put a file where HEAD has one that this work does not take away.
+    /// Fails if the work would put a file where HEAD has another that the work does not remove.
     fn require_free_paths(&self, mut homes: BTreeSet<Vec<u8>>) -> Result<()> {
         for (head, _) in self.parts.iter().flat_map(|it| &it.file.head) {
             homes.remove(&head.path);
@@ -247,11 +244,11 @@ impl<'a> Work<'a> {
         );
     }
 
-    /// Each file's patch.
+    /// Makes each file's patch.
     pub fn describe(&self) -> Result<Vec<FileResult>> {
         let mut files =
             self.parts.iter().map(|part| self.describe_part(part)).collect::<Result<Vec<_>>>()?;
-        // A file makes way before another takes its path.
+        // A removal comes before the file that takes over its path.
         files.sort_by(|a, b| {
             (&a.path, a.action != Action::Delete).cmp(&(&b.path, b.action != Action::Delete))
         });
@@ -301,14 +298,14 @@ impl<'a> Work<'a> {
         };
         let stored = match part.file.head.as_ref().and_then(|it| it.1.clone()) {
             Some(entry) => entry,
-            None => git.entry_for(&name, &file.bytes, file.mode, false)?,
+            None => git.entry_for(&name, &file.bytes, file.mode)?,
         };
-        Ok(git.entry_for(&name, &lf, file.mode, false)? == stored)
+        Ok(git.entry_for(&name, &lf, file.mode)? == stored)
     }
 }
 
 impl Part {
-    /// What the work is a change from.
+    /// Returns the file as it was without the work.
     fn old(&self, session: &str, is_in_git: bool) -> Option<Revision<'_>> {
         match is_in_git {
             true => self.file.head.as_ref().map(|(head, _)| State::revision(head)),
@@ -317,7 +314,7 @@ impl Part {
     }
 }
 
-/// Whether one of `paths` is at or below one of `only`, or there is no such limit.
+/// Whether one of `paths` is at or below one of `only`, which always holds if `only` is empty.
 fn is_within(engine: &Engine, only: &[PathBuf], paths: &[&[u8]]) -> bool {
     only.is_empty()
         || paths

@@ -1,9 +1,9 @@
-//! Whose uncommitted lines a change that is not recorded yet has removed or replaced.
+//! Finds whose uncommitted lines a shell command has removed or replaced, before that is recorded.
 
 use std::sync::Arc;
 
 use super::lineage;
-use super::survey::{Survey, history};
+use super::survey::Survey;
 use super::trace::{State, Trace};
 use crate::api::Result;
 use crate::engine::Engine;
@@ -22,30 +22,18 @@ pub(in crate::ops) struct Overwritten {
     pub sides: [Option<(Content, u32)>; 2],
 }
 
-/// For each file, the authors who have less uncommitted work in it than they had.
+/// Lists for each file the authors who have less uncommitted work in it than they had.
 pub(in crate::ops) fn hit_authors(
     engine: &Engine,
     git: Option<(&Git, Option<&Head>)>,
     files: &[Overwritten],
 ) -> Result<Vec<Vec<Option<Arc<str>>>>> {
-    let (store, terms) = (history(engine)?, &Terms::default());
-    let survey = Survey {
-        engine,
-        terms,
-        store,
-        git,
-        session: None,
-        helpers: Default::default(),
-        claims: false,
-    };
-    let lineage_at = |path: &Vec<u8>| {
-        let mut all = lineage::around(store, [path.clone()], DEPTH)?.into_iter();
-        let found = all.find(|it| it.path == *path && !it.is_displaced);
-        Ok(found.unwrap_or(lineage::Lineage { path: path.clone(), ..Default::default() }))
-    };
-    let lineages = files.iter().map(|it| lineage_at(&it.path)).collect::<Result<Vec<_>>>()?;
+    let terms = Terms::default();
+    let survey = Survey::new(engine, &terms, git)?;
+    let lineages = files.iter().map(|it| lineage::at(survey.store, &it.path, DEPTH));
+    let lineages = lineages.collect::<Result<Vec<_>>>()?;
     let heads = survey.heads(&lineages)?;
-    let time = git.and_then(|it| it.1).map_or(0, |it| it.time);
+    let time = survey.head_time();
     let authors = files.iter().zip(&lineages).map(|(file, lineage)| {
         let [before, after] = file.sides.clone().map(|side| {
             let (content, mode) = side?;
@@ -55,13 +43,17 @@ pub(in crate::ops) fn hit_authors(
         let head = head
             .map(|(state, entry)| survey.with_endings_of(state.clone(), entry, before.as_ref()))
             .transpose()?;
+        // A file that was as HEAD has it had no uncommitted lines to lose.
+        if State::identity(before.as_ref()) == State::identity(head.as_ref()) {
+            return Ok(Vec::new());
+        }
         let [old, new] = [&before, &after].map(|it| it.as_ref().map(State::revision));
         let difference = Difference::between(old.as_ref(), new.as_ref());
         let mut trace = Trace::new(before.clone());
-        trace.extend(engine, lineage, DEPTH, head.as_ref().map(|it| &it.content))?;
+        trace.extend(engine, lineage, DEPTH, head.as_ref().zip(Some(time)))?;
         let mut weave = trace.weave((head.as_ref(), time), Trace::author);
         let had = weave.standing();
-        // Under an owner of its own, what the change adds makes up for nobody's loss.
+        // The change gets an owner of its own, so that the lines it adds cannot hide another's loss.
         weave
             .apply(Step { owner: Some("".into()), is_undo: true, is_committed: false }, difference);
         let has = weave.standing();

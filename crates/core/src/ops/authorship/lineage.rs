@@ -5,24 +5,24 @@ use std::collections::{HashMap, HashSet};
 use crate::api::Result;
 use crate::store::{PathRow, Records};
 
-/// How many of a file's latest changes are looked at first. They mostly explain all that is uncommitted.
+/// How many of a file's latest changes are loaded first. They usually cover all uncommitted work.
 pub(super) const FIRST_DEPTH: usize = 32;
 
 /// One file, under all the paths that it has had.
 #[derive(Default)]
 pub(super) struct Lineage {
-    /// The oldest first.
+    /// The oldest change comes first.
     pub rows: Vec<PathRow>,
     /// Its last path.
     pub path: Vec<u8>,
-    /// It was removed, and another file has been moved to its path.
+    /// Whether it was removed, and another file has been moved to its path.
     pub is_displaced: bool,
     /// Whether the history has older rows than these.
     pub has_more: bool,
 }
 
 impl Lineage {
-    /// Its paths, the latest first.
+    /// Lists the paths that it has had, the latest first.
     pub fn paths(&self) -> Vec<&[u8]> {
         let rows = self.rows.iter().rev();
         let earlier = rows.flat_map(|row| [Some(&row.path[..]), row.source.as_deref()]).flatten();
@@ -59,7 +59,14 @@ impl Lineage {
     }
 }
 
-/// The files that are or were at `paths`, and all that have had one of their paths.
+/// Finds the file that is at `path` now, with at least its last `depth` changes.
+pub(super) fn at(store: &dyn Records, path: &[u8], depth: usize) -> Result<Lineage> {
+    let mut all = around(store, [path.into()], depth)?.into_iter();
+    let found = all.find(|it| it.path == path && !it.is_displaced);
+    Ok(found.unwrap_or_else(|| Lineage { path: path.into(), ..Lineage::default() }))
+}
+
+/// Finds the files that are or were at `paths`, and every other file that has had one of their paths.
 pub(super) fn around(
     store: &dyn Records,
     paths: impl IntoIterator<Item = Vec<u8>>,
@@ -94,11 +101,12 @@ pub(super) fn around(
     Ok(lineages)
 }
 
-/// Sorts rows by the file that they are about. Within a change, paths are left before any is filled.
+/// Groups rows by the file that they are about. Within one change, the rows that vacate a path come
+/// before those that fill one, so files can swap paths.
 fn follow(mut rows: Vec<PathRow>) -> Vec<Lineage> {
     rows.sort_by_key(|row| row.id);
     let (mut at, mut leaving) = (HashMap::<Vec<u8>, Lineage>::new(), HashMap::new());
-    // By each path that a removed file has had, its last.
+    // `removed` maps each path that a removed file has had to its last path.
     let (mut displaced, mut removed) = (Vec::new(), HashMap::<Vec<u8>, Vec<u8>>::new());
     for row in rows {
         let occupant = at.remove(&row.path);

@@ -1,17 +1,20 @@
-//! Whose work is in the tree. These read the history and git, and wait in no file's queue.
+//! Works out which session made which uncommitted change. These operations only read the history,
+//! the files and git, so they do not wait in any file's queue.
 //!
 //! | module | job |
 //! | --- | --- |
-//! | `lineage` | a file's recorded changes, followed through its moves |
-//! | `trace` | those changes as a [weave](crate::text::weave), back from the file as it is |
-//! | `survey` | the weaves of some files, each beside what HEAD has of it |
-//! | `ancestors` | what earlier commits had of those files, where HEAD leaves a doubt |
-//! | `dependencies` | the names that a session's work uses and only another's defines |
-//! | `hit` | whose uncommitted lines a shell command has removed |
-//! | `diff`, `commit`, `blame`, `overview` | the operations |
+//! | `lineage` | collects a file's recorded changes, and follows it through its moves |
+//! | `trace` | replays those changes into a [weave](crate::text::weave), which gives each line an author |
+//! | `survey` | compares the weaves of some files with HEAD |
+//! | `ancestors` | looks at earlier commits where HEAD alone leaves a line's author in doubt |
+//! | `dependencies` | finds names that a session uses and only another's uncommitted work defines |
+//! | `hit` | finds whose uncommitted lines a shell command has removed |
+//! | `blobs` | stores the files of a commit in git |
+//! | `diff`, `commit`, `blame`, `overview` | are the operations |
 
 mod ancestors;
 mod blame;
+mod blobs;
 mod commit;
 mod dependencies;
 mod diff;

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::survey::{Survey, history};
+use super::survey::Survey;
 use crate::api::{FileWork, Overview, Result, SessionWork};
 use crate::engine::Engine;
 use crate::git::Git;
@@ -11,24 +11,20 @@ use crate::store::Filter;
 use crate::sys::path_bytes;
 use crate::terms::Terms;
 
-/// Everyone's uncommitted work. Outside git, that is all that the history has.
+/// Lists everyone's uncommitted work. Outside git, every recorded change counts as uncommitted.
 pub fn overview(engine: &Engine, terms: &Terms) -> Result<Overview> {
-    let (store, git) = (history(engine)?, Git::of(&engine.disk));
-    let head = git.as_ref().map(Git::head).transpose()?.flatten();
-    let survey = Survey {
-        engine,
-        terms,
-        store,
-        git: git.as_ref().map(|git| (git, head.as_ref())),
-        session: None,
-        helpers: BTreeSet::new(),
-        claims: false,
-    };
+    let git = Git::of(&engine.disk);
+    // `git status` takes longest, so HEAD is read while it runs.
+    let listing = git.as_ref().map(Git::list_dirty_paths).transpose()?;
+    let head = git.as_ref().map(Git::head).transpose();
+    let (dirty, head) = (listing.map(|wait| wait()).transpose()?, head?.flatten());
+    let survey = Survey::new(engine, terms, git.as_ref().map(|git| (git, head.as_ref())))?;
+    let store = survey.store;
     let stored = |git: &Git, name: &[u8]| {
         path_bytes(&engine.disk.roots.relative(&git.absolute(name))).to_vec()
     };
-    let paths: BTreeSet<_> = match &git {
-        Some(git) => git.dirty_paths()?.iter().map(|name| stored(git, name)).collect(),
+    let paths: BTreeSet<_> = match git.as_ref().zip(dirty) {
+        Some((git, dirty)) => dirty.iter().map(|name| stored(git, name)).collect(),
         None => store.touched(None)?.into_iter().map(|it| it.path).collect(),
     };
     let (recorded, unrecorded): (Vec<_>, _) =

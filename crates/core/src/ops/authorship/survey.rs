@@ -1,4 +1,4 @@
-//! The uncommitted work in some files: each one's weave, beside what HEAD has of it.
+//! Finds the uncommitted work in some files, by comparing each file's weave with HEAD.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
@@ -18,18 +18,18 @@ use crate::text::weave::Uncommitted;
 /// How far back a file is searched for the first authors of lines that git or an undo brought back.
 const RESTORED_DEPTH: usize = 2048;
 
-/// What is looked at, and for whom.
+/// The context of one search for uncommitted work.
 pub(super) struct Survey<'a> {
     pub engine: &'a Engine,
     pub terms: &'a Terms,
     pub store: &'a dyn Records,
-    /// Outside git there is none, and a file's work counts from the start of its history.
+    /// This is `None` outside git, where a file's whole history counts as uncommitted work.
     pub git: Option<(&'a Git, Option<&'a Head>)>,
-    /// The one session that matters, if it is only one.
+    /// The session whose work is wanted, or `None` for everyone's.
     pub session: Option<&'a str>,
-    /// Its sub-agents that have ended. Their work counts as its own.
+    /// That session's sub-agents that have ended. Their work counts as its own.
     pub helpers: BTreeSet<String>,
-    /// Whether what that session's commands changed counts as its work.
+    /// Whether a file that merely changed while a command of that session ran counts as its work.
     pub claims: bool,
 }
 
@@ -42,14 +42,24 @@ pub(super) struct Surveyed {
     pub work: Uncommitted,
 }
 
-/// The store, for an operation that cannot do without it.
+/// Returns the store, or an error if the history is turned off.
 pub(super) fn history(engine: &Engine) -> Result<&dyn Records> {
     engine.history().ok_or_else(|| {
         Error::invalid("The history is turned off, so nothing says who changed what.")
     })
 }
 
-impl Survey<'_> {
+impl<'a> Survey<'a> {
+    /// Starts a search for everyone's work.
+    pub fn new(
+        engine: &'a Engine,
+        terms: &'a Terms,
+        git: Option<(&'a Git, Option<&'a Head>)>,
+    ) -> Result<Self> {
+        let (store, helpers) = (history(engine)?, BTreeSet::new());
+        Ok(Self { engine, terms, store, git, session: None, helpers, claims: false })
+    }
+
     /// Whether a change by this author is the session's.
     pub fn is_own(&self, by: Option<&str>) -> bool {
         by.is_some_and(|by| self.session == Some(by) || self.helpers.contains(by))
@@ -63,7 +73,7 @@ impl Survey<'_> {
         }
     }
 
-    /// The files that are or were at `paths`, as far as the handle may read them.
+    /// Finds the files that are or were at `paths`, except those that the policy hides.
     pub fn lineages(&self, paths: impl IntoIterator<Item = Vec<u8>>) -> Result<Vec<Lineage>> {
         let mut lineages = lineage::around(
             self.store,
@@ -75,12 +85,12 @@ impl Survey<'_> {
         Ok(lineages)
     }
 
-    /// git's name for a stored path.
+    /// Turns a path from the store into one that is relative to the top of the work tree.
     pub fn name_of(&self, path: &[u8]) -> Option<Vec<u8>> {
         self.git?.0.name_of(&self.engine.absolute_path(path))
     }
 
-    /// The states that these entries have when they are checked out at these stored paths.
+    /// Reads each entry as it would be if it were checked out at its stored path.
     pub fn checked_out(&self, entries: &[(&[u8], &Entry)]) -> Result<Vec<State>> {
         let Some((git, _)) = self.git else { return Ok(Vec::new()) };
         let names: Vec<_> =
@@ -97,7 +107,7 @@ impl Survey<'_> {
             .collect())
     }
 
-    /// `state` with the line endings of `like`, if git takes both for the same.
+    /// Gives `state` the line endings of `like`, if git would store the same blob either way.
     pub fn with_endings_of(
         &self,
         state: State,
@@ -113,7 +123,7 @@ impl Survey<'_> {
         Ok(State { content: converted.map_or(state.content, Content::new), ..state })
     }
 
-    /// Those of `lineages` that differ from HEAD.
+    /// Traces the files among `lineages` that differ from HEAD.
     pub fn differing(&self, lineages: Vec<Lineage>) -> Result<Vec<Surveyed>> {
         let mut heads = self.heads(&lineages)?;
         let mut files = Vec::new();
@@ -136,7 +146,7 @@ impl Survey<'_> {
         Ok(files)
     }
 
-    /// What HEAD has at each of their paths.
+    /// Reads what HEAD has at each path that one of these files has had.
     pub fn heads(&self, lineages: &[Lineage]) -> Result<HashMap<Vec<u8>, (State, Entry)>> {
         let Some((git, Some(head))) = self.git else { return Ok(HashMap::new()) };
         let paths: HashSet<_> = lineages.iter().flat_map(Lineage::paths).collect();
@@ -152,7 +162,8 @@ impl Survey<'_> {
             .collect())
     }
 
-    /// Each file with its path in HEAD. After moves, several may fit: the closest text decides.
+    /// Pairs each file with its path in HEAD. After moves several paths may fit, and then the one
+    /// with the most similar text is chosen.
     fn origins(
         &self,
         lineages: Vec<Lineage>,
@@ -188,6 +199,22 @@ impl Survey<'_> {
         Ok(lineages.into_iter().zip(origins).collect())
     }
 
+    /// Adds the older changes that the file's trace has skipped because HEAD does not need them.
+    pub fn add_skipped(&self, file: &mut Surveyed) -> Result<()> {
+        if !file.trace.is_complete {
+            return Ok(());
+        }
+        file.trace.extend(self.engine, &file.lineage, file.trace.depth + FIRST_DEPTH, None)?;
+        let head = (file.head.as_ref().map(|it| &it.0), self.head_time());
+        file.work = Uncommitted::new(file.trace.weave(head, |row| self.owner(row)));
+        self.settle(std::slice::from_mut(file))
+    }
+
+    /// When HEAD was committed, in microseconds, or 0 if there is no HEAD.
+    pub fn head_time(&self) -> u64 {
+        self.git.and_then(|it| it.1).map_or(0, |it| it.time)
+    }
+
     /// Goes back until the file's changes explain all that differs from HEAD.
     fn trace(
         &self,
@@ -209,16 +236,16 @@ impl Survey<'_> {
             )?;
             head = trace.start().map(|start| (start.clone(), None));
         }
-        let (state, time) =
-            (head.as_ref().map(|it| &it.0), self.git.and_then(|it| it.1).map_or(0, |it| it.time));
+        let (state, time) = (head.as_ref().map(|it| &it.0), self.head_time());
         loop {
             if self.git.is_some() {
                 lineage.deepen(self.store, depth)?;
-                trace.extend(self.engine, &lineage, depth, state.map(|it| &it.content))?;
+                trace.extend(self.engine, &lineage, depth, state.zip(Some(time)))?;
             }
             let work = Uncommitted::new(trace.weave((state, time), |row| self.owner(row)));
             let has_more = self.git.is_some()
                 && !trace.is_cut
+                && !trace.is_complete
                 && (lineage.has_more || trace.depth < lineage.rows.len());
             if !(has_more
                 && (work.starts_too_late() || work.may_be_restored() && depth < RESTORED_DEPTH))

@@ -1,4 +1,5 @@
-//! Goes back through a file's changes from what it holds now, and weaves them.
+//! Rebuilds a file's earlier texts by going back from its current one, and replays the changes
+//! between them into a weave.
 
 use std::sync::Arc;
 
@@ -13,7 +14,7 @@ use crate::sys::Status;
 use crate::text::delta;
 use crate::text::weave::{Difference, Revision, Step, Weave};
 
-/// How many bytes of earlier texts are rebuilt for one file.
+/// At most this many bytes of earlier texts are rebuilt for one file.
 const MAX_WORK: usize = 4 << 30;
 
 /// A file at one moment, with its path as the store has it and its mode as git has it.
@@ -24,7 +25,7 @@ pub(super) struct State {
     pub mode: u32,
 }
 
-/// Tells a state from all others.
+/// The path, hash and mode of a state, which are enough to compare two. `None` is a missing file.
 type Identity = Option<(Vec<u8>, Hash, u32)>;
 
 impl State {
@@ -40,11 +41,11 @@ impl State {
         state.map(|it| (it.path.clone(), it.content.hash, it.mode))
     }
 
-    /// What the disk has of `lineage`, and the status of that file.
+    /// Reads the lineage's file from disk. Returns `None` if it no longer exists.
     pub fn on_disk(engine: &Engine, lineage: &Lineage) -> Result<Option<(Self, Status)>> {
         let path = engine.absolute_path(&lineage.path);
         let (key, _) = engine.disk.roots.resolve(&path, Intent::ChangeEntry)?;
-        // Behind a link to a folder is another file.
+        // If a folder on the path has become a symbolic link, the path leads to a different file.
         if lineage.is_displaced || !key.is_folded() && key.path() != path {
             return Ok(None);
         }
@@ -72,7 +73,7 @@ impl State {
     }
 }
 
-/// One change of the file. With no row, nothing recorded it.
+/// One change of the file. It has no row if it was made outside fileward.
 pub(super) struct Traced {
     pub row: Option<PathRow>,
     difference: Difference,
@@ -81,47 +82,73 @@ pub(super) struct Traced {
 
 /// A file's latest changes.
 pub(super) struct Trace {
-    /// The latest first.
+    /// The newest step comes first.
     steps: Vec<Traced>,
-    /// The file before them.
+    /// The file as it was before the oldest step.
     start: Option<State>,
-    /// How many of the lineage's rows they have.
+    /// How many of the lineage's rows the steps cover.
     pub depth: usize,
-    /// The history lacks a text that is needed to go further back.
+    /// Whether the history lacks a text that is needed to go further back.
     pub is_cut: bool,
+    /// Whether the steps start from HEAD's text, and the older changes were skipped as committed.
+    pub is_complete: bool,
     work: usize,
 }
 
 impl Trace {
     pub fn new(now: Option<State>) -> Self {
-        Self { steps: Vec::new(), start: now, depth: 0, is_cut: false, work: 0 }
+        Self { steps: Vec::new(), start: now, depth: 0, is_cut: false, is_complete: false, work: 0 }
     }
 
-    /// Goes back through the last `depth` changes. `known` is a text that the file may have had.
+    /// Goes back through the last `depth` changes. If `head` is given, with the time of its commit,
+    /// this stops as soon as only committed changes are left.
     pub fn extend(
         &mut self,
         engine: &Engine,
         lineage: &Lineage,
         depth: usize,
-        known: Option<&Content>,
+        head: Option<(&State, u64)>,
     ) -> Result<()> {
-        let newest =
+        let oldest =
             self.steps.iter().rev().find_map(|it| it.row.as_ref()).map_or(u64::MAX, |row| row.id);
-        for row in lineage
-            .rows
-            .iter()
-            .rev()
-            .filter(|row| row.id < newest)
-            .take(depth.saturating_sub(self.depth))
+        let older = &lineage.rows[..lineage.rows.partition_point(|row| row.id < oldest)];
+        let mut rows = &older[older.len().saturating_sub(depth.saturating_sub(self.depth))..];
+        while let [rest @ .., row] = rows
+            && !self.is_cut
         {
-            self.is_cut = self.is_cut
-                || self.work > MAX_WORK
-                || self.step_back(engine, row, known)?.is_none();
+            self.is_complete = head.is_some_and(|head| self.can_skip(rows, head));
+            if self.is_complete {
+                break;
+            }
+            let known = head.map(|(state, _)| &state.content);
+            self.is_cut = self.work > MAX_WORK || self.step_back(engine, row, known)?.is_none();
             self.depth += usize::from(!self.is_cut);
+            rows = rest;
         }
         Ok(())
     }
 
+    /// Whether `older`, the rows before the steps, are plain changes that led straight to HEAD before
+    /// it was committed. Replaying them is the main cost of a trace, and would show nothing new.
+    ///
+    /// An undo or a change with no author may bring back an older line, whose first author only those
+    /// rows can tell. So nothing is skipped if there is one on either side.
+    fn can_skip(&self, older: &[PathRow], (head, head_time): (&State, u64)) -> bool {
+        let is_plain = |row: &PathRow| Self::author(row).is_some() && !row.is_undo;
+        let key = |side: Option<Side>| side.map(|it| (it.hash, mode::for_git(it.mode)));
+        State::identity(self.start.as_ref()) == State::identity(Some(head))
+            && self.steps.iter().all(|step| step.row.as_ref().is_some_and(is_plain))
+            && older
+                .last()
+                .is_some_and(|row| key(row.after) == Some((head.content.hash, head.mode)))
+            && older
+                .iter()
+                .all(|row| is_plain(row) && row.time < head_time && row.path == head.path)
+            && older.windows(2).all(|pair| key(pair[0].after) == key(pair[1].before))
+    }
+
+    /// Adds `row` as a step. Returns `None` if a text that it needs is no longer kept. `known` is a
+    /// text that the file may have had.
     fn step_back(
         &mut self,
         engine: &Engine,
@@ -169,7 +196,7 @@ impl Trace {
         });
     }
 
-    /// The recorded change that is this step of the weave.
+    /// Finds the recorded change behind a step of the weave.
     pub fn row(&self, step: usize) -> Option<&PathRow> {
         self.steps.get(self.steps.len().checked_sub(step)?)?.row.as_ref()
     }
@@ -182,12 +209,12 @@ impl Trace {
         self.start.as_ref()
     }
 
-    /// The session whose work a change is, unless that is only a guess.
+    /// Returns the session that made a change, unless its author was only guessed.
     pub fn author(row: &PathRow) -> Option<Arc<str>> {
         row.by.clone().filter(|_| row.credit == Credit::Own)
     }
 
-    /// The weave, with the lines of `head` marked, which was committed before `head_time`.
+    /// Builds the weave, and marks the lines that `head` has. `head_time` is when that was committed.
     pub fn weave(
         &self,
         (head, head_time): (Option<&State>, u64),
@@ -205,7 +232,8 @@ impl Trace {
                 let is_committed = row
                     .as_ref()
                     .is_some_and(|it| it.is_committed || leads_to_head && it.time < head_time);
-                // What came before such a step may have been taken back by it.
+                // An undo or a change with no author may have reverted older steps, so those do not
+                // count as committed just because they came before HEAD.
                 leads_to_head &= owner.is_some() && !is_undo;
                 Step { owner, is_undo, is_committed }
             })
