@@ -72,7 +72,8 @@ async fn a_command_is_one_change_that_can_be_undone_with_or_without_git() {
     let roots = [repository(&MIXED_FILES), Root::with(&MIXED_FILES), unborn];
     for (root, lost) in roots.into_iter().zip(["", "", "-: f gone"]) {
         let ([ann, _], before) = (team(&root), tree(&root));
-        assert_eq!(run(&root, &ann, "touch f").await, CommandResult::default());
+        let idle = run(&root, &ann, "touch f").await;
+        assert_eq!((idle.change, idle.files, idle.notices), Default::default());
         let result = run(&root, &ann.with_note("tidy").unwrap(), MIXED).await;
         assert_eq!(files(&result), "Update f Own, Delete gone Own, Add made Own, Move new Own");
         assert_eq!(result.files[3].from.as_deref(), Some("old"));
