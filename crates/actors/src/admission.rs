@@ -1,5 +1,7 @@
-//! The one limit on pending work, and the counters. Mailboxes themselves are unbounded, because
-//! actix lets the senders to a full one go on in any order.
+//! Limits how much work may be pending, and keeps the instance's counters.
+//!
+//! This is the only such limit. Mailboxes are unbounded, because actix lets the senders to a full
+//! mailbox continue in any order.
 
 use std::pin::pin;
 use std::sync::atomic::AtomicU64;
@@ -57,7 +59,8 @@ pub(crate) struct Admission {
 }
 
 impl Admission {
-    /// Counts a call in. One from inside a lock is part of work that was accepted already.
+    /// Counts a call as pending, or refuses it. A call from inside a lock is let in even during a
+    /// shutdown, because it is part of work that was accepted already.
     pub fn enter(&self, bytes: usize, inside_lock: bool, limits: &Limits) -> Result<()> {
         let mut load = self.load.lock();
         if load.closed && !inside_lock {

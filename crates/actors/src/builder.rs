@@ -1,4 +1,4 @@
-//! The options of an instance.
+//! The builder, which sets an instance's options and starts its actors.
 
 use std::fmt;
 use std::path::Path;
@@ -45,7 +45,8 @@ impl Fileward {
         Self::builder(root).build()
     }
 
-    /// Starts the options for `root`, which decides where the store is, and is the base of paths in results.
+    /// Returns a builder for an instance that serves the files under `root`. This first root
+    /// decides where the store is kept, and the paths in results are relative to it.
     pub fn builder(root: impl AsRef<Path>) -> Builder {
         Builder {
             options: Options { roots: vec![root.as_ref().into()], ..Options::default() },
@@ -60,103 +61,111 @@ impl Fileward {
 }
 
 impl Builder {
-    /// Adds a folder that paths may lead into.
+    /// Adds another root: a folder whose files may be read and changed.
     pub fn root(mut self, root: impl AsRef<Path>) -> Self {
         self.options.roots.push(root.as_ref().into());
         self
     }
 
-    /// Where relative paths start. The default is the first root.
+    /// Sets the folder that relative paths start from. The default is the first root.
     pub fn working_dir(mut self, folder: impl AsRef<Path>) -> Self {
         self.options.working_dir = Some(folder.as_ref().into());
         self
     }
 
-    /// Makes results and errors name each file as a call can pass it: from the working folder, or
-    /// absolute while relative paths are refused. By default their paths start at the first root.
+    /// Makes results and errors show each path in a form that can be passed to another call:
+    /// relative to the working folder, or absolute while relative paths are refused. By default,
+    /// the paths that they show are relative to the first root.
     pub fn usable_paths(mut self, usable: bool) -> Self {
         self.options.shows_usable_paths = usable;
         self
     }
 
-    /// Refuses relative paths while the first root's repository has linked worktrees, for an agent
-    /// that may move to another worktree unnoticed. Off by default.
+    /// Refuses relative paths while the first root's repository has linked worktrees. Use this if
+    /// an agent may move to another worktree without telling you, because its relative paths would
+    /// then lead to the wrong files. It is off by default.
     pub fn guard_worktrees(mut self, guard: bool) -> Self {
         self.options.guards_worktrees = guard;
         self
     }
 
-    /// What happens to a change whose file differs from what the caller read.
+    /// Sets what happens to a change if its file has changed since the caller read it.
     pub fn on_stale(mut self, on_stale: OnStale) -> Self {
         self.options.on_stale = on_stale;
         self
     }
 
-    /// What happens to a change of a file that has a hard link outside the roots.
+    /// Sets what happens to a change if its file has a hard link outside the roots.
     pub fn hard_links(mut self, policy: HardLinks) -> Self {
         self.options.hard_links = policy;
         self
     }
 
-    /// With `false` there is no `not_read` and no `partial_read`, for runtimes that keep no stamps.
+    /// Sets whether a session must read a file before changing it. This is on by default.
+    ///
+    /// With `false`, no call is refused as `not_read` or `partial_read`. That suits a runtime whose
+    /// reads do not go through fileward.
     pub fn read_check(mut self, check: bool) -> Self {
         self.options.skips_read_check = !check;
         self
     }
 
-    /// With `true` an edit or a hunk needs no read, as its old text has to match. A write and a
-    /// removal still need one. This suits agents that also look at files with `grep` or `cat`.
+    /// Lets a session edit or patch a file that it has not read, since the old text has to match
+    /// anyway. Replacing or removing a file still needs a read. This suits agents that also look at
+    /// files with `grep` or `cat`. It is off by default.
     pub fn unread_edits(mut self, allow: bool) -> Self {
         self.options.allows_unread_edits = allow;
         self
     }
 
-    /// With `false` a change is answered before it is on stable storage. It survives the
-    /// process then, but maybe not a power cut.
+    /// Sets whether a change is synced to disk before its call is answered. This is on by default.
+    ///
+    /// With `false`, a change survives a crash of the process, but may not survive a power cut.
     pub fn sync(mut self, sync: bool) -> Self {
         self.options.skips_sync = !sync;
         self
     }
 
-    /// What the store keeps. Without the `sqlite` feature, nothing is.
+    /// Sets what the store keeps. Without the `sqlite` feature, nothing is stored.
     pub fn store(mut self, store: Store) -> Self {
         self.options.store = store;
         self
     }
 
-    /// Whether named sessions outlive the process.
+    /// Sets whether named sessions are remembered after the process ends.
     pub fn named_sessions(mut self, storage: NamedSessions) -> Self {
         self.named_sessions = storage;
         self
     }
 
-    /// How long a named session stays open without calls. By default, one whose stamps are in the
-    /// store closes after 5 minutes, and one that would lose them stays open.
+    /// Sets how long a named session stays open without calls. By default, a session whose read
+    /// stamps are in the store closes after 5 minutes. Any other session stays open, because
+    /// closing it would lose its stamps.
     pub fn session_idle_time(mut self, time: Duration) -> Self {
         self.session_idle_time = Some(time);
         self
     }
 
-    /// Replaces the limits.
+    /// Replaces the default limits.
     pub fn limits(mut self, limits: Limits) -> Self {
         self.options.limits = limits;
         self
     }
 
-    /// How long a file's actor lives on without calls, and the store stays open. The default is
-    /// 5 seconds.
+    /// Sets how long an unused file actor is kept, and how long an unused store stays open. The
+    /// default is 5 seconds.
     pub fn idle_time(mut self, time: Duration) -> Self {
         self.reaping.idle_time = time;
         self
     }
 
-    /// How many file actors may be idle at once. The default is 256.
+    /// Sets how many file actors may be idle at once. The default is 256.
     pub fn max_idle_actors(mut self, count: usize) -> Self {
         self.reaping.max_idle = count;
         self
     }
 
-    /// The most threads for blocking I/O that this instance uses at once. The default is 16.
+    /// Sets how many threads this instance may use at once for blocking I/O. The default is 16.
     ///
     /// All instances of a process share one pool. A count above 16 makes that pool larger.
     pub fn io_threads(mut self, count: usize) -> Self {
@@ -164,7 +173,8 @@ impl Builder {
         self
     }
 
-    /// Whether the actors run on fileward's thread, which all instances share. On by default.
+    /// Sets whether the actors run on fileward's own thread, which all instances share. This is on
+    /// by default.
     ///
     /// With `false` they run on the current actix arbiter, if there is one, which saves each call
     /// a wake-up. That arbiter must then keep running until [`Fileward::shutdown`] has returned:
@@ -176,10 +186,10 @@ impl Builder {
 
     /// Runs `transform`, such as a formatter, on the new text of each edit, write and patch.
     ///
-    /// It runs under the file's lock, so its work is part of the caller's change and makes
-    /// nobody stale. It gets the absolute path and the text with LF line ends; the file keeps its
-    /// encoding and line endings. If it fails, the change is `rejected`. For work that is async or
-    /// slow, use [`Fileward::with_hook`].
+    /// The function runs under the file's lock, so its output is part of the caller's change and
+    /// does not make the caller's read stale. It gets the absolute path and the text with LF line
+    /// endings; the file keeps its own encoding and line endings. If the function fails, the change
+    /// is `rejected`. For work that is async or slow, use [`Fileward::with_hook`].
     pub fn transform(
         mut self,
         transform: impl Fn(&Path, &str) -> Result<String, String> + Send + Sync + 'static,
@@ -188,8 +198,8 @@ impl Builder {
         self
     }
 
-    /// Makes all calls come from inside a parent process's lock, for as long as that lasts.
-    /// `token` is the value of [`TURN_VARIABLE`](crate::TURN_VARIABLE).
+    /// Lets this instance's calls work on files that a parent process has locked, for as long as
+    /// that lock lasts. `token` is the value of [`TURN_VARIABLE`](crate::TURN_VARIABLE).
     pub fn inside_turn(mut self, token: &str) -> Self {
         self.lock_token = Some(token.into());
         self
@@ -202,7 +212,7 @@ impl Builder {
         self
     }
 
-    /// Starts the actors.
+    /// Starts the instance, and returns a handle to it.
     ///
     /// # Errors
     ///

@@ -1,5 +1,5 @@
-//! Closes replaced files in the background. The last close frees a file's blocks, and may first
-//! wait for its write-back: no call needs to wait for that.
+//! Closes replaced files in the background. The last close of such a file frees its blocks, and may
+//! first wait for its write-back. No call needs to wait for that.
 
 use std::fs::File;
 use std::sync::Arc;
@@ -16,7 +16,7 @@ const MAX_WAITING: usize = 32;
 /// Files gather for this long, so that the thread is woken once for many.
 const GATHERING: Duration = Duration::from_millis(2);
 
-/// One instance's way to the thread.
+/// One instance's access to the closing thread.
 pub(crate) struct Closer {
     pub thread: Arc<ClosingThread>,
     pub pool: Pool,
@@ -32,7 +32,7 @@ impl Closer {
     }
 }
 
-/// The thread that all instances share. It runs only while there are files.
+/// The thread that closes files for all instances. It runs only while there are files to close.
 pub(crate) struct ClosingThread {
     workers: Arc<Workers>,
     pool: Pool,

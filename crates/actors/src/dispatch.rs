@@ -1,4 +1,5 @@
-//! From a handle's method to the supervisor's mailbox, with nothing awaited on the way.
+//! Takes a call from a handle's method to the supervisor's mailbox. Nothing is awaited on the way,
+//! so calls are queued in the order that they were made.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -25,7 +26,8 @@ use crate::supervisor::Request;
 pub(crate) enum Identity {
     /// No session.
     Bare(Arc<Caller>),
-    /// Looked up for each call, so that all handles agree after the session was closed.
+    /// A named session. It is looked up for each call, so that all handles with this name share the
+    /// new session after the old one is closed.
     Named(Arc<str>),
     Connection(Arc<Session>),
 }
@@ -35,7 +37,7 @@ pub(crate) enum Identity {
 pub(crate) struct Origin {
     pub instance: Arc<Instance>,
     pub identity: Identity,
-    /// The lock that gave out the handle.
+    /// The scope of the lock that gave out this handle, if a lock did.
     pub scope: Option<Arc<Scope>>,
     pub settings: Arc<Settings>,
 }
@@ -46,7 +48,7 @@ pub(crate) struct Accepted {
     pub caller: Arc<Caller>,
     pub session: Option<Arc<Session>>,
     pub ticket: Option<Ticket>,
-    /// The lock of this process that it was made in.
+    /// The scope of the lock that the call was made in, if this process holds that lock.
     scope: Option<Arc<Scope>>,
     pub settings: Arc<Settings>,
     pub stop: Option<Stop>,
@@ -56,7 +58,8 @@ pub(crate) struct Accepted {
 }
 
 impl Origin {
-    /// The origin of a fork, a proposal or a lock that one of its calls gives.
+    /// Returns the origin for a fork, a proposal or a lock that a call produces. It leaves out the
+    /// settings that were meant for that call only.
     pub fn for_result(&self) -> Self {
         Self {
             settings: self.settings.lasting.as_ref().unwrap_or(&self.settings).clone(),
@@ -77,7 +80,7 @@ impl Origin {
         self.call_for(name, prepared, |output| output)
     }
 
-    /// The same, answered with what `finish` makes of the operation's output.
+    /// Like [`Self::call`], but passes the operation's output through `finish`.
     pub fn call_for<O: Operation, T: Send + 'static>(
         &self,
         name: &'static str,
@@ -108,7 +111,8 @@ impl Origin {
         })
     }
 
-    /// Counts a call in. Later calls of its session wait for its end if it `is_barrier`.
+    /// Accepts a call and counts it as pending. If it `is_barrier`, the later calls of its session
+    /// wait until it has finished.
     pub fn accept(
         &self,
         operation: &'static str,
@@ -149,7 +153,7 @@ impl Origin {
         }))
     }
 
-    /// Answers at once a call that does not get as far as a queue.
+    /// Runs `start`. If that fails before the call is queued, the error is the call's answer.
     pub fn or_refuse<T>(&self, start: impl FnOnce() -> Result<Pending<T>>) -> Pending<T> {
         start().unwrap_or_else(|error| {
             self.instance.executor.admission.refusals.fetch_add(1, Relaxed);
@@ -197,7 +201,7 @@ impl Accepted {
         let Some(ticket) = self.ticket.as_ref().filter(|ticket| ticket.may_be_held_back()) else {
             return send(job);
         };
-        // Whichever comes first takes the job: the end of the barriers, or the call's stop.
+        // The job is sent when the barriers end, or refused if the call is stopped before that.
         let (stop, (passed, has_passed)) = (job.tag.stop.clone(), oneshot::channel::<()>());
         let job = Arc::new(Mutex::new(Some(job)));
         if stop.is_some() {
@@ -221,7 +225,7 @@ impl Accepted {
         pending
     }
 
-    /// Runs the steps of such a call on the actors' thread, and answers with their result.
+    /// Runs a call's `steps` on the actors' thread, and answers with their result.
     pub fn run<T: Send + 'static>(
         self: Arc<Self>,
         steps: impl Future<Output = Result<T>> + Send + 'static,
@@ -239,7 +243,7 @@ impl Accepted {
             self.instance.executor.admission.refusals.fetch_add(1, Relaxed);
             self.span.record("error", error.code());
         }
-        // Before the answer, so that a caller at the limit may make its next call at once.
+        // The call stops counting first, so that a caller at the limit can make its next at once.
         drop(self);
         responder.send(result);
     }

@@ -28,12 +28,12 @@ const MAX_BATCH: usize = 256;
 pub(crate) enum Mail {
     Run(Box<Job>),
     /// Lends the front of the queue to a call on several files, or to a lock.
-    Lend(oneshot::Sender<Lease>),
-    /// The lease has ended.
+    Lend(oneshot::Sender<QueueFront>),
+    /// The `QueueFront` that was lent has been dropped.
     Returned,
     /// A waiting call was cancelled, or its time is up.
     Stopped,
-    /// From the supervisor, which knows that nothing is queued or on its way.
+    /// Stops the actor. The supervisor sends this when nothing is queued or on its way.
     Stop,
 }
 
@@ -41,10 +41,10 @@ impl Message for Mail {
     type Result = ();
 }
 
-/// The front of a queue, which stands still until this is dropped.
-pub(crate) struct Lease(Addr<FileActor>);
+/// The borrowed front of a queue. The queue stays stopped until this is dropped.
+pub(crate) struct QueueFront(Addr<FileActor>);
 
-impl Drop for Lease {
+impl Drop for QueueFront {
     fn drop(&mut self) {
         self.0.do_send(Mail::Returned);
     }
@@ -136,8 +136,8 @@ impl FileActor {
                     jobs.push(*job);
                 }
                 Mail::Lend(borrower) => {
-                    // If the borrower has given up, the lease ends right here.
-                    let _ = borrower.send(Lease(context.address()));
+                    // If the borrower has given up, the front is dropped here and so returned.
+                    let _ = borrower.send(QueueFront(context.address()));
                     return self.set_alarm(context);
                 }
                 Mail::Returned | Mail::Stopped | Mail::Stop => {}

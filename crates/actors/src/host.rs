@@ -1,4 +1,4 @@
-//! Where one instance's actors run, and its hold on the process's threads.
+//! Chooses the thread for an instance's actors, and keeps the shared threads alive meanwhile.
 
 use std::sync::Arc;
 

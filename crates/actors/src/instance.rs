@@ -14,7 +14,7 @@ use crate::session::Registry;
 use crate::supervisor::Supervisor;
 use crate::task::Mailboxes;
 
-/// It lives until the handles and all their calls are gone. `shutdown` has how it ends.
+/// An instance lives until its handles and all their calls are gone. See `shutdown` for its end.
 pub(crate) struct Instance {
     pub executor: Arc<Executor>,
     pub supervisor: Addr<Supervisor>,
@@ -22,10 +22,10 @@ pub(crate) struct Instance {
     pub host: Host,
     pub mailboxes: Mailboxes,
     pub subscriptions: crate::events::Subscriptions,
-    /// The lock of a parent process.
+    /// The token of a parent process's lock, if this instance's calls are made inside one.
     pub inherited: Option<Arc<LockToken>>,
     /// The task that closes the store when it is idle.
     pub reaper: AbortHandle,
-    /// How it was shut down.
+    /// The outcome of the shutdown, once there has been one.
     pub closed: OnceCell<Result<()>>,
 }

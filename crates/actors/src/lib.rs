@@ -10,10 +10,10 @@
 //! - `file_actor` is the queue. It takes all calls that have waited as one batch.
 //! - `executor` gets the stamps from each `session` actor, and runs the batch on the I/O `pool`.
 //!
-//! `lock` has [`Lock`], and `queries` the calls that first wait for a session's earlier ones.
-//! `settings` has what a handle adds to its calls, which `executor` and `stop` carry out.
-//! `runtime` has the threads that all instances share.
-//! `events` has [`Fileward::watch`].
+//! Among the other modules, `lock` has [`Lock`], and `events` has [`Fileward::watch`]. `queries`
+//! has the calls that first wait for their session's earlier calls. `settings` holds what a handle
+//! adds to its calls, such as hooks and timeouts. `runtime` has the threads that all instances
+//! share.
 
 mod admission;
 mod builder;

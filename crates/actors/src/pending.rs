@@ -1,4 +1,4 @@
-//! The two ends of a call's answer.
+//! The channel that carries a call's answer: `Pending` receives it, and `Responder` sends it.
 
 use std::fmt;
 use std::pin::Pin;
@@ -7,10 +7,11 @@ use std::task::{Context, Poll};
 use fileward_core::api::{Detail, Effect, Error, Result};
 use tokio::sync::oneshot;
 
-/// The answer to a call that is already in its queue.
+/// The future result of a call that has already been queued.
 ///
-/// When this is polled makes no difference to the order of calls. Dropping it does not cancel
-/// the call: [`with_cancellation`](crate::Fileward::with_cancellation) is for that.
+/// Awaiting only fetches the result, so calls run in the order that you made them, whichever you
+/// await first. Dropping this does not cancel the call. To do that, use
+/// [`with_cancellation`](crate::Fileward::with_cancellation).
 #[must_use = "the call runs anyway, but only its answer says whether it was refused"]
 pub struct Pending<T>(oneshot::Receiver<Result<T>>);
 

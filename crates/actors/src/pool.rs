@@ -40,8 +40,8 @@ impl Pool {
 
     /// Runs `work` and then `deliver` on a thread of the pool, or drops them if it is closed.
     ///
-    /// `deliver` must not block. The thread counts as free while it runs, so that the next task
-    /// of a caller whom it wakes comes to the same thread.
+    /// `deliver` must not block, because the thread already counts as free while it runs. That way,
+    /// the next task of the caller that it wakes goes to the same thread.
     pub fn spawn<T: 'static>(
         &self,
         work: impl FnOnce() -> T + Send + 'static,
@@ -67,8 +67,8 @@ impl Pool {
         pending
     }
 
-    /// Runs `work`, which gives descriptors back, before the tasks that would open more.
-    /// It does not count as use.
+    /// Runs `work`, which closes descriptors, ahead of the tasks that would open more. This does
+    /// not reset the pool's idle time.
     pub fn clean_up(&self, work: impl FnOnce() + Send + 'static) {
         let task: Task = Box::new(move || {
             work();
@@ -77,7 +77,8 @@ impl Pool {
         self.submit(task, true);
     }
 
-    /// Runs a `job` that leaves nothing open. It does not count as use, so it may come at intervals.
+    /// Runs a `job` that leaves nothing open. This does not reset the pool's idle time, so a job
+    /// that repeats does not keep the store open.
     pub fn poll<T: Send + 'static>(
         &self,
         job: impl FnOnce() -> Result<T> + Send + 'static,
@@ -97,7 +98,7 @@ impl Pool {
         }
     }
 
-    /// Waits until a task has ended, and then no other for `time`.
+    /// Waits until the pool has been used and has then been idle for `time`.
     pub async fn fallen_idle(&self, time: Duration) {
         self.0.used.notified().await;
         let left = || time.checked_sub(self.0.last_used.lock().elapsed());

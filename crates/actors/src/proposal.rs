@@ -9,19 +9,20 @@ use fileward_core::ops::Proposed;
 use crate::handle::Fileward;
 use crate::pending::Pending;
 
-/// A change that has been worked out and not made. It holds no lock and no place in a queue, so it
-/// can wait as long as a person needs. Drop it to turn it down.
+/// A change that has been worked out but not made yet. A proposal holds no lock and no place in a
+/// queue, so it can wait as long as a person needs to decide. Drop it to decline the change.
 #[derive(Clone)]
 #[must_use = "nothing changes until it is committed"]
 pub struct Proposal {
     pub(crate) ward: Fileward,
     pub(crate) change: Proposed,
-    /// It is an `edit` or `write` tool call, whose reply is about one file.
+    /// Whether it came from an `edit` or `write` tool call, whose reply is about one file.
     pub(crate) is_of_one_file: bool,
 }
 
 impl Fileward {
-    /// Works out any change, with the checks and hooks of a dry run, and changes nothing.
+    /// Works out a change without making it, so that someone can approve it first. The same checks
+    /// and hooks run as for a dry run.
     ///
     /// ```
     /// # #[tokio::main(flavor = "current_thread")]
@@ -45,22 +46,22 @@ impl Fileward {
 }
 
 impl Proposal {
-    /// The files that it changes, each with its old and its new text.
+    /// Returns the files that would change, each with its old and its new text.
     pub fn files(&self) -> &[ProposedFile] {
         self.change.files()
     }
 
-    /// The change as a unified diff.
+    /// Returns the change as a unified diff.
     pub fn diff(&self) -> String {
         self.change.preview.files.iter().map(|file| &*file.diff).collect()
     }
 
-    /// What else its author and its reviewer should know, such as that it was merged.
+    /// Returns messages for the author and the reviewer, such as that the change was merged.
     pub fn notices(&self) -> &[String] {
         &self.change.preview.notices
     }
 
-    /// The same, with a commit that the tokens and the timeout of `other` stop too.
+    /// Lets the cancellation tokens and the timeout of `other` stop this proposal's commit too.
     pub(crate) fn stopped_like(mut self, other: &Fileward) -> Self {
         let (own, other) = (Arc::make_mut(&mut self.ward.0.settings), &other.0.settings);
         own.cancellations.extend(other.cancellations.iter().cloned());
@@ -69,8 +70,8 @@ impl Proposal {
     }
 
     /// Makes exactly this change, as a call of the handle that proposed it. If any of its files has
-    /// changed since, the answer is `stale` and nothing is changed. To try again after `busy`,
-    /// commit a clone.
+    /// changed since, the call fails with `stale` and changes nothing. Commit a clone if you want
+    /// to be able to try again after `busy`.
     pub fn commit(self) -> Pending<FilesResult> {
         self.ward.0.call("commit", Ok(self.change.commit()))
     }

@@ -1,4 +1,4 @@
-//! `status`, `history`, `undo` and `fork`: the calls that first wait for their session's earlier ones.
+//! The calls that first wait for their session's earlier calls, such as `status` and `undo`.
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -17,7 +17,8 @@ use crate::stop::unless_stopped;
 
 /// How many files a `status` has in their queues at once.
 const CHECKS_IN_FLIGHT: usize = 32;
-/// Earlier calls may use up the whole wait limit, and then still have to run.
+/// Added to the wait limit, because earlier calls may wait for all of it and then still have to
+/// run.
 const GRACE: Duration = Duration::from_secs(5);
 
 pub(crate) async fn after_earlier(call: &Accepted) -> Result<()> {

@@ -1,6 +1,6 @@
 //! The threads that all instances of a process share.
 //!
-//! They are at most 24: one for the actors, 19 for I/O (`workers`), one that closes files, and
+//! There are at most 24: one for the actors, 19 for I/O (`workers`), one that closes files, and
 //! three that help with large transactions (`commit/parallel.rs` in the core).
 
 use std::sync::atomic::Ordering::SeqCst;
@@ -15,7 +15,8 @@ use crate::pending::stopped;
 use crate::threads::Threads;
 use crate::workers::Workers;
 
-/// Each running instance holds it. Its threads start on first need, and end when it is dropped.
+/// The shared threads, which start when first needed and end when this is dropped. Each running
+/// instance holds a reference.
 pub(crate) struct Runtime {
     pub threads: Arc<Threads>,
     pub workers: Arc<Workers>,
@@ -24,7 +25,7 @@ pub(crate) struct Runtime {
 }
 
 impl Runtime {
-    /// The one that is running, or else a new one.
+    /// Returns the process's runtime, and creates it if there is none.
     pub fn shared() -> Arc<Self> {
         static CURRENT: Mutex<Weak<Runtime>> = Mutex::new(Weak::new());
         let mut current = CURRENT.lock();
@@ -44,7 +45,7 @@ impl Runtime {
     /// The actors' thread.
     pub fn arbiter(&self) -> Result<ArbiterHandle> {
         let mut system = self.system.lock();
-        // A caller's code that runs there can stop it, which must not break later instances too.
+        // A caller's code on that thread can stop the system. Later instances then get a new one.
         if let Some(system) = system.as_ref().filter(|it| it.arbiter().alive()) {
             return Ok(system.arbiter().clone());
         }

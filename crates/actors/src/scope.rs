@@ -11,14 +11,15 @@ use crate::instance::Instance;
 use crate::session::{Mailbox, Ticket};
 
 tokio::task_local! {
-    /// So that a call from the holder's task is inside the lock, whichever handle it is made on.
+    /// The current task's scope. It puts the task's calls inside the lock, whichever handle they
+    /// use.
     static CURRENT: Option<Arc<Scope>>;
 }
 
-/// The inside of one lock. Its calls have queues and an order of their own, as the outer ones
-/// stand still.
+/// The inside of one lock. The lock has stopped its files' queues, so the calls made inside it need
+/// their own queues and their own order.
 pub(crate) struct Scope {
-    /// Names its queues. Those outside any lock have 0.
+    /// Identifies the scope's queues. The queues outside any lock have the id 0.
     pub id: u64,
     pub token: Arc<LockToken>,
     /// `None` once the lock is being released.
@@ -57,13 +58,13 @@ impl Scope {
                 std::ptr::eq(scope.instance.as_ptr(), instance) && scope.calls.lock().is_some()
             })
         });
-        // A lock is younger than those that it was taken in.
+        // A nested lock is taken after the locks around it, so it has the highest id.
         let scope = innermost.max_by_key(|scope| scope.id)?;
         let ticket = scope.calls.lock().as_ref().map(|calls| calls.begin(is_barrier));
         ticket.map(|ticket| (scope, ticket)).or_else(|| Self::join(of_handle, instance, is_barrier))
     }
 
-    /// Makes all calls from `future` come from inside.
+    /// Runs `future` so that all its calls are made inside this scope.
     pub fn enter<F: Future>(self: Arc<Self>, future: F) -> impl Future<Output = F::Output> {
         CURRENT.scope(Some(self), future)
     }
@@ -73,7 +74,7 @@ impl Scope {
         CURRENT.sync_scope(scope, f)
     }
 
-    /// Lets no more calls join. The ticket comes after all that have.
+    /// Lets no more calls join, and returns a ticket that comes after all those that have joined.
     pub fn close(&self) -> Option<Ticket> {
         self.calls.lock().take().map(|calls| calls.begin(false))
     }

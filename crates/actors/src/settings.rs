@@ -18,6 +18,7 @@ pub(crate) struct Settings {
     pub timeout: Option<Duration>,
     /// A lower cap on the replies of the JSON tools than the instance has.
     pub reply_bytes: Option<usize>,
-    /// If these are for one call only: the settings of the handles that come out of it.
+    /// Set if these settings are for one call only. Handles that the call returns get these
+    /// instead.
     pub lasting: Option<Arc<Settings>>,
 }

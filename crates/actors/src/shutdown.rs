@@ -1,4 +1,4 @@
-//! Ending an instance.
+//! Shuts an instance down: finishes its accepted calls, closes its store, and stops its actors.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -13,19 +13,19 @@ use crate::supervisor::Request;
 use crate::threads::IS_SHARED;
 
 impl Fileward {
-    /// From now on, a call on any handle that would wait for another process is `busy` at once.
-    /// Changes that are under way are finished. Call it before [`shutdown`](Self::shutdown) to end
-    /// soon and leave no half change.
+    /// Stops waiting for other processes. From now on, a call on any handle that would have to wait
+    /// for one fails with `busy` at once. Changes that are under way still finish. Call this before
+    /// [`shutdown`](Self::shutdown) to exit quickly without leaving a change half done.
     pub fn stop_waiting(&self) {
         self.0.instance.executor.has_stopped_waiting.store(true, Relaxed);
     }
 
-    /// Refuses new calls on all handles at once. The future waits until the accepted calls are
-    /// answered, then closes the store. After the process's last instance, no thread is left.
+    /// Shuts the instance down. All handles refuse new calls at once. The future waits until the
+    /// accepted calls are answered, and then closes the store. When the process's last instance has
+    /// shut down, none of fileward's threads is left.
     ///
-    /// Without it, accepted calls still finish after the last handle is dropped, unless the
-    /// process ends first. It logs an error where [`shutdown_within`](Self::shutdown_within)
-    /// returns one.
+    /// If you only drop the last handle, accepted calls still finish, unless the process ends
+    /// first. This method logs its errors; [`shutdown_within`](Self::shutdown_within) returns them.
     pub fn shutdown(&self) -> impl Future<Output = ()> + Send + use<> {
         let instance = self.refuse_new_calls();
         async move {
@@ -68,11 +68,12 @@ impl Fileward {
 }
 
 impl Instance {
-    /// The channel gets an error if `limit` passes, and else just closes.
+    /// Starts closing. The returned channel gets an error if `limit` passes first. Otherwise its
+    /// sender is dropped.
     fn close_in_background(self: Arc<Self>, limit: Duration) -> Result<oneshot::Receiver<Error>> {
         let (report, late) = oneshot::channel();
         let Some(runtime) = self.host.runtime.lock().clone() else { return Ok(late) };
-        // The caller may have no timer, and the host's arbiter may be what is stuck.
+        // Use fileward's own thread: the caller may have no timer, and its arbiter may be stuck.
         runtime.arbiter()?.spawn(async move {
             if tokio::time::timeout(limit, self.close()).await.is_err() {
                 let calls = self.executor.admission.give_up();
@@ -110,7 +111,8 @@ impl Instance {
         self.closed.get_or_init(close).await.clone()
     }
 
-    /// What gives up the store and the sessions' names. It may block, so it is for the pool.
+    /// Returns a function that closes the store and releases the sessions' names. The function may
+    /// block, so run it on the pool.
     fn release(&self) -> impl FnOnce() + Send + use<> {
         let (executor, sessions) = (self.executor.clone(), self.sessions.clone());
         move || {
@@ -130,7 +132,8 @@ impl Instance {
 impl Drop for Instance {
     fn drop(&mut self) {
         if let Some(runtime) = self.host.runtime.get_mut().take() {
-            // A caller may reopen the names at once, but a shared thread must not wait for a disk.
+            // Release the names now, as the caller may reopen them at once. A shared thread must
+            // not wait for a disk, so there the pool does it.
             if !IS_SHARED.get() {
                 self.sessions.close_all();
             }

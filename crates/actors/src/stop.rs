@@ -1,5 +1,6 @@
-//! Cancellation and timeouts. Whoever has a waiting call asks its `Stop`, and answers in its place.
-//! A batch asks last just before it runs the call, so a call is either stopped or run, never both.
+//! Cancellation and timeouts. The code that holds a waiting call checks the call's `Stop`, and
+//! refuses the call if it has to stop. A batch checks for the last time just before it runs the
+//! call, so a call is either stopped or run, never both.
 
 use std::future::pending;
 use std::pin::pin;
@@ -40,7 +41,7 @@ impl Stop {
         Some(Error::TimedOut(Detail::new(message)))
     }
 
-    /// Waits until it has to stop.
+    /// Waits until the call has to stop, and returns its error.
     pub async fn reached(self) -> Error {
         loop {
             if let Some(error) = self.error() {

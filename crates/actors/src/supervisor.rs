@@ -39,7 +39,7 @@ impl Message for Request {
     type Result = ();
 }
 
-/// When idle file actors go.
+/// The settings for when idle file actors are stopped.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Reaping {
     pub idle_time: Duration,
@@ -50,13 +50,13 @@ struct Child {
     actor: Addr<FileActor>,
     /// Messages sent and not yet reported finished.
     unfinished: usize,
-    /// Its place among the idle, while it has one.
+    /// The actor's key in `Supervisor::idle`, while it is idle.
     idle_rank: u64,
 }
 
 pub(crate) struct Supervisor {
     children: HashMap<Queue, Child>,
-    /// Longest idle first, each with the time since when.
+    /// The idle actors, longest idle first, each with the time when it became idle.
     idle: BTreeMap<u64, (Queue, Instant)>,
     next_rank: u64,
     alarm_set: bool,
@@ -107,7 +107,7 @@ impl Supervisor {
 
     fn submit(&mut self, mut job: Box<Job>, context: &mut Context<Self>) {
         let (scope, keys) = (job.tag.scope, job.queues());
-        // Only a call whose path keeps moving comes here again.
+        // A call already has a deadline only if it was sent back because its path had moved.
         if job.tag.deadline.is_some() && job.tag.is_overdue(Instant::now()) {
             return self.executor.turn_away(*job, Reason::Changed);
         }
@@ -117,17 +117,18 @@ impl Supervisor {
         if let ([key], None) = (&keys[..], &job.tag.keeps_queues) {
             return self.route(Queue { scope, key: key.clone() }, Mail::Run(job), context);
         }
-        // It joins all its queues in one step, so that two such calls are in the same order in each.
+        // The call joins all its queues in one step. Two such calls are then in the same order in
+        // every queue, and cannot wait for each other.
         let asked = try_join_all(keys.into_iter().map(|key| {
-            let (borrower, lease) = oneshot::channel();
+            let (borrower, front) = oneshot::channel();
             self.route(Queue { scope, key }, Mail::Lend(borrower), context);
-            lease
+            front
         }));
         let (executor, supervisor) = (self.executor.clone(), context.address());
         actix::spawn(async move {
             let asked = tokio::time::timeout_at(deadline, asked);
-            let _leases = match unless_stopped(job.tag.stop.clone(), asked).await {
-                Ok(Ok(Ok(leases))) => leases,
+            let _fronts = match unless_stopped(job.tag.stop.clone(), asked).await {
+                Ok(Ok(Ok(fronts))) => fronts,
                 Ok(_) => return executor.turn_away(*job, Reason::Queued),
                 Err(stopped) => return job.refuse(stopped)(),
             };
@@ -175,7 +176,7 @@ impl Supervisor {
                 child.actor.do_send(Mail::Stop);
             }
         }
-        // What a burst of files made the table grow to is given back.
+        // Give back the memory that the table took during a burst of files.
         self.children.shrink_to(self.children.len().max(32) * 2);
     }
 }

@@ -9,7 +9,7 @@ use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use parking_lot::{Mutex, ReentrantMutex};
 
-/// Its wakers keep it alive.
+/// A running future. Only its wakers keep it alive.
 pub(crate) struct Task(ReentrantMutex<State>);
 
 struct State {
@@ -21,7 +21,7 @@ impl Task {
     pub fn start(future: impl Future<Output = ()> + Send + 'static) -> Arc<Self> {
         // As with any actor, a panic closes the mailbox and does not reach the sender.
         let future = AssertUnwindSafe(future).catch_unwind().map(drop);
-        // tokio would put a wake-up off until the waking task yields, once that has used its budget.
+        // Once the waking task has used up its budget, tokio would delay wake-ups until it yields.
         let future = RefCell::new(Some(Box::pin(tokio::task::unconstrained(future)) as _));
         let task = Arc::new(Self(ReentrantMutex::new(State { future, is_woken: false.into() })));
         task.clone().wake();
@@ -33,7 +33,7 @@ impl Wake for Task {
     fn wake(self: Arc<Self>) {
         let (state, waker) = (self.0.lock(), self.clone().into());
         state.is_woken.set(true);
-        // If it has woken itself, the poll that is under way on this thread goes round again.
+        // If the future has woken itself, the loop below is already running, and polls it again.
         let Ok(mut slot) = state.future.try_borrow_mut() else { return };
         while state.is_woken.take() {
             slot.take_if(|future| {

@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use tokio::sync::watch;
 
 thread_local! {
-    /// Whether this is one of them.
+    /// Whether the current thread is one of the runtime's.
     pub static IS_SHARED: Cell<bool> = const { Cell::new(false) };
 }
 
@@ -38,7 +38,7 @@ impl Threads {
     /// If the threads are ending, waits until they are gone.
     pub async fn join_if_ending(&self) {
         if self.are_ending.load(SeqCst) {
-            // After this they have only to exit, so joining does not hold up the caller's runtime.
+            // After this wait the threads have only to exit, so joining them does not block long.
             self.working.closed().await;
             self.handles.lock().drain(..).for_each(|it| drop(it.join()));
         }

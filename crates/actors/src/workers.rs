@@ -1,4 +1,4 @@
-//! The threads for blocking I/O that all instances share, and whose task runs next.
+//! The threads for blocking I/O that all instances share, and the choice of whose task runs next.
 //!
 //! Threads start as they are needed, and end when idle. A task goes to the thread that finished
 //! last, whose caches are warm. So calls that come one at a time all run on one thread.
@@ -16,15 +16,15 @@ use crate::threads::Threads;
 
 /// How many threads are open to any task, unless an instance asks for more.
 pub(crate) const COMMON: usize = 16;
-/// Further threads, only for instances that have none. A task cannot be taken off its thread, so
-/// these keep the others going while up to this many instances are stuck.
+/// Extra threads, only for instances that have no task running. A task cannot be taken off its
+/// thread, so these keep the other instances going while up to this many are stuck.
 const RESERVED: usize = 3;
 const IDLE_TIME: Duration = Duration::from_secs(2);
-/// An owner keeps its turn for this long. With one task for each turn, a burst over many roots
-/// would open a store for every task, as only some can stay open.
+/// An owner keeps its turn for this long. Only some stores can stay open, so if each turn were one
+/// task, a burst over many roots would reopen a store for every task.
 const TURN: Duration = Duration::from_millis(20);
 
-/// The blocking part of a task, which gives the part that delivers its outcome.
+/// The blocking part of a task. It returns a function that delivers the outcome.
 pub(crate) type Task = Box<dyn FnOnce() -> Box<dyn FnOnce()> + Send>;
 
 /// Whose task it is, and how many threads that owner may use at once.
@@ -46,7 +46,7 @@ struct State {
     queues: HashMap<u64, Queue>,
     /// The owners with a task that waits, in the order of their turns.
     turns: VecDeque<u64>,
-    /// The threads that have no task, the one that finished last at the end.
+    /// The threads that have no task, in the order that they finished.
     idle: Vec<(ThreadId, Worker)>,
     busy: usize,
     /// The largest `max_threads` so far.
@@ -62,7 +62,8 @@ struct Queue {
     turn_began: Option<Instant>,
 }
 
-/// The way to a thread, which ends when this is dropped. So each task brings it along.
+/// The channel to a thread. The thread ends when this is dropped, so it is sent along with each
+/// task and then put back in `State::idle`.
 struct Worker(Sender<(Task, u64, Worker)>);
 
 impl Workers {
@@ -81,7 +82,7 @@ impl Workers {
         if state.busy == 0
             && let Some(turn) = state.next_turn()
         {
-            // The system has no thread to give: better slow than stuck.
+            // No thread could be started, so run the task here rather than leave it stuck.
             let (task, owner) = state.start(turn);
             state.finish(owner);
             drop(state);

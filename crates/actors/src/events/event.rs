@@ -1,4 +1,5 @@
-//! One event. It is defined here because only the crate of a type can make it a message.
+//! The `Event` type. It is defined here and not in the core, because only the crate that defines a
+//! type can make it an actix message.
 
 use std::fmt;
 
@@ -6,7 +7,8 @@ use fileward_core::api::Change;
 use fileward_core::ops::watch::Seen;
 use serde::{Deserialize, Serialize};
 
-/// What happened to the files. It has no text and no version, so it never stands in for a read.
+/// Something that happened to the files. An event has no text and no version, so receiving one does
+/// not count as reading the file.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "event", rename_all = "snake_case")]
 #[non_exhaustive]
@@ -14,7 +16,7 @@ pub enum Event {
     /// A change that fileward made, in this process or another.
     #[non_exhaustive]
     Change {
-        /// Its id in the history, unless the history lacks it.
+        /// The change's id in the history, or `None` if the history lacks the change.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         id: Option<u64>,
         /// When it was made, in RFC 3339 form.
@@ -22,10 +24,10 @@ pub enum Event {
         /// The session that made it, if it had one.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         by: Option<String>,
-        /// Its author's few words on its purpose.
+        /// The author's short note on why the change was made.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         note: Option<String>,
-        /// Its files, relative to the first root. A moved file is there under both names.
+        /// The changed files, relative to the first root. A moved file is listed under both names.
         paths: Vec<String>,
         /// The change that it took back, if it is an undo.
         #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -39,21 +41,22 @@ pub enum Event {
         /// The files, sorted. A folder that was moved away stands for all that was in it.
         paths: Vec<String>,
     },
-    /// Events may be missing here. Later ones still come.
+    /// Some events may have been lost at this point in the stream. Later ones still arrive.
     #[non_exhaustive]
     Missed {
-        /// Why, as a sentence.
+        /// A sentence that says why they were lost.
         reason: String,
     },
 }
 
 impl Event {
-    /// The change's id, to go on from with [`WatchRequest::after`](crate::WatchRequest::after).
+    /// Returns the change's id. Pass it to [`WatchRequest::after`](crate::WatchRequest::after) to
+    /// resume from this event.
     pub fn id(&self) -> Option<u64> {
         if let Self::Change { id, .. } = self { *id } else { None }
     }
 
-    /// The files that it is about.
+    /// Returns the files that the event is about.
     pub fn paths(&self) -> &[String] {
         match self {
             Self::Change { paths, .. } | Self::Outside { paths, .. } => paths,

@@ -1,4 +1,4 @@
-//! The paths that the system has reported to one instance, until their writes have settled.
+//! Holds the paths that the system has reported to one instance, until their writes have settled.
 
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
@@ -11,7 +11,7 @@ use notify::event::{ModifyKind, RemoveKind, RenameMode};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
-/// A path is judged when it has been quiet for this long, or has waited for ten times as long.
+/// A path is examined once it has had no report for this long, or has waited ten times as long.
 pub(super) const SETTLE: Duration = Duration::from_millis(50);
 const MAX_PATHS: usize = 1 << 16;
 
@@ -23,7 +23,7 @@ pub(super) struct Inbox {
 #[derive(Default)]
 struct State {
     paths: HashMap<PathBuf, Reports>,
-    /// The paths that were written only under a lock, by its marker.
+    /// The files that were written only while locked, keyed by the path of the lock's marker.
     locked: HashMap<PathBuf, PathBuf>,
     /// fileward's hidden files that were made and not yet removed.
     markers: HashSet<PathBuf>,
@@ -57,7 +57,8 @@ impl Inbox {
                 state.markers.insert(path.into());
             } else if kind.is_remove() || was_moved {
                 state.markers.remove(path);
-                // That was the holder's I/O. If it changed nothing, no record will explain it.
+                // The lock's holder made those writes. If they changed nothing, the history has no
+                // record of them, and they would be mistaken for another program's.
                 state.locked.remove(path).map(|file| state.paths.remove(&file));
             }
             return;
@@ -92,10 +93,11 @@ impl Inbox {
         self.state.lock().paths.is_empty()
     }
 
-    /// Takes the paths that have settled. One whose lock `is_held` stays, for its release to remove.
+    /// Takes the paths that have settled. A path whose lock `is_held` stays, and is removed when
+    /// that lock is released.
     pub fn take_settled(&self, is_held: impl Fn(&Path) -> bool) -> Vec<(PathBuf, Reports)> {
         let locked = self.state.lock().locked.clone();
-        // The marker of a holder that was killed stays, but hides nothing.
+        // A killed holder leaves its marker behind, which must not hide later writes.
         let is_dead = |(marker, file): &(PathBuf, PathBuf)| !is_held(file) && marker.exists();
         let dead: Vec<_> = locked.into_iter().filter(is_dead).collect();
         let State { paths, locked, .. } = &mut *self.state.lock();

@@ -1,6 +1,8 @@
-//! Change events. One `tail` for each instance finds them, while it has subscribers, and puts them
-//! in each one's `queue`. For other programs' writes, `outside` has an instance's folders watched by
-//! the process's one `watcher`, which reports to that instance's `inbox`.
+//! Tells subscribers about changes to files.
+//!
+//! While an instance has subscribers, its `tail` task finds new events and puts them in each
+//! subscriber's `queue`. To see other programs' writes, `outside` registers the instance's folders
+//! with the process's one `watcher`, which reports to the instance's `inbox`.
 
 mod event;
 #[cfg(feature = "outside")]
@@ -34,12 +36,14 @@ use crate::pending::Pending;
 use crate::task::Task;
 
 impl Fileward {
-    /// Subscribes to the changes of all fileward processes, as far as this handle's policy shows
-    /// their files. Once it has answered, each later change is an event, or [`Event::Missed`] says
-    /// that it may not be. Changes made under a lock are one event, at its release.
+    /// Subscribes to the changes that any fileward process makes to the files that this handle may
+    /// read. Once the call has answered, every later change arrives as an event, unless
+    /// [`Event::Missed`] warns of a gap. The changes made under a lock arrive as one event, when
+    /// the lock is released.
     ///
-    /// It is `invalid_request` for `only_read` with no session and for `outside` without its cargo
-    /// feature, and `io` if the history cannot be read or the system cannot watch all folders.
+    /// The call fails with `invalid_request` if it asks for `only_read` without a session, or for
+    /// `outside` without the cargo feature of that name. It fails with `io` if the history cannot
+    /// be read or the system cannot watch all the folders.
     pub fn watch(&self, request: WatchRequest) -> Pending<Events> {
         let identity = self.0.identity.clone();
         self.0.query("watch", false, |call| async move {
@@ -69,9 +73,12 @@ impl Fileward {
 
 /// A subscription: a stream of [`Event`]s, in the order of the changes.
 ///
-/// It holds up no call. If its buffer is full, the oldest events give way to one
-/// [`Event::Missed`]. Like a handle, it keeps the instance running until it is dropped, but it keeps
-/// no session open. At [`shutdown`](Fileward::shutdown) it ends, after the events of the last calls.
+/// A slow subscriber never delays a call. If the buffer is full, the oldest events are replaced by
+/// one [`Event::Missed`].
+///
+/// Like a handle, a subscription keeps the instance running until it is dropped, but it keeps no
+/// session open. On [`shutdown`](Fileward::shutdown), the stream ends after the events of the last
+/// calls.
 #[must_use = "dropping it ends the subscription"]
 pub struct Events {
     queue: Arc<Queue>,
@@ -79,10 +86,10 @@ pub struct Events {
 }
 
 impl Events {
-    /// Sends the events to an actor, until that stops or the instance is shut down.
+    /// Sends the events to an actor, until the actor stops or the instance is shut down.
     ///
-    /// Each is sent when the one before has been handled. So they stay in order, they take one
-    /// place in the mailbox, and a slow actor gets [`Event::Missed`] as a slow stream does.
+    /// Each event is sent only after the previous one has been handled. So the events stay in order
+    /// and take only one place in the mailbox. An actor that falls behind gets [`Event::Missed`].
     pub fn send_to(mut self, recipient: Recipient<Event>) {
         let probe = recipient.clone();
         self.queue.close_when(move || !probe.connected());

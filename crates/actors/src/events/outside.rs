@@ -35,7 +35,7 @@ impl Folders {
         (!self.inbox.is_empty()).then_some(SETTLE / 2)
     }
 
-    /// What `tail` has, and the writes that have settled and are not fileward's.
+    /// Returns the new entries of `tail`, and other programs' writes that have settled.
     pub fn read(&mut self, engine: &Engine, tail: &mut Tail, must_look: bool) -> Vec<Entry> {
         // The folders to scan, each with whether its files are new here.
         let (mut scans, mut suspects, mut moved) = (Vec::new(), Vec::new(), Vec::new());
@@ -49,7 +49,7 @@ impl Folders {
             let was_folder = self.watched.contains(&path);
             if was_folder && (reports.was_moved || !is_folder) {
                 self.forget(&path, |_| true);
-                // The files of one that was removed have had reports of their own.
+                // If the folder was removed and not moved, its files were reported one by one.
                 moved.extend(reports.was_moved.then(|| path.clone()).filter(|_| !reports.is_new));
             }
             if let Some(folder) = path.parent().filter(|_| path.ends_with(".gitignore")) {
@@ -94,7 +94,7 @@ impl Folders {
         Ok(())
     }
 
-    /// Stops watching the folders from `top` down that are `meant`.
+    /// Stops watching `top` and the folders below it, if `meant` returns true for them.
     fn forget(&mut self, top: &Path, meant: impl Fn(&Path) -> bool) {
         let below = self.watched.range(top.to_owned()..).take_while(|it| it.starts_with(top));
         for folder in below.filter(|it| meant(it)).cloned().collect::<Vec<_>>() {
@@ -121,7 +121,7 @@ fn is_out_of_reach(error: &notify::Error) -> bool {
     }
 }
 
-/// It names no folder, because a subscriber's policy may hide that.
+/// Converts a watcher's error. The message names no folder, as a subscriber's policy may hide it.
 fn failed(error: notify::Error) -> Error {
     let cause = match error.kind {
         notify::ErrorKind::MaxFilesWatch => {

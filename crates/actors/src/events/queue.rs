@@ -1,4 +1,4 @@
-//! The events that wait for one subscriber. Adding never waits: the oldest give way.
+//! The events that wait for one subscriber. Adding never blocks: a full queue drops its oldest.
 
 use std::collections::VecDeque;
 use std::sync::OnceLock;
@@ -48,7 +48,8 @@ impl Queue {
         self.waker.wake();
     }
 
-    /// An actor does not say when it stops, so it has to be asked.
+    /// Sets a check for whether the subscriber has gone. An actor does not announce that it has
+    /// stopped, so it has to be asked.
     pub fn close_when(&self, is_abandoned: impl Fn() -> bool + Send + Sync + 'static) {
         let _ = self.is_abandoned.set(Box::new(is_abandoned));
     }

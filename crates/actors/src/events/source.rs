@@ -10,10 +10,11 @@ use tokio::sync::Notify;
 
 /// How often the store is checked for other processes' changes.
 const POLL: Duration = Duration::from_millis(100);
-/// With very many instances it is less often, so that the process checks one store in this time.
+/// The least average time between two checks in the whole process. With very many instances, each
+/// one therefore checks less often than `POLL`.
 const POLL_SHARE: Duration = Duration::from_millis(1);
 
-/// Each instance that polls holds a clone, which counts them.
+/// Counts the instances that poll: each of them holds a clone.
 static POLLING: LazyLock<Arc<()>> = LazyLock::new(Arc::default);
 
 #[derive(Default)]
@@ -25,7 +26,8 @@ pub(super) struct Source {
 }
 
 impl Source {
-    /// What has happened since the last call. With `must_look`, that is sure to be all of it.
+    /// Returns what has happened since the last call. Only `must_look` ensures that nothing is left
+    /// for a later call.
     pub fn read(&mut self, engine: &Engine, must_look: bool) -> Vec<Entry> {
         let Some(tail) = &mut self.tail else { return Vec::new() };
         #[cfg(feature = "outside")]

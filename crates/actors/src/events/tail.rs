@@ -17,7 +17,7 @@ use crate::instance::Instance;
 use crate::pending::{Pending, Responder};
 use crate::session::{Registry, Session};
 
-/// The way to an instance's task.
+/// Sends requests to an instance's event task, and starts that task when needed.
 #[derive(Default)]
 pub(crate) struct Subscriptions {
     /// `None` while no task runs.
@@ -36,14 +36,14 @@ pub(super) struct Subscriber {
     pub queue: Arc<Queue>,
 }
 
-/// The way to a session's stamps in memory, which does not keep it open.
+/// Finds a session's stamps in memory, without keeping the session open.
 pub(super) enum Stamps {
     Named(Arc<Registry>, Arc<str>),
     Connection(Weak<Session>),
 }
 
 impl Subscriptions {
-    /// Call it on the actors' thread, where it starts the task if none runs.
+    /// Adds a subscriber, and starts the task if needed. Call this on the actors' thread.
     pub(super) fn add(
         &self,
         instance: &Arc<Instance>,
@@ -118,7 +118,7 @@ impl Task {
                     Ok(())
                 });
                 let _ = cleared.await;
-                // Under the lock that `add` takes, so that no request is left behind.
+                // `Subscriptions::add` takes this lock too, so no request can arrive unseen.
                 let mut sender = self.instance.subscriptions.requests.lock();
                 if requests.is_empty() {
                     Tail::stop_listening(&self.instance.executor.engine);
@@ -138,7 +138,7 @@ impl Task {
         let (outside, wake) =
             (subscriber.audience.outside, self.instance.subscriptions.wake.clone());
         let earlier = self.with_source(move |source, engine| {
-            // In this order, so that each commit which the watcher reports is still ahead.
+            // Follow the history first, so that it explains every commit that the watcher reports.
             let earlier = source.replay(engine, after)?;
             outside.then(|| source.watch_outside(engine, &wake)).transpose()?;
             Ok(earlier)

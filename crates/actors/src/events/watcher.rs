@@ -10,11 +10,12 @@ use parking_lot::Mutex;
 
 use super::inbox::Inbox;
 
-/// By folder, who has asked for it.
+/// For each watched folder, the inboxes that get its reports.
 type Routes = Mutex<HashMap<PathBuf, Vec<Arc<Inbox>>>>;
 
 pub(super) struct Watcher {
-    /// Its methods wait for its thread, which takes `routes`. So that is never held across them.
+    /// The methods of this watcher wait for its thread, and that thread locks `routes`. Calling one
+    /// of them with `routes` locked could deadlock.
     system: Mutex<RecommendedWatcher>,
     routes: Arc<Routes>,
 }
@@ -47,7 +48,7 @@ impl Watcher {
             inboxes.push(inbox.clone());
         }
         drop(routes);
-        // Also if another has asked for it, since it may be a new folder under the same name.
+        // Watch it even if it is watched already, as it may be a new folder with the same name.
         system.watch(folder, RecursiveMode::NonRecursive)
     }
 

@@ -16,7 +16,7 @@ pub(crate) type Job = Call<Routing>;
 
 /// What the actors know about a call.
 pub(crate) struct Routing {
-    /// The lock whose queues the call uses, or 0.
+    /// The id of the scope whose queues the call uses, or 0 outside any lock.
     pub scope: u64,
     pub session: Option<Arc<Session>>,
     pub settings: Arc<Settings>,
@@ -25,7 +25,7 @@ pub(crate) struct Routing {
     pub presence: Option<oneshot::Sender<()>>,
     /// Set when the call first joins a queue.
     pub deadline: Option<Instant>,
-    /// For a lock: its queues stand still until the other end is dropped.
+    /// Set for a call that takes a lock. Its queues stay stopped until the sender is dropped.
     pub keeps_queues: Option<oneshot::Receiver<()>>,
 }
 

@@ -1,5 +1,5 @@
-//! The one way from a queue to the I/O pool. A `job` is a call on its way there, and `run` takes a
-//! batch of them from its stamps to its answers.
+//! Runs queued calls on the I/O pool. `job` defines a call with its routing, `run` drives a batch
+//! of jobs until they are answered, and `review` runs an embedder's hooks.
 
 mod job;
 mod review;
@@ -43,7 +43,8 @@ impl Executor {
         })
     }
 
-    /// When a call that starts to wait now gives up. Call it on the actors' thread and clock.
+    /// Returns the deadline for a call that starts to wait now. Call this on the actors' thread,
+    /// whose clock it uses.
     pub fn deadline(&self) -> Instant {
         const LONGER_THAN_ANY_PROCESS: Duration = Duration::from_secs(1 << 30);
         Instant::now() + self.engine.limits().wait.min(LONGER_THAN_ANY_PROCESS)

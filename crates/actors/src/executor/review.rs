@@ -12,7 +12,8 @@ use tokio::sync::Notify;
 use super::{Executor, Routing};
 use crate::stop::unless_stopped;
 
-/// The files as the hooks of `call` leave them. Run it on the actors' thread.
+/// Runs the hooks of `call`, and returns the files as they leave them. Run this on the actors'
+/// thread.
 pub(super) fn review(
     executor: &Arc<Executor>,
     call: &Routing,

@@ -1,4 +1,4 @@
-//! Takes a batch from its stamps to its answers.
+//! Runs one batch: fetches its sessions' stamps, steps it on the pool, and delivers its answers.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -13,7 +13,8 @@ use super::review::review;
 use super::{Executor, Job, Routing};
 use crate::session::Session;
 
-/// A recovery or a change from outside asks for a new try at once, even past the deadline.
+/// How often a batch may retry at once, even past its deadline. A recovery or another program's
+/// write calls for such a retry.
 const FREE_TRIES: u32 = 3;
 const LONGEST_PAUSE: Duration = Duration::from_millis(4);
 
@@ -25,8 +26,8 @@ struct Running {
 }
 
 impl Executor {
-    /// Answers `jobs`, which are at the front of the same queues, except those whose paths now
-    /// lead to other files. The queues must stand still until this returns.
+    /// Runs and answers `jobs`, which are at the front of the same queues. Returns those whose
+    /// paths now lead to other files. The queues must stay stopped until this returns.
     pub async fn run(self: Arc<Self>, jobs: Vec<Job>) -> Vec<Job> {
         self.admission.batches.fetch_add(1, Relaxed);
         let mut sessions: Vec<_> = jobs.iter().filter_map(|job| job.tag.session.clone()).collect();
@@ -36,7 +37,7 @@ impl Executor {
         let span =
             tracing::debug_span!("batch", path = ?batch.keys().first().map(Key::path), calls);
 
-        // Asked for only now, so that they include what the batch before did.
+        // The stamps are fetched only now, so that they reflect the previous batch.
         let asked: Vec<_> =
             sessions.iter().map(|session| session.mailbox.stamps(batch.keys())).collect();
         for (session, stamps) in sessions.iter().zip(asked) {
@@ -99,7 +100,7 @@ impl Executor {
 
 impl Running {
     fn deliver(&mut self, progress: Progress<Routing>) {
-        // Before the answers, so that a session's next call finds its stamp moved.
+        // Stamps are updated before the answers go out, so that a session's next call sees them.
         for (caller, key, stamp) in progress.stamps {
             let session =
                 self.sessions.iter().find(|session| Arc::ptr_eq(&session.caller, &caller));

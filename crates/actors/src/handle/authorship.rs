@@ -1,4 +1,4 @@
-//! The operations about whose work is in the tree.
+//! The handle's methods that tell whose work is in the tree, and commit one session's part of it.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -18,15 +18,16 @@ use crate::pending::Pending;
 use crate::queries::after_earlier;
 use crate::stop::unless_stopped;
 
-/// How often a commit looks whether another has ended.
+/// How often a git commit checks whether the one that it waits for has ended.
 const PAUSE: Duration = Duration::from_millis(5);
 
 /// Each of these waits for the session's earlier calls, and needs the history.
 impl Fileward {
-    /// The session's uncommitted work and nobody else's, as a patch against HEAD. Outside git it is
-    /// the session's net change.
+    /// Returns this session's uncommitted work, and nobody else's, as a patch against HEAD. Outside
+    /// git, it returns the session's net change.
     ///
-    /// It is a `conflict` if the work builds on lines that someone else has not committed.
+    /// The call fails with `conflict` if the work builds on lines that someone else has not
+    /// committed.
     pub fn diff(&self, request: DiffRequest) -> Pending<DiffResult> {
         self.0.query("diff", false, async |call| {
             after_earlier(&call).await?;
@@ -41,13 +42,14 @@ impl Fileward {
     /// Commits what [`diff`](Self::diff) shows, by running `git commit` with the repository's hooks
     /// and settings. All other changes stay as they are, staged or not.
     ///
-    /// It is `rejected` if git or a hook refuses, and `invalid_request` with nothing to commit or in
-    /// the middle of a merge. The session's later calls wait for it.
+    /// The call fails with `rejected` if git or a git hook refuses. It fails with `invalid_request`
+    /// if there is nothing to commit or a merge is in progress. The session's later calls wait for
+    /// it.
     pub fn commit(&self, request: CommitRequest) -> Pending<CommitResult> {
         self.0.query("commit", true, |call| commit(call, request.into()))
     }
 
-    /// Who wrote each line of a text file.
+    /// Tells who wrote each line of a text file.
     pub fn blame(&self, path: impl AsRef<Path>) -> Pending<BlameResult> {
         let path = path.as_ref().to_owned();
         self.0.query("blame", false, async |call| {
@@ -60,7 +62,7 @@ impl Fileward {
         })
     }
 
-    /// Who has uncommitted work, and where.
+    /// Tells who has uncommitted work, and in which files.
     pub fn overview(&self) -> Pending<Overview> {
         self.0.query("overview", false, async |call| {
             after_earlier(&call).await?;

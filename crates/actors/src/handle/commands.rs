@@ -1,4 +1,4 @@
-//! Recording what a shell command changes.
+//! The handle's methods that record what a shell command changes.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -15,14 +15,15 @@ use crate::pending::Pending;
 use crate::queries::after_earlier;
 use crate::stop::unless_stopped;
 
-/// How often a half looks whether another has ended.
+/// How often the begin or end of a command checks whether the one that it waits for has finished.
 const PAUSE: Duration = Duration::from_millis(2);
 
 impl Fileward {
-    /// Notes the state of the files before a command that you are about to run. Nothing stays locked.
+    /// Notes the state of the files before a command that you are about to run. Nothing stays
+    /// locked.
     ///
-    /// Report its end with [`end_command`](Self::end_command), from any process. Otherwise it
-    /// expires, and what it changed is recorded with no author.
+    /// When the command has finished, call [`end_command`](Self::end_command), from any process.
+    /// Otherwise the recording expires, and the command's changes are recorded with no author.
     ///
     /// ```
     /// use fileward::{CommandRequest, Fileward, UndoRequest};
@@ -49,7 +50,7 @@ impl Fileward {
     /// Records what has changed since the session began the command `id`, as one change with this
     /// handle's note. The session's later calls wait for it.
     ///
-    /// It is `invalid_request` if the command has ended or expired already.
+    /// The call fails with `invalid_request` if the command has already ended or expired.
     pub fn end_command(&self, id: impl Into<String>) -> Pending<CommandResult> {
         let id = id.into();
         self.0.query("end_command", true, async |call| {
@@ -63,12 +64,13 @@ impl Fileward {
     }
 }
 
-/// Tries `work` until no other half is in its way.
+/// Runs `work`, which is the begin or the end of a command's recording. Only one of those can run
+/// at a time, so this retries while `work` returns `None`.
 pub(super) async fn half<T: Send + 'static>(
     call: &Accepted,
     work: impl Fn(&Engine, &Runner) -> Result<Option<T>> + Send + Sync + 'static,
 ) -> Result<T> {
-    // The command runs in any case, and a lock of the session may last as long as it does.
+    // Go on even after `busy`: the command runs anyway, maybe inside a lock of this session.
     match after_earlier(call).await {
         Ok(()) | Err(Error::Busy(_)) => {}
         Err(stopped) => return Err(stopped),

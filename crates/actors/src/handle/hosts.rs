@@ -16,8 +16,8 @@ use crate::queries::after_earlier;
 /// These suit a process that makes one call and ends. They are not a stable API.
 #[doc(hidden)]
 impl Fileward {
-    /// Checks a change that a host's tool is about to make, and leases its files. `call` tells the
-    /// change from the session's others.
+    /// Checks a change that a host's tool is about to make, and leases its files. `call` is an id
+    /// that distinguishes this change from the session's others.
     pub fn begin_change(&self, call: &str, request: ChangeRequest) -> Pending<()> {
         let session = self.session_name().unwrap_or_default();
         self.0.call("begin_change", BeginChange::prepare(self.0.engine(), session, call, request))
@@ -41,7 +41,7 @@ impl Fileward {
         self.0.query("cancel_change", false, |call| release(call, id))
     }
 
-    /// Gives up the session's leases and guarded commands, as their second halves will not come.
+    /// Gives up the session's leases and guarded commands, for which no closing call will come.
     pub fn abandon_calls(&self) -> Pending<()> {
         self.0.query("abandon_calls", true, async |call| {
             half(&call, |engine, runner| {
@@ -52,7 +52,7 @@ impl Fileward {
         })
     }
 
-    /// What the session has not been told yet of others' changes.
+    /// Returns the notices about others' changes that the session has not been given yet.
     pub fn news(&self) -> Pending<Vec<String>> {
         self.0.query("news", false, async |call| {
             after_earlier(&call).await?;
@@ -72,7 +72,7 @@ impl Fileward {
         presence::of(self.0.engine(), session).map(|it| it.0)
     }
 
-    /// The session and the line of each guarded command that is under way, the newest first.
+    /// Lists the session and command line of each running guarded command, newest first.
     pub fn commands_under_way(&self) -> Vec<(String, String)> {
         command::under_way(self.0.engine())
     }

@@ -1,4 +1,5 @@
-//! The handle, and its operations.
+//! `Fileward`, the handle through which all calls are made, with its methods to read and change
+//! files.
 
 mod authorship;
 mod commands;
@@ -23,11 +24,15 @@ use crate::dispatch::{Identity, Origin};
 use crate::pending::Pending;
 use crate::queries;
 
-/// Reads and changes the files under a set of roots. Cheap to clone, and to send between threads.
+/// A handle that reads and changes the files under a set of roots. It is cheap to clone, and can be
+/// sent between threads.
 ///
-/// Each operation takes its place in its file's queue when the method is called, and returns a
-/// [`Pending`] answer. A handle from [`open`](Self::open) has no session; one from
-/// [`session`](Self::session) is checked against what that session has read.
+/// A call is queued as soon as you make it, and returns a [`Pending`]. Awaiting that only fetches
+/// the result, so the calls on a file run in the order that you made them.
+///
+/// A handle from [`open`](Self::open) has no session. Give each agent its own handle from
+/// [`session`](Self::session). fileward then keeps a *read stamp* for each file that the agent
+/// reads, which records what it saw, and checks the agent's changes against those stamps.
 #[derive(Clone)]
 pub struct Fileward(pub(crate) Origin);
 
@@ -36,8 +41,8 @@ impl Fileward {
         Self(Origin { identity, ..self.0.clone() })
     }
 
-    /// A handle whose calls belong to one agent. The same name gives the same session, until
-    /// [`close_session`](Self::close_session).
+    /// Returns a handle whose calls belong to one agent. The same name gives the same session,
+    /// until you call [`close_session`](Self::close_session).
     ///
     /// # Errors
     ///
@@ -47,11 +52,13 @@ impl Fileward {
         Ok(self.with_identity(Identity::Named(name.into())))
     }
 
-    /// A handle with a new session for a sub-agent, which has read what this session has: a file
-    /// that was read in part counts as read in part. From then on the two are apart. The session's
-    /// earlier calls count, and its later ones wait for the fork.
+    /// Returns a handle with a new session for a sub-agent, which need not read again what this
+    /// session has read. A file that was read in part still counts as read in part. After the fork,
+    /// the two sessions are independent. The fork waits for this session's earlier calls, and its
+    /// later calls wait for the fork.
     ///
-    /// It is `invalid_request` on a handle with no session, and if `name` is open already.
+    /// The call fails with `invalid_request` if this handle has no session, or if a session called
+    /// `name` is already open.
     pub fn fork(&self, name: impl AsRef<str>) -> Pending<Self> {
         let (name, sessions) = (name.as_ref().to_owned(), self.0.instance.sessions.clone());
         let forked =
@@ -73,9 +80,9 @@ impl Fileward {
         })
     }
 
-    /// A handle with a new session for a connection that may carry several agents. There,
-    /// replacing a file needs its `version`, and `undo` needs the change's id. The session ends
-    /// with the last clone of the handle.
+    /// Returns a handle with a new session for a connection that several agents may share. Since
+    /// fileward cannot tell those agents apart, replacing a file needs its `version`, and `undo`
+    /// needs the change's id. The session ends when the last clone of the handle is dropped.
     #[must_use]
     pub fn connection(&self, label: &str) -> Self {
         self.with_identity(Identity::Connection(
@@ -83,13 +90,14 @@ impl Fileward {
         ))
     }
 
-    /// A handle with no session, on which any change to an existing file needs its `version`.
+    /// Returns a handle with no session, on which any change to an existing file needs its
+    /// `version`.
     #[must_use]
     pub fn stateless(&self) -> Self {
         self.with_identity(Identity::Bare(Arc::new(Caller::stateless())))
     }
 
-    /// The name that the history gives for this handle's changes.
+    /// Returns the name under which the history records this handle's changes.
     pub fn session_name(&self) -> Option<&str> {
         match &self.0.identity {
             Identity::Bare(_) => None,
@@ -116,43 +124,44 @@ impl Fileward {
         }
     }
 
-    /// Reads a text file or some of its lines, and stamps it for the session.
+    /// Reads a text file or some of its lines, and records what the session saw.
     pub fn read(&self, request: impl Into<ReadRequest>) -> Pending<ReadResult> {
         self.0.call("read", Read::prepare(self.0.engine(), request.into()))
     }
 
-    /// Reads all of any file as it is stored, and stamps it for the session.
+    /// Reads the raw bytes of a whole file, text or not, and records that the session saw them.
     pub fn read_bytes(&self, path: impl AsRef<Path>) -> Pending<BytesResult> {
         self.0.call("read_bytes", ReadBytes::prepare(self.0.engine(), path.as_ref()))
     }
 
-    /// Stamps `bytes` as all that the session saw of `path`, for an embedder's own read tool.
+    /// Records that the session saw `bytes` as the whole content of `path`. Call this from your own
+    /// read tool, so that the session can then change the file.
     pub fn stamp(&self, path: impl AsRef<Path>, bytes: impl Into<Vec<u8>>) -> Pending<()> {
         self.0.call("stamp", SetStamp::prepare(self.0.engine(), path.as_ref(), bytes.into()))
     }
 
-    /// Succeeds if the file is as the session last saw it, and is `not_read` or `stale` otherwise.
-    /// The answer stays true only inside a [`lock`](Self::lock).
+    /// Succeeds if the file is as the session last saw it, and otherwise fails with `not_read` or
+    /// `stale`. The file can change right afterwards, unless you hold a [`lock`](Self::lock) on it.
     pub fn check_fresh(&self, path: impl AsRef<Path>) -> Pending<()> {
         self.0.call("check_fresh", CheckFresh::prepare(self.0.engine(), path.as_ref()))
     }
 
-    /// Replaces text in a file: all edits of the request, or none.
+    /// Replaces text in a file. Either all of the request's edits are applied, or none is.
     pub fn edit(&self, request: EditRequest) -> Pending<WriteResult> {
         self.make("edit", request)
     }
 
-    /// Creates a file, or replaces one that the caller has seen whole.
+    /// Creates a file, or replaces one that the caller has read in full.
     pub fn write(&self, request: WriteRequest) -> Pending<WriteResult> {
         self.make("write", request)
     }
 
-    /// As [`write`](Self::write), with any bytes. If the file is stale, it is never merged.
+    /// Like [`write`](Self::write), but takes any bytes. A stale write of bytes is never merged.
     pub fn write_bytes(&self, request: BytesRequest) -> Pending<WriteResult> {
         self.make("write_bytes", request)
     }
 
-    /// Adds bytes at the end of a file, which is created if it is missing. Needs no read.
+    /// Adds bytes at the end of a file, and creates the file if it is missing. No read is needed.
     pub fn append(
         &self,
         path: impl AsRef<Path>,
@@ -161,8 +170,9 @@ impl Fileward {
         self.make("append", Transaction::new().append(path, bytes))
     }
 
-    /// Replaces a file's bytes (`None` if it is missing) with what `f` makes of them. Needs no
-    /// read. `f` runs on an I/O thread, and again if its first outcome could not be committed.
+    /// Replaces a file's bytes with what `f` returns. `f` gets the current bytes, or `None` if the
+    /// file is missing, so no read is needed. It runs on an I/O thread, and runs again if its first
+    /// result could not be committed.
     pub fn update(
         &self,
         path: impl AsRef<Path>,
@@ -171,23 +181,24 @@ impl Fileward {
         self.make("update", Transaction::new().update(path, f))
     }
 
-    /// Removes a file that the session has read, or a symbolic link itself.
+    /// Removes a file that the session has read. For a symbolic link, it removes the link itself.
     pub fn remove(&self, path: impl AsRef<Path>) -> Pending<FilesResult> {
         self.make("remove", Transaction::new().remove(path))
     }
 
-    /// Moves a file, or a symbolic link itself, to a path where nothing is. Needs no read.
+    /// Moves a file to a path that does not exist yet. For a symbolic link, it moves the link
+    /// itself. No read is needed.
     pub fn rename(&self, from: impl AsRef<Path>, to: impl AsRef<Path>) -> Pending<FilesResult> {
         self.make("rename", Transaction::new().rename(from, to))
     }
 
-    /// Copies a file and its permissions to a path where nothing is. Needs no read. The session
-    /// knows the copy as well as it knows the original.
+    /// Copies a file and its permissions to a path that does not exist yet. No read is needed.
+    /// Whatever the session has read of the original counts as read in the copy.
     pub fn copy(&self, from: impl AsRef<Path>, to: impl AsRef<Path>) -> Pending<FilesResult> {
         self.make("copy", Transaction::new().copy(from, to))
     }
 
-    /// Changes several files, all or none.
+    /// Changes several files together. Either all of the changes are made, or none is.
     pub fn transact(&self, transaction: Transaction) -> Pending<FilesResult> {
         self.make("transact", transaction)
     }
@@ -205,7 +216,7 @@ impl Fileward {
         self.change(name, request.into(), |output| output)
     }
 
-    /// Makes the call for any request that changes files, and answers with what `finish` makes of its output.
+    /// Makes the call for any request that changes files, and passes its output through `finish`.
     pub(crate) fn change<O: ChangeOutput, T: Send + 'static>(
         &self,
         name: &'static str,
@@ -239,18 +250,18 @@ impl Fileward {
     /// Takes back one change or a whole task, and keeps later changes to other lines. It waits for
     /// the session's earlier calls, and only then takes its place in the files' queues.
     ///
-    /// With no change id, the session's later calls wait for it in turn, so that none of them
-    /// is taken back.
+    /// If the request has no change id, the session's later calls wait for the undo, so that it
+    /// cannot take back one of them.
     pub fn undo(&self, request: UndoRequest) -> Pending<FilesResult> {
         self.make("undo", request)
     }
 
-    /// The limits in force.
+    /// Returns the limits in force.
     pub fn limits(&self) -> &Limits {
         self.0.engine().limits()
     }
 
-    /// What the instance is doing and has done.
+    /// Returns counts of what the instance is doing and has done.
     pub fn counters(&self) -> Counters {
         self.0.instance.executor.admission.counters(self.0.instance.sessions.count.load(Relaxed))
     }

@@ -21,7 +21,7 @@ impl Fileward {
         Self(Origin { settings: settings.into(), ..self.0.clone() })
     }
 
-    /// This handle, for one call that `token` or `timeout` stops.
+    /// Returns a handle for a single call, which `token` or `timeout` can stop.
     pub(crate) fn for_one_call(
         &self,
         token: Option<CancellationToken>,
@@ -34,8 +34,9 @@ impl Fileward {
         })
     }
 
-    /// A handle that may read and change only what `policy` allows, besides the policies that this
-    /// one has. Its history and its events leave out the files that it may not read.
+    /// Returns a handle that may read and change only what `policy` allows. The policies of this
+    /// handle apply too. The new handle's history and events leave out the files that it may not
+    /// read.
     ///
     /// # Errors
     ///
@@ -45,16 +46,18 @@ impl Fileward {
         Ok(self.with_settings(|settings| settings.terms = terms))
     }
 
-    /// A handle whose changes go to `hook` before they are committed, one file at a time and after
-    /// the hooks that this one has. Dry runs and proposals do too, so that they show what would land.
+    /// Returns a handle that shows each change to `hook` before committing it, one file at a time.
+    /// Hooks that were added earlier run first. Hooks also run for dry runs and proposals, so that
+    /// those show what would really be written.
     ///
-    /// The file's queue waits for the hook, so the hook must not wait for fileward: it reads any
-    /// other file directly. No lock is held. If another process changes the file meanwhile, the
-    /// change is worked out anew and the hook runs again.
+    /// The file's queue waits for the hook, so the hook must not wait for a fileward call. If it
+    /// needs another file, it should read that file directly. No lock is held while the hook runs.
+    /// If another process changes the file meanwhile, the change is worked out again and the hook
+    /// runs again.
     ///
-    /// It runs on fileward's I/O threads, so it may compute, and it may use tokio's timers, files
-    /// and processes. A task that it spawns must not block. Its future is dropped when the call is
-    /// stopped or [its time](crate::Limits::hook_time) is up.
+    /// The hook runs on fileward's I/O threads, so it may do heavy work, and it may use tokio's
+    /// timers, files and processes. A task that it spawns must not block. The hook's future is
+    /// dropped when the call is stopped or [its time](crate::Limits::hook_time) is up.
     #[must_use]
     pub fn with_hook<F>(&self, hook: impl Fn(ProposedFile) -> F + Send + Sync + 'static) -> Self
     where
@@ -66,7 +69,7 @@ impl Fileward {
         })
     }
 
-    /// A handle that gives this note to each change that has none of its own.
+    /// Returns a handle that attaches `note` to each change that has no note of its own.
     ///
     /// # Errors
     ///
@@ -76,25 +79,27 @@ impl Fileward {
         Ok(self.with_settings(|settings| Arc::make_mut(&mut settings.terms).note = note))
     }
 
-    /// A handle whose [tool replies](crate::tools) have at most this many bytes, for a client that
-    /// cuts them sooner than [the instance's limit](crate::Limits::reply_bytes).
+    /// Returns a handle whose [tool replies](crate::tools) have at most this many bytes. Use it for
+    /// a client that cuts replies shorter than [the instance's limit](crate::Limits::reply_bytes).
     #[must_use]
     pub fn with_reply_limit(&self, bytes: usize) -> Self {
         self.with_settings(|settings| settings.reply_bytes = Some(bytes))
     }
 
-    /// A handle whose calls stop when `token` is cancelled.
+    /// Returns a handle whose calls stop when `token` is cancelled.
     ///
-    /// Await the call to learn its outcome. If that is `cancelled`, it has changed nothing and
-    /// never will. A call whose commit had begun ends as if it had not been cancelled. Inside
-    /// [`with_lock`](Self::with_lock) that holds for each call, and earlier ones stay made.
+    /// Await the call to learn its outcome. If it fails with `cancelled`, it has changed nothing
+    /// and never will. A call whose commit has already begun finishes normally. Inside
+    /// [`with_lock`](Self::with_lock), each call is cancelled separately, and the changes of
+    /// earlier calls remain.
     #[must_use]
     pub fn with_cancellation(&self, token: &CancellationToken) -> Self {
         self.with_settings(|settings| settings.cancellations.push(token.clone()))
     }
 
-    /// A handle on which each call has this long to begin its commit, from when it is made. After
-    /// that it is `timed_out`, with the same certainty as [a cancelled one](Self::with_cancellation).
+    /// Returns a handle on which each call must begin its commit within `timeout` of being made.
+    /// Otherwise the call fails with `timed_out`. Like [a cancelled call](Self::with_cancellation),
+    /// it has then changed nothing and never will.
     #[must_use]
     pub fn with_timeout(&self, timeout: Duration) -> Self {
         self.with_settings(|settings| settings.timeout = Some(timeout))

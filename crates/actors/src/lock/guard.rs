@@ -1,4 +1,4 @@
-//! A lock as a value: acquiring it, and releasing it.
+//! `Lock`, the guard that a caller holds, and how it is acquired and released.
 
 use std::fmt;
 use std::path::Path;
@@ -21,8 +21,9 @@ pub const TURN_VARIABLE: &str = "FILEWARD_TURN";
 
 /// Keeps other calls and other fileward processes off some files, until it is released or dropped.
 ///
-/// Its holder may do its own I/O on them. Calls from inside it run at once on those files, and are
-/// `invalid_request` on others. What has changed by the end is recorded as one change of the
+/// The holder may read and write those files directly. A call made inside the lock, such as through
+/// [`ward`](Self::ward), does not wait for the release. It fails with `invalid_request` if it names
+/// any other file. On release, everything that has changed is recorded as one change by the
 /// holder's session.
 #[must_use = "the lock is released when this is dropped"]
 pub struct Lock {
@@ -32,16 +33,17 @@ pub struct Lock {
     released: Pending<FilesResult>,
 }
 
-/// The ways into a lock, for this process and for its children.
+/// What lets a call into a lock: a handle for this process, and a token for its children.
 #[derive(Clone)]
 pub(super) struct Inside {
     pub ward: Fileward,
     scope: Arc<Scope>,
-    /// Made on demand: only a lock whose token was seen has to wait for other processes.
+    /// Created on first use, because the release has to wait for child processes only if the token
+    /// was given out.
     token: Arc<OnceLock<String>>,
 }
 
-/// Closes the scope, and starts the release.
+/// When dropped, closes the scope and starts the release.
 struct Closing(Arc<Scope>, Option<oneshot::Sender<Option<Ticket>>>);
 
 impl Drop for Closing {
@@ -57,8 +59,8 @@ impl Inside {
 }
 
 impl Lock {
-    /// The holder's handle, whose calls are inside the lock. Those of other handles wait for its
-    /// end, unless they are made in [`scope`](Self::scope).
+    /// Returns a handle whose calls are made inside the lock. Calls on other handles wait for the
+    /// release, unless they are made in [`scope`](Self::scope).
     pub fn ward(&self) -> &Fileward {
         &self.inside.ward
     }
@@ -68,18 +70,18 @@ impl Lock {
         self.inside.scope.clone().enter(future)
     }
 
-    /// The value of [`TURN_VARIABLE`] for a child process.
+    /// Returns the value of [`TURN_VARIABLE`] that lets a child process into the lock.
     pub fn token(&self) -> &str {
         self.inside.token()
     }
 
-    /// What the holder should know, such as of a recovery before the lock was taken.
+    /// Returns messages for the holder, such as that a crash was recovered from before locking.
     pub fn notices(&self) -> &[String] {
         &self.notices
     }
 
-    /// Waits for the calls from inside, releases the files, and answers with what has changed.
-    /// Dropping the lock does the same, with no answer.
+    /// Waits for the calls made inside the lock, releases the files, and returns what has changed.
+    /// Dropping the lock also releases it, but gives no result.
     pub fn release(self) -> Pending<FilesResult> {
         drop(self.closing);
         self.released
@@ -93,7 +95,7 @@ impl fmt::Debug for Lock {
 }
 
 impl Fileward {
-    /// Locks all `paths`, after the calls that are queued for them.
+    /// Locks all `paths`, once the calls that are already queued for them have finished.
     ///
     /// ```
     /// # #[tokio::main(flavor = "current_thread")]
@@ -149,7 +151,7 @@ pub(super) fn acquire(
             let (recorded, result) = Pending::channel();
             let release = ReleaseLock::prepare(held, token.get().is_some());
             let mut job = call.job(release, |result| recorded.send(result));
-            // What has changed under the lock needs its record, whatever became of the holder.
+            // Changes made under the lock must be recorded even if the holder was cancelled.
             job.tag.stop = None;
             call.submit(job);
             let result = result.await;

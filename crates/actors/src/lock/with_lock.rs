@@ -14,7 +14,7 @@ use super::guard::{Inside, acquire};
 use crate::handle::Fileward;
 use crate::pending::{Pending, stopped};
 
-/// What the closure of [`Fileward::with_lock`] is given.
+/// The closure of [`Fileward::with_lock`] gets this as its access to the lock.
 #[derive(Clone)]
 pub struct Turn {
     inside: Inside,
@@ -22,18 +22,18 @@ pub struct Turn {
 }
 
 impl Turn {
-    /// The holder's handle. Its calls are inside the lock also when they come from another task.
+    /// Returns a handle whose calls are made inside the lock, even from another task.
     pub fn ward(&self) -> &Fileward {
         &self.inside.ward
     }
 
-    /// The value of [`TURN_VARIABLE`](crate::TURN_VARIABLE) for a child process.
+    /// Returns the value of [`TURN_VARIABLE`](crate::TURN_VARIABLE) for a child process.
     pub fn token(&self) -> &str {
         self.inside.token()
     }
 
-    /// What the holder should know, such as of a recovery before the lock. A `Turn` that is kept
-    /// past the end also says if the change could not be recorded.
+    /// Returns messages for the holder, such as that a crash was recovered from before locking. If
+    /// you keep the `Turn` past the release, they also say if the change could not be recorded.
     pub fn notices(&self) -> Vec<String> {
         self.notices.lock().clone()
     }
@@ -46,8 +46,8 @@ impl fmt::Debug for Turn {
 }
 
 impl Fileward {
-    /// Runs `f` in the [`scope`](crate::Lock::scope) of a [`lock`](Self::lock) on all `paths`.
-    /// An error or a panic releases the lock, and takes nothing back.
+    /// Takes a [`lock`](Self::lock) on all `paths`, runs `f` in its [`scope`](crate::Lock::scope),
+    /// and releases it. If `f` fails or panics, the lock is released and the changes so far remain.
     ///
     /// `f` runs as a task of the caller's tokio runtime, so that it goes on to its end even if the
     /// returned future is dropped.
@@ -79,7 +79,7 @@ impl Fileward {
                 let outcome = outcome.unwrap_or_else(|ended| {
                     Err(ended.try_into_panic().map_or_else(|_| stopped(), |it| panicked(&*it)))
                 });
-                // The closure's error speaks of its last step at most.
+                // The closure's error may say that nothing changed, but earlier steps did.
                 outcome.map_err(|mut error| {
                     if is_untouched {
                         return error;

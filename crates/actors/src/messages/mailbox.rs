@@ -1,6 +1,8 @@
-//! The handle as an actor. actix's own context would break three of the handle's promises: it lets
-//! the senders to a full mailbox go on in any order, it skips a message whose sender has stopped
-//! waiting, and it needs a thread, on which one root's slow disk would hold up the others.
+//! Makes the handle an actix actor.
+//!
+//! actix's own context would break three of the handle's promises. It lets the senders to a full
+//! mailbox continue in any order. It skips a message whose sender has stopped waiting. And it needs
+//! a thread, on which one root's slow disk would hold up the others.
 //!
 //! So this mailbox has no bound, and is emptied by whoever sends to it.
 
@@ -20,12 +22,12 @@ use crate::scope::Scope;
 use crate::task::Task;
 
 impl Fileward {
-    /// This handle as an actor's address, which takes the [`messages`](super). It works from any
-    /// thread and any runtime, and keeps the instance running as a handle does.
+    /// Returns an actix address for this handle, which accepts the [`messages`](super). The address
+    /// works from any thread and any runtime. Like a handle, it keeps the instance running.
     pub fn address(&self) -> Addr<Self> {
         let ((sender, mut mailbox), mut ward) = (channel::<Self>(0), self.clone());
         let task = Task::start(poll_fn(move |waker| {
-            // The stream does not end with its last sender, which only wakes it.
+            // Dropping the last sender wakes this task but does not end the stream, so check here.
             let is_connected = mailbox.connected();
             while let Poll::Ready(Some(mut envelope)) = mailbox.poll_next_unpin(waker) {
                 envelope.handle(&mut ward, &mut Context(()));

@@ -1,8 +1,8 @@
 //! The operations as actix messages.
 //!
-//! [`Fileward::address`] gives the handle as an `Addr`. Each message stands for the method of the
-//! same name, and has its result and its guarantees: messages take their places in the queues in
-//! the order of sending, and one whose answer nobody waits for is made all the same.
+//! [`Fileward::address`] turns a handle into an `Addr`. Each message calls a method of the handle,
+//! and has that method's result and guarantees. Messages are queued in the order that you send
+//! them, and a message runs even if nobody waits for its answer.
 //!
 //! ```
 //! use fileward::messages::{Read, Write};
@@ -38,15 +38,16 @@ use crate::{
 /// A message that an `Addr<Fileward>` takes. Implement it for a message of your own, such as one
 /// that calls `with_lock` or `update`.
 pub trait Operation: Message<Result: Send> + Send + Sized + 'static {
-    /// Makes the call on `ward`. It must not block, and the future should only wait for calls.
+    /// Makes the call on `ward`. This must not block, and the returned future should do nothing but
+    /// wait for fileward calls.
     fn call(self, ward: &Fileward) -> BoxFuture<'static, Self::Result>;
 
-    /// This message, with [a token that cancels it](Fileward::with_cancellation).
+    /// Adds [a token that cancels the call](Fileward::with_cancellation) to this message.
     fn with_cancellation(self, token: &CancellationToken) -> Stoppable<Self> {
         Stoppable { message: self, token: Some(token.clone()), timeout: None }
     }
 
-    /// This message, with [a timeout](Fileward::with_timeout).
+    /// Adds [a timeout](Fileward::with_timeout) to this message.
     fn with_timeout(self, timeout: Duration) -> Stoppable<Self> {
         Stoppable { message: self, token: None, timeout: Some(timeout) }
     }
@@ -118,7 +119,7 @@ messages! {
     Watch(request: WatchRequest) => watch -> Events;
 }
 
-/// Calls [`Proposal::commit`], which is a call of the handle that made the proposal.
+/// Calls [`Proposal::commit`]. The call belongs to the handle that made the proposal.
 #[derive(Debug)]
 pub struct Commit(pub Proposal);
 

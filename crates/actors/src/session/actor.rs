@@ -1,4 +1,4 @@
-//! The `SessionActor`, and the way to talk to it.
+//! The `SessionActor`, which holds one session's stamps and orders its calls, and its `Mailbox`.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -13,7 +13,7 @@ use tokio::time::Instant;
 use super::order::{Order, Wake};
 use crate::pending::{Pending, Responder};
 
-/// After this time with no call, the session asks to be closed.
+/// How long a session may go without calls, and the function that then tries to close it.
 pub(crate) type Expiry = (Duration, Box<dyn Fn() + Send>);
 
 #[derive(Default)]
@@ -96,19 +96,21 @@ impl Handler<Request> for SessionActor {
     }
 }
 
-/// The way to a session's actor, which ends and frees the stamps with the last clone.
+/// Sends requests to a session's actor. Dropping the last clone stops the actor and frees the
+/// stamps.
 #[derive(Clone)]
 pub(crate) struct Mailbox(Arc<Link>);
 
 struct Link {
     actor: Addr<SessionActor>,
-    /// The barriers, and the calls behind them. While there are none, calls pass the actor by.
+    /// Counts the barriers and the calls that wait behind them. While it is zero, calls go straight
+    /// to the supervisor.
     held: Arc<AtomicUsize>,
 }
 
 impl Drop for Link {
     fn drop(&mut self) {
-        // Its timer would keep it alive.
+        // The actor has to be told to stop, because its expiry timer would keep it alive.
         self.actor.do_send(Request::Stop);
     }
 }

@@ -1,5 +1,5 @@
-//! Sessions. An `actor` owns each one: its stamps, the `order` of its calls, and its expiry. The
-//! `registry` finds them by name.
+//! Sessions. Each has an `actor`, which holds its stamps, tracks the `order` of its calls, and
+//! closes it when idle. The `registry` finds sessions by name.
 
 mod actor;
 mod order;

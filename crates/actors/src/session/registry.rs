@@ -22,7 +22,7 @@ pub(crate) struct Session {
     pub caller: Arc<Caller>,
     pub mailbox: Mailbox,
     count: Arc<AtomicU64>,
-    /// Where to give up the claim on its name, if it can have one.
+    /// The pool on which to release the claim on the session's name, if it can have a claim.
     pool: Option<Pool>,
 }
 
@@ -30,7 +30,7 @@ impl Drop for Session {
     fn drop(&mut self) {
         self.count.fetch_sub(1, Relaxed);
         if let Some(pool) = &self.pool {
-            // That removes a file, and this may be the actors' thread.
+            // Releasing removes a file, which must not happen on the actors' thread.
             let caller = self.caller.clone();
             pool.clean_up(move || caller.release());
         }
@@ -40,9 +40,9 @@ impl Drop for Session {
 pub(crate) struct Registry {
     /// How many sessions are open, those of connections too.
     pub count: Arc<AtomicU64>,
-    /// Each with the time of its last use.
+    /// The named sessions, each with the time of its last use.
     named: Mutex<HashMap<String, (Arc<Session>, Instant)>>,
-    /// A name that comes back after an expiry goes on with this run.
+    /// A session that expires and is opened again continues this run, so it is the same agent.
     run: Mutex<Run>,
     storage: NamedSessions,
     idle_time: Option<Duration>,
@@ -84,7 +84,7 @@ impl Registry {
         self.find_or_open(engine, name, true)
     }
 
-    /// The same, unless it is open.
+    /// Opens a session with this name, or fails if one is already open.
     pub fn open_new(self: &Arc<Self>, engine: &Engine, name: &str) -> Result<Arc<Session>> {
         self.find_or_open(engine, name, false)
     }
@@ -140,15 +140,15 @@ impl Registry {
         }
     }
 
-    /// Ends a session. The next use of its name is another agent's.
+    /// Ends a session. Whoever uses its name next counts as another agent.
     pub fn close(&self, name: &str) {
         let mut named = self.named.lock();
         let closed = named.remove(name);
         *self.run.lock() = Run::start();
-        // The actors' thread takes this lock too, so no disk is waited for under it.
+        // Unlock before touching the disk, because the actors' thread takes this lock too.
         drop(named);
         if let Some(session) = closed.and_then(|(session, _)| Arc::into_inner(session)) {
-            // At once, so that another server can have the name when this returns.
+            // Release the name now, so that another server can claim it when this returns.
             session.caller.release();
         }
     }
