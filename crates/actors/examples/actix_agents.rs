@@ -1,5 +1,5 @@
-//! Agents that are actix actors, and use fileward from their handlers. Its own actors run on
-//! another thread, so they outlive any arbiter of the host.
+//! Agents that are actix actors, and use fileward from their handlers. fileward's own actors run on
+//! another thread, so they outlive any of the program's arbiters.
 
 use actix::{Actor, Context, Handler, Message, ResponseFuture, System};
 use fileward::{EditRequest, Fileward, OnStale, Result, WriteResult};

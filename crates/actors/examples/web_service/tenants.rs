@@ -60,7 +60,8 @@ impl Tenants {
         self.with(tenant, |tenant| Ok(tenant.files.clone()))
     }
 
-    /// The agent of this name, which is started if it is new. A fork has opened its session already.
+    /// Returns the agent with this name, and starts it if it is new. After a fork, its session is
+    /// already open.
     pub fn agent(&self, tenant: &str, name: &str) -> Result<Addr<Agent>> {
         self.with(tenant, |Tenant { files, agents }| {
             let session = files.session(name)?;
