@@ -1,4 +1,4 @@
-//! Lines of bounded length.
+//! Reads the input line by line, and never holds more of a line than the limit.
 
 use std::{io, mem};
 
@@ -7,12 +7,12 @@ use tokio::io::{AsyncBufReadExt, BufReader};
 use super::message::Envelope;
 use crate::sys::stdio::Input;
 
-/// What a pipe holds, so that one read empties it.
+/// The capacity of a pipe, so that one read empties it.
 const BUFFER_BYTES: usize = 64 << 10;
 
 pub enum Line {
     Whole(Vec<u8>),
-    /// The line was past the limit, and only this much of it was kept.
+    /// The line was over the limit, so only its outer fields were kept.
     TooLong(Envelope),
 }
 

@@ -1,4 +1,4 @@
-//! From a line to a message, or to the answer that a bad line gets.
+//! Parses a line into a message, or makes the error reply for a bad line.
 //!
 //! A client waits for ever on a request that is dropped, so the answer has the request's id
 //! whenever that can be found.
@@ -37,7 +37,7 @@ pub fn parse(line: &[u8]) -> Parsed {
             let error = Error::TooLarge(Detail::new(format!("Cannot take this request: {cause}.")));
             return Parsed::Refusal(refuse(&Envelope::of(line), error));
         }
-        // JSON's grammar allows this, so the model should hear of it and not the client.
+        // This is valid JSON, so report it as a tool's error, which the model gets to see.
         Err(_) if has_lone_surrogate(line) => {
             let error = Error::invalid(
                 "An argument holds half of a surrogate pair, such as a cut emoji, which is not \
@@ -55,7 +55,7 @@ pub fn parse(line: &[u8]) -> Parsed {
         return Parsed::Message(call);
     }
     match ClientJsonRpcMessage::deserialize(&json) {
-        // This server sends no requests, and rmcp would end on a response that comes first.
+        // This server sends no requests, and rmcp would quit if the first message were a response.
         Ok(ClientJsonRpcMessage::Response(_) | ClientJsonRpcMessage::Error(_)) => Parsed::Nothing,
         Ok(message) => Parsed::Message(message),
         Err(_) if json["method"].is_string() && json.get("id").is_none() => Parsed::Nothing,
@@ -103,8 +103,9 @@ fn has_lone_surrogate(json: &[u8]) -> bool {
     char::decode_utf16(units).any(|character| character.is_err())
 }
 
-/// rmcp finds a request's kind by trying each in turn on copies of the message. Tool calls are
-/// nearly all the traffic, so they skip that, and their arguments are moved, never copied.
+/// Parses a tool call directly. rmcp finds a request's kind by trying each kind in turn on copies
+/// of the message. Tool calls are nearly all the traffic, so they skip that, and their arguments
+/// are moved instead of copied.
 fn tool_call(json: &mut Value) -> Option<ClientJsonRpcMessage> {
     if json["method"] != CALL {
         return None;
@@ -135,7 +136,7 @@ pub fn refuse_overloaded(line: &[u8]) -> Parsed {
     }
 }
 
-/// A tool call gets a tool's error, which its model sees.
+/// Makes the reply that refuses a request. A tool call gets a tool's error, which its model sees.
 fn refuse(envelope: &Envelope, error: Error) -> ServerJsonRpcMessage {
     match envelope.head() {
         Head { id: Some(id), method } if method == CALL => {
@@ -154,8 +155,9 @@ struct Head {
     method: String,
 }
 
-/// A message with its nested objects and lists emptied, gathered piece by piece. That finds the id
-/// of a line that cannot be held or parsed, even when it comes last, as the TypeScript SDK's does.
+/// A message with its nested objects and lists emptied, gathered piece by piece. It gives the id of
+/// a line that is too long to hold or cannot be parsed, even if the id comes last, which is where
+/// the TypeScript SDK puts it.
 #[derive(Default)]
 pub struct Envelope {
     kept: Vec<u8>,

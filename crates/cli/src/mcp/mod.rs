@@ -1,7 +1,8 @@
 //! `fileward mcp`: the JSON tools on standard input and output.
 //!
 //! rmcp runs the protocol and calls `server`. Below it, `transport` keeps calls in order and sees
-//! that each is answered, `replies` sends the answers, and `lines` and `message` turn bytes into requests.
+//! that each is answered, `replies` sends the answers, and `lines` and `message` turn bytes into
+//! requests.
 
 mod lines;
 mod message;
@@ -21,8 +22,8 @@ use crate::sys::signals::Signals;
 use crate::sys::stdio;
 use server::Server;
 
-/// Clients start servers in `/` or the home folder when no project is open. Nobody means to hand
-/// all of that to a model.
+/// Refuses `/` or the home folder as the default root. Clients start servers there when no project
+/// is open, and nobody means to hand all of that to a model.
 pub fn check_root(options: &Options) -> clap::error::Result<()> {
     let home = || env::home_dir().and_then(|home| home.canonicalize().ok());
     if options.roots.is_empty()

@@ -1,4 +1,4 @@
-//! The requests that wait for an answer, and the way of those answers to the client.
+//! Tracks the requests that wait for an answer, and writes the answers to the client.
 
 use std::collections::HashMap;
 use std::io;
@@ -33,7 +33,7 @@ pub struct Replies {
     outbox_filled: mpsc::Sender<()>,
 }
 
-/// The replies, and the future that writes them until they are dropped.
+/// Returns the `Replies`, and a future that writes their output until they are dropped.
 pub fn new(
     mut output: Output,
     structured: bool,
@@ -62,7 +62,8 @@ impl Replies {
         }
     }
 
-    /// Whether a batch holds too much. Waiting would not help, since it leaves only when complete.
+    /// Whether a batch's replies are over the limit. Waiting would not help, because they are sent
+    /// only when the batch is complete.
     pub fn is_full(&self, batch: BatchId) -> bool {
         self.batches.get(&batch).is_some_and(|batch| batch.answers.len() > BACKLOG_BYTES)
     }
@@ -134,7 +135,7 @@ impl Replies {
         Ok(())
     }
 
-    /// Counts one thing less that the batch waits for, and sends it after the last.
+    /// Lowers the count of what the batch waits for, and sends its answers when that reaches zero.
     pub fn settle(&mut self, batch: Option<BatchId>) {
         let Some((id, batch)) = batch.and_then(|id| Some((id, self.batches.get_mut(&id)?))) else {
             return;

@@ -55,8 +55,8 @@ impl Server {
             .read_only(definition.read_only)
             .destructive(definition.destructive)
             .open_world(false);
-        // Without these, Claude Code hides a tool behind a search, and shows only the start of a
-        // long reply, all of which would count as read.
+        // Without these keys, Claude Code hides a tool behind a search. It also shows only the
+        // start of a long reply, although all of the reply would count as read.
         let longest =
             self.ward.limits().reply_bytes.saturating_mul(1 + usize::from(self.structured));
         let meta = [
@@ -109,7 +109,8 @@ impl ServerHandler for Server {
         {
             arguments.insert("session".into(), session_of(thread).into());
         }
-        // rmcp's own token is also cancelled when the server stops, and accepted calls outlast that.
+        // Use the transport's token. rmcp cancels its own when the server stops, but accepted calls
+        // must still finish then.
         let token = context.extensions.remove::<CancellationToken>().unwrap_or_default();
         let caller = self.caller(&context).with_cancellation(&token);
         let reply = tools::call(&caller, &call.name, arguments.into());
@@ -119,7 +120,8 @@ impl ServerHandler for Server {
     }
 }
 
-/// A thread's id is long, and ids that are made from the time start alike. So the name has its hash.
+/// Makes a session name from a hash of the thread's id. The id itself is long, and a prefix would
+/// not do, because ids that are made from the time start alike.
 fn session_of(thread: &str) -> String {
     format!("thread-{}", &blake3::hash(thread.as_bytes()).to_hex()[..10])
 }

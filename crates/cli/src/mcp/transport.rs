@@ -24,8 +24,8 @@ use crate::sys::stdio::Input;
 /// Room in a line for what surrounds the request's text.
 const FRAMING_BYTES: usize = 64 << 10;
 
-/// Travels with a request. The next one is not handed to rmcp until this is dropped, so a handler
-/// that queues its call first and drops this second queues it in the order of arrival.
+/// Keeps calls in their order of arrival. It travels with a request, and rmcp does not get the next
+/// request until it is dropped. So a handler drops it only after queueing its call.
 #[derive(Clone)]
 pub struct Arrival {
     _permit: Arc<OwnedSemaphorePermit>,
@@ -45,7 +45,7 @@ pub struct Transport {
     in_flight: Option<InFlight>,
     all_done: mpsc::Receiver<Infallible>,
     replies: Replies,
-    /// Only one revision has JSON-RPC batches.
+    /// Whether the agreed revision of MCP has JSON-RPC batches. Only one does.
     takes_batches: bool,
     /// The messages of the latest batch that are yet to be taken in.
     batch: Option<(BatchId, vec::IntoIter<Vec<u8>>)>,
@@ -98,7 +98,7 @@ impl Transport {
         }
     }
 
-    /// A batch is only opened here. Its messages then come one by one, as lines do.
+    /// Parses a line. For a batch, this only splits it, and `next_message` takes the parts in turn.
     fn parse(&mut self, line: Line) -> Parsed {
         let line = match line {
             Line::Whole(line) => line,
@@ -160,7 +160,8 @@ impl rmcp::transport::Transport<RoleServer> for Transport {
         std::future::ready(self.replies.answer(message))
     }
 
-    /// rmcp drops this future whenever a reply is ready, so nothing is awaited after a line is taken.
+    /// rmcp drops this future whenever a reply is ready, so nothing is awaited after a line is
+    /// taken.
     async fn receive(&mut self) -> Option<ClientJsonRpcMessage> {
         if let Some(in_flight) = self.in_flight.clone() {
             let permit = self.arrivals.clone().acquire_owned().await.ok()?;
