@@ -12,9 +12,9 @@ use crate::stamp::Stamp;
 /// What keeps others off a batch's files.
 #[derive(Default)]
 pub(super) struct Locks {
-    /// For one file that a rename can replace.
+    /// The lock for a change to one file that a rename can replace.
     single: Option<Box<SingleLock>>,
-    /// For all other changes. Those that are taken are kept while waiting for the rest.
+    /// The locks for all other changes. Those already taken are kept while waiting for the rest.
     pub several: Option<FileLocks>,
 }
 

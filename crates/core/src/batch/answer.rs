@@ -1,4 +1,5 @@
-//! Ends the calls of a commit, once its locks are released: tells each session its news.
+//! Answers the calls of a commit once its locks are released, and adds the notices about others'
+//! changes that each session has not had yet.
 
 use super::call::{Answer, Call};
 use crate::api::Error;
@@ -9,7 +10,7 @@ use crate::ops::news::{self, Telling};
 /// A call whose outcome is settled.
 pub(super) struct Settled<T> {
     pub call: Call<T>,
-    /// What takes the place of its result.
+    /// An error that replaces the call's result.
     pub error: Option<Error>,
     pub notices: Vec<String>,
     pub change: Option<u64>,

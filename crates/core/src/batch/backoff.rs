@@ -10,13 +10,14 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(2);
 
 #[derive(Default)]
 pub(super) struct Backoff {
-    /// How many commits in a row another program has overtaken.
+    /// How many commits in a row have failed because another program changed the file.
     failures: u32,
     until: Option<Instant>,
 }
 
 impl Backoff {
-    /// Runs a commit. The pause after one that was overtaken is a growing multiple of its time.
+    /// Runs a commit. If commits keep failing because the file has changed, this sets a pause that
+    /// is a growing multiple of the time that the commit took.
     pub fn watch<T>(&mut self, commit: impl FnOnce() -> Result<T, Failure>) -> Result<T, Failure> {
         let (start, outcome) = (Instant::now(), commit());
         self.failures = if matches!(outcome, Err(Failure::Retry(Reason::Changed))) {

@@ -1,4 +1,4 @@
-//! A prepared operation of any kind, with its caller and the way to its answer.
+//! A call as a batch sees it: a prepared operation of any kind, its caller, and its reply function.
 
 use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -22,27 +22,27 @@ pub struct Sender {
     pub caller: Arc<Caller>,
     /// The lock that the call is made in.
     pub token: Option<Arc<LockToken>>,
-    /// What its handle adds.
+    /// The policy, note and hooks of the call's handle.
     pub terms: Arc<Terms>,
 }
 
 /// One call, ready for its files' queues. `T` is what those queues need to know about it.
 pub struct Call<T> {
-    /// Carried along untouched.
+    /// The queues' own data about the call, which the core only carries along.
     pub tag: T,
     pub(super) caller: Arc<Caller>,
-    /// The lock that it was made in.
+    /// The lock that the call was made in.
     pub(super) token: Option<Arc<LockToken>>,
     pub(super) terms: Arc<Terms>,
     pub(super) made: Instant,
-    /// Its outcome, once that has been worked out for the hooks.
+    /// The staged change, once it has been worked out for the hooks.
     pub(super) staged: Option<Box<Staged>>,
     pub(super) paths: Vec<CallPath>,
     also_queued: Vec<Key>,
     pub(super) task: Box<dyn Task>,
 }
 
-/// An operation without its types, so that one batch can hold all kinds.
+/// An operation with its types erased, so that one batch can hold all kinds.
 pub(super) trait Task: Send {
     fn access(&self) -> Access;
     fn lease(&self) -> Option<u64>;
@@ -171,7 +171,8 @@ impl<T> Call<T> {
         }
     }
 
-    /// The files whose queues it has to wait in, sorted. A lock's release is at their front already.
+    /// The sorted keys of the queues that the call has to wait in. A lock's release has none,
+    /// because the lock is already at the front of its queues.
     pub fn queues(&self) -> Vec<Key> {
         let keys = self.paths.iter().flat_map(|path| path.key.queues()).chain(&self.also_queued);
         sorted(keys.filter(|_| self.task.access() != Access::Held))
@@ -187,12 +188,12 @@ impl<T> Call<T> {
         sorted(self.paths.iter().map(|path| &path.key))
     }
 
-    /// Whether hooks have to see it. It then needs a batch of its own.
+    /// Whether hooks have to see the call's change. Such a call needs a batch of its own.
     pub fn has_review(&self) -> bool {
         self.terms.has_hooks && self.task.needs_review()
     }
 
-    /// Whether its next try only works out its outcome for the hooks.
+    /// Whether the call's change has yet to be staged for the hooks.
     pub(super) fn is_unstaged(&self) -> bool {
         self.has_review() && self.staged.is_none()
     }
@@ -207,8 +208,8 @@ impl<T> Call<T> {
         self.task.finish(Some(error), Vec::new(), None)
     }
 
-    /// Resolves the paths again, all or only those that opening does not confirm, and says
-    /// whether they still lead to the same files.
+    /// Resolves the call's paths again, and returns whether they still lead to the same files.
+    /// Unless `all` is set, direct paths are skipped, because opening them confirms them.
     pub(super) fn confirm(&mut self, engine: &Engine, all: bool) -> Result<bool> {
         if self.task.access() == Access::Held {
             return Ok(true);

@@ -23,8 +23,8 @@ use crate::stamp::{Stamp, now};
 /// Once its results and records hold this much text, a batch commits and leaves the rest of its
 /// calls for the next commit.
 const MAX_BYTES: usize = 4 << 20;
-/// The waiter that is next looks this often, for so long. A commit is usually over by then, while
-/// the timers that bring a batch back take a millisecond.
+/// How often the waiter that is next in line tries the lock, and for how long. A commit is usually
+/// over within that time, whereas giving up the thread costs at least a millisecond.
 const POLL: (Duration, Duration) = (Duration::from_micros(60), Duration::from_millis(2));
 
 /// Where a batch stands.
@@ -34,7 +34,7 @@ pub enum State {
     Ready,
     /// A commit has failed, so each call now runs alone, and only those at fault fail.
     Isolating,
-    /// Its one call waits for the hooks, which are to see [`Batch::proposed`].
+    /// The batch's only call waits for the hooks to review [`Batch::proposed`].
     Reviewing,
     /// It has to try again, for this reason.
     Waiting(Reason),
@@ -52,7 +52,7 @@ pub struct Progress<T> {
     pub moved: Vec<Call<T>>,
     /// A replaced file. Closing it frees its blocks, which the answers need not wait for.
     pub replaced: Option<File>,
-    /// How long the calls that ran had waited, together.
+    /// The total time that the calls which ran had waited.
     pub waiting: Duration,
     /// How long the commit and its record took.
     pub committing: Duration,
@@ -60,7 +60,7 @@ pub struct Progress<T> {
 
 /// What a batch asks about its calls, by their tags.
 pub trait Tag {
-    /// Why the call must not start any more, if it was cancelled or its time is up.
+    /// Returns the call's error if it was cancelled or has timed out, and so must not start.
     fn stopped(&self) -> Option<Error>;
 }
 
@@ -77,7 +77,7 @@ pub struct Batch<T> {
 
 /// A call that has run, and waits for the commit.
 struct Evaluated {
-    /// It succeeded, and may have changed files.
+    /// Whether the call succeeded and may have changed files.
     writes: bool,
     /// The index of the change that it recorded.
     change: Option<usize>,
@@ -131,7 +131,8 @@ impl<T: Tag> Batch<T> {
         self.calls.front().map(|call| &call.tag).filter(|_| self.state == State::Reviewing)
     }
 
-    /// Takes the files as the hooks have left them, or gives the answer of a call that they refused.
+    /// Takes the files as the hooks have left them. If the hooks refused, returns the call's
+    /// answer.
     pub fn reviewed(&mut self, files: Result<Vec<ProposedFile>>) -> Option<Answer> {
         match files {
             Ok(files) => self.calls.front_mut()?.staged.as_mut()?.files = files,
@@ -170,7 +171,8 @@ impl<T: Tag> Batch<T> {
         progress
     }
 
-    /// Instead of a step, answers all calls with `error`. `None` unless all of them are `meant`.
+    /// Answers all calls with `error` instead of taking a step. Does nothing and returns `None`
+    /// unless `meant` is true for every call.
     pub fn give_up(&mut self, error: &Error, meant: impl Fn(&T) -> bool) -> Option<Progress<T>> {
         self.calls.iter().all(|call| meant(&call.tag)).then(|| {
             let answers = self.calls.drain(..).map(|call| call.refuse(error.clone())).collect();
@@ -181,8 +183,8 @@ impl<T: Tag> Batch<T> {
         })
     }
 
-    /// Answers the calls that are `meant` with `error`. Locks that were taken for them are released,
-    /// as the calls behind them may need none and would wait for them.
+    /// Answers with `error` the calls for which `meant` is true. The batch's locks are released,
+    /// because the remaining calls may need none and would then wait for them.
     fn refuse(
         &mut self,
         progress: &mut Progress<T>,
@@ -235,7 +237,7 @@ impl<T: Tag> Batch<T> {
             progress.replaced = self.locks.release_single();
             match outcome {
                 Err(Failure::Retry(reason)) => {
-                    // With some of its locks taken, it is no longer in line for the first.
+                    // A batch that has some of its locks is no longer in line for the first one.
                     match self.locks.several.as_ref().is_some_and(FileLocks::has_any) {
                         true => self.attempt.waiter = Default::default(),
                         false => self.attempt.waiter.start(),
@@ -337,8 +339,8 @@ impl<T: Tag> Batch<T> {
         Ok(Some(Committed { calls, started, has_saved: ids.is_some() }))
     }
 
-    /// Runs the first calls on the files in memory, until they hold enough for one commit. A call
-    /// that is only staged is not in the answer.
+    /// Runs the first calls on the files in memory, until there is enough for one commit. A call
+    /// that is only staged is left out of the result.
     fn evaluate(
         &mut self,
         engine: &Engine,
@@ -352,7 +354,8 @@ impl<T: Tag> Batch<T> {
                 .iter()
                 .map(|path| FileId(keys.partition_point(|key| *key < path.key)))
                 .collect();
-            // A path that was followed to its end has become a link, so it has to be resolved again.
+            // A path that was followed to its end has become a link, so it has to be resolved
+            // again.
             let mut followed =
                 call.paths.iter().zip(&ids).filter(|(path, _)| path.intent != Intent::ChangeEntry);
             if followed

@@ -4,11 +4,11 @@
 //! once. `driver` takes a [`Batch`] of [`Call`]s through four steps:
 //!
 //! 1. `acquire` locks the files and loads them into a working set.
-//! 2. Each call is evaluated on that, in memory, with its own outcome.
+//! 2. Each call runs on the working set in memory, and succeeds or fails by itself.
 //! 3. `acquire`'s lock commits what has changed.
 //! 4. `record` stores the history and the lasting stamps. Then `answer` ends the calls.
 //!
-//! A call with hooks first takes steps 1 and 2 with no lock, and then waits for them.
+//! A call with hooks first takes steps 1 and 2 with no lock, and then waits for the hooks.
 
 mod acquire;
 mod answer;

@@ -9,7 +9,7 @@ use crate::engine::Engine;
 use crate::ops::Work;
 use crate::store::{Entries, Filter, StampRecord, Text};
 
-/// Stores the bytes of the files to be removed, on disk before they are.
+/// Saves the bytes of the files that are about to be removed, durably and before the removal.
 pub(super) fn keep_removed(engine: &Engine, work: &mut Work) -> Result<()> {
     let Some(store) = engine.history().filter(|_| !work.removed.is_empty()) else { return Ok(()) };
     let entries = Entries {
@@ -25,13 +25,15 @@ pub(super) fn keep_removed(engine: &Engine, work: &mut Work) -> Result<()> {
     })
 }
 
-/// Before the commit, notes the changes that the history will lack or may lack. A command that is
-/// killed before its change is recorded has no later chance to tell the session's next one. For a
-/// server, the claim that it leaves behind does that.
+/// Before the commit, leaves a note for each author whose change the history will or may lack.
+///
+/// A command-line process always needs one, because if it is killed before its change is recorded,
+/// nothing else would tell the session's next process. A killed server leaves its claim behind,
+/// which serves the same purpose.
 pub(super) fn announce(engine: &Engine, work: &Work, authors: &[&Arc<Caller>]) -> Vec<Unrecorded> {
     work.unrecorded.iter().for_each(|caller| caller.note_unrecorded(engine));
     if let (None, Some(store)) = (engine.history(), &engine.store) {
-        // It matters only if the session has a recorded change that could pass for its newest.
+        // A note matters only if the session has a recorded change that could pass for its newest.
         let has_changes = |name| {
             store
                 .changes(&Filter { by: Some(name), limit: 1, ..Filter::default() })
@@ -76,7 +78,7 @@ pub(super) fn save(
             .iter()
             .filter(|_| !entries.changes.is_empty())
             .for_each(|it| it.note_unrecorded(engine));
-        // The memory is then all that has what was read.
+        // The store lacks the texts that were read, so keep them in memory.
         for text in &entries.texts {
             if let Text::Read(_, content) = text {
                 engine.texts.put(content, true);
