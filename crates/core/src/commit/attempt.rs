@@ -5,17 +5,17 @@ use super::waiters::Waiter;
 
 #[derive(Default)]
 pub(crate) struct Attempt {
-    /// The locks that its calls were made in, as far as those still last.
+    /// The locks that the batch's calls were made in, without those that have ended.
     pub token: Option<LockToken>,
-    /// The lease of its first call's session, which that call may pass.
+    /// The id of a lease that the first call's session has, and which does not block that call.
     pub lease: Option<u64>,
     pub waiter: Waiter,
-    /// What a recovery on the way did, for the caller to pass on.
+    /// What any recovery during the attempt did, to be passed on to the caller.
     pub notices: Vec<String>,
 }
 
 impl Attempt {
-    /// How many locks it is inside of.
+    /// How many nested locks the calls are inside.
     pub fn depth(&self) -> usize {
         self.token.as_ref().map_or(0, LockToken::depth)
     }

@@ -1,7 +1,7 @@
 //! Keeps other servers off the session names that this one is using.
 //!
-//! A name is a lock file in the store's folder. All of a server's are hard links of one locked file,
-//! so that any number of names need one descriptor.
+//! Each claimed name is a lock file in the store's folder. All of one server's lock files are hard
+//! links of one locked file, so that any number of names need only one descriptor.
 
 use std::collections::HashMap;
 use std::ffi::OsString;
@@ -20,7 +20,7 @@ pub(super) const FOLDER: &str = "sessions";
 /// A dead server's file looks alive for the moment in which another process clears it.
 const TRIES: usize = 3;
 
-/// By file name, the names that this process has.
+/// The session names that this process has claimed, keyed by their lock files' names.
 #[derive(Clone, Default)]
 pub(crate) struct Claims(Arc<Mutex<HashMap<OsString, Name>>>);
 
@@ -40,7 +40,7 @@ pub(crate) struct Claim {
     name: OsString,
 }
 
-/// A file name that stands for a session, whatever its name holds.
+/// A file name for a session. It is a hash, because a session's name may hold any characters.
 pub(super) fn file_name(session: &str) -> String {
     blake3::hash(session.as_bytes()).to_hex()[..32].into()
 }

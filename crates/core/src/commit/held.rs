@@ -1,4 +1,4 @@
-//! Tells an onlooker whether a file is in the middle of a change. It recovers and removes nothing.
+//! Checks whether a file is in the middle of a change, without recovering or removing anything.
 
 use super::lease::Lease;
 use super::lockfile::{self, Owner};

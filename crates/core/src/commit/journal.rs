@@ -107,7 +107,7 @@ impl Location {
     }
 }
 
-/// What is known before anything is staged.
+/// The journal's first line, which is written before anything is staged.
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Header {
     pub format: u32,
@@ -121,7 +121,7 @@ pub(crate) struct Header {
 pub(crate) struct Member {
     pub path: StoredPath,
     pub marked: bool,
-    /// A call may reach it without meeting the marker.
+    /// Whether a call can reach the file without meeting its marker.
     pub shared: bool,
 }
 

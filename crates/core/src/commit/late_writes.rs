@@ -1,7 +1,7 @@
-//! Saves what a program wrote to a file after that was replaced.
+//! Saves what another program wrote to a file just after a commit replaced that file.
 //!
-//! A commit notices every program that has opened the file before the rename. This is for one
-//! that had found the name by then, and opened it a moment later.
+//! A commit notices every program that opened the file before the rename. This module handles a
+//! program that had looked up the name by then, but finished opening the file a moment later.
 
 use std::fs::File;
 use std::io::{self, Seek};

@@ -1,7 +1,7 @@
 //! A lease: a lock that no process holds, and that ends by itself.
 //!
-//! It is a lock's marker whose owner has left on purpose, after writing into it until when the
-//! marker still counts. So only a call that meets a marker pays for leases.
+//! A lease is a lock's marker that its owner has left behind on purpose, with an end time written
+//! in it. So leases cost nothing to a call that meets no marker.
 
 use std::fs::File;
 use std::io;
@@ -32,7 +32,7 @@ impl Lease {
         Some(Self { id: id.parse().ok()?, ends: ends.parse().ok()? })
     }
 
-    /// A clock that was set back must not make it last longer.
+    /// Whether the lease is still in force. A clock that was set back must not extend it.
     pub fn lasts(&self) -> bool {
         self.ends.checked_sub(now()).is_some_and(|left| left <= LEASE_MICROS)
     }

@@ -1,5 +1,5 @@
-//! A file whose name is a lock: whoever has the `flock` on the file that the name leads to owns
-//! it, and only an owner removes the name.
+//! Lock files. Whoever has the `flock` on the file that a name leads to owns that name, and only
+//! the owner may remove it.
 
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
@@ -28,7 +28,8 @@ fn own(folder: &Folder, name: &OsStr, file: &mut File) -> io::Result<Option<Stat
         if lock == Lock::Refused || !folder.leads_to(name, status.id)? {
             return Ok(None);
         }
-        // Its owner is dead, but two who shared the lock could both remove the name.
+        // The owner is dead, but a shared lock is not enough: two holders could both remove the
+        // name.
         if lock == Lock::Shared {
             Err(ErrorKind::PermissionDenied.into())
         } else {

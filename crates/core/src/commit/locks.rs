@@ -22,12 +22,13 @@ use crate::sys::{Writers, attributes, is_denied, is_mount_point, unless};
 /// One of the files of [`FileLocks`].
 pub(crate) struct LockedFile {
     pub path: OpenPath,
-    /// False in a folder that cannot be written.
+    /// Whether the file has a marker. It has none if its folder cannot be written.
     pub marked: bool,
     pub loaded: Option<Loaded>,
-    /// Whether it can be reached past its marker: by another name, or for lack of one.
+    /// Whether a call can reach the file without meeting a marker: by another name, or because it
+    /// has no marker.
     pub shared: bool,
-    /// It has other names, which the commit leaves behind.
+    /// Whether the commit gives this name its own copy, and leaves the other hard links unchanged.
     pub is_split: bool,
 }
 
@@ -36,15 +37,15 @@ pub(crate) struct FileLocks {
     pub(crate) disk: Arc<Disk>,
     pub kind: Sibling,
     keys: Vec<Key>,
-    /// What the markers of a caller's lock say.
+    /// The id that is written in the markers of a caller's lock.
     id: u64,
     pub(crate) files: Vec<LockedFile>,
     /// The locked files behind the markers, each with the index of its first name.
     pub(crate) markers: Vec<(File, usize)>,
-    /// The locks on the `shared` files themselves.
+    /// Open descriptors that hold the `flock` on each `shared` file itself.
     pins: Vec<File>,
-    /// What stands in for the markers that a folder without write access cannot have, and for the
-    /// pins that an outer lock has.
+    /// Lock files that replace a marker where the folder cannot be written, and replace a pin where
+    /// an outer lock already has it.
     substitutes: Vec<Owned>,
     pub(crate) made: MadeFolders,
 }
@@ -94,7 +95,7 @@ impl FileLocks {
         !self.files.is_empty()
     }
 
-    /// What lets calls in under these locks, which `holder` has acquired in this `attempt`.
+    /// Makes the token that lets calls in under these locks, which `holder` has just acquired.
     pub fn token(&mut self, attempt: &Attempt, holder: Option<&str>) -> Result<LockToken, Error> {
         let unmarked = self.files.iter().filter(|file| !file.marked);
         let unmarked: Vec<_> = unmarked.map(|file| token::digest(&file.path.key)).collect();
@@ -119,7 +120,8 @@ impl FileLocks {
         Ok(LockToken::new(attempt.token.as_ref(), name, &self.keys, holder))
     }
 
-    /// Makes the token void, and fails while a process that it has let in is still at work.
+    /// Invalidates the token. Asks for a retry while a process that used the token is still at
+    /// work.
     pub fn close(&mut self, attempt: &mut Attempt) -> Result<(), Failure> {
         let Sibling::Lock(depth) = self.kind else { return Ok(()) };
         let markers = self.markers.iter().map(|(marker, _)| marker);
@@ -189,8 +191,8 @@ impl FileLocks {
         rival
     }
 
-    /// Backs a lock's marker with a lock that `git clean` cannot remove. If another has that, the
-    /// marker's name was free only because its marker has been removed.
+    /// Backs a lock's marker with a name lock, which `git clean` cannot remove. If someone else has
+    /// that name lock, they still hold the file, and only their marker has been removed.
     fn lock_name(&self, path: &OpenPath, depth: usize) -> Result<(), Failure> {
         if self.files.len() < MAX_NAMES {
             path.folder.lock_name(&path.sibling(self.kind), Some(self.id));
@@ -198,7 +200,7 @@ impl FileLocks {
         if name_locks::is_held(path, depth) { Err(Reason::Locked.into()) } else { Ok(()) }
     }
 
-    /// Places the marker, or says false if the name is taken.
+    /// Places the marker, or returns false if its name is taken.
     fn mark(&mut self, path: &OpenPath) -> io::Result<bool> {
         let name = path.sibling(self.kind);
         if let Some((_, first)) = self.markers.last() {
@@ -246,7 +248,7 @@ impl FileLocks {
         self.markers.pop_if(|(_, first)| *first == self.files.len());
     }
 
-    /// Waits for each single commit that got past the markers, and loads what it left.
+    /// Loads all the files, once any single-file commit that began before the markers has ended.
     fn load_all(&mut self, attempt: &mut Attempt) -> Result<Vec<Option<Loaded>>, Failure> {
         let disk = &self.disk;
         let mut pinned = Vec::new();
@@ -254,7 +256,7 @@ impl FileLocks {
             let (path, failed) = (&held.path, held.path.failed("lock"));
             let no_commit = has_no_commit(path)?;
             if let Some(token) = attempt.token.as_ref().filter(|_| !held.marked) {
-                // The holder has the file's own lock, so those under it need another.
+                // The holder has the file's own lock, so calls inside the lock need another one.
                 let id = token.innermost().id;
                 let name = format!("fileward-{id:016x}-{:016x}", token::digest(&path.key));
                 self.substitutes.push(take_substitute(disk, token, name, path)?);
@@ -267,14 +269,15 @@ impl FileLocks {
                 held.shared = opened.status.links > 1 || !held.marked || is_mount_point(file);
                 let locked = pinned.contains(&opened.status.id)
                     || lockfile::own_opened(path, &mut opened).map_err(&failed)?;
-                // Under a lock, it is the holder who has a shared file's lock.
+                // Inside a caller's lock, the holder already has the lock on a shared file.
                 if !(locked || attempt.is_under_lock() && held.shared) {
                     return Err(Reason::InUse.into());
                 }
                 if self.kind == Sibling::Transaction && opened.file().is_some_and(Writers::exist) {
                     return Err(Reason::OpenForWriting.into());
                 }
-                // The holder may have several of its names, and each has markers of its own.
+                // The holder may have locked several of the file's names, each with its own
+                // markers. Calls inside the lock therefore need one lock for the file as a whole.
                 if let Some(token) = &attempt.token
                     && opened.status.links > 1
                     && !pinned.contains(&opened.status.id)
@@ -302,8 +305,8 @@ impl FileLocks {
         self.substitutes.clear();
     }
 
-    /// Releases the locks but leaves the markers. Through them the next call finds the journal, or
-    /// a lock that was taken inside this one.
+    /// Releases the locks but leaves the markers, so that the next call finds the journal, or a
+    /// lock that was taken inside this one.
     pub fn abandon(&mut self) {
         self.files.clear();
         self.markers.clear();
@@ -319,7 +322,8 @@ impl FileLocks {
         }
         while let Some(LockedFile { path, .. }) = self.files.last() {
             if self.made.paths().any(|made| Some(made) == path.key.path().parent()) {
-                // The list would keep the folder from being removed. Its waiters make it again.
+                // The list of waiters would keep the new folder from being removed. Any waiters
+                // recreate it.
                 let _ = path.folder.remove(&path.sibling(Sibling::Waiters));
             } else {
                 waiters::remove_abandoned_list(path);

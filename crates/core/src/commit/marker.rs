@@ -8,17 +8,17 @@ use super::name_locks;
 use crate::fs::{Disk, Failure, Key, OpenPath, Opened, Reason, Sibling};
 use crate::sys::is_denied;
 
-/// What stood under a marker's name.
+/// What a call found under a marker's name.
 #[derive(PartialEq)]
 pub(crate) enum Met {
     Nothing,
-    /// A dead owner's marker, which is now gone, and its transaction with it.
+    /// The marker of a dead owner. It has now been removed, and any transaction of it recovered.
     Remains,
 }
 
 impl Disk {
-    /// Opens a file to read it. That holds up nobody and makes nothing beside the file, but it
-    /// waits for a transaction or a lock, and recovers an interrupted transaction.
+    /// Opens a file for reading. A reader delays nobody and creates nothing beside the file. It
+    /// does wait for a transaction or a lock, and it recovers an interrupted transaction.
     pub fn open_to_read(
         &self,
         key: &Key,
@@ -46,8 +46,9 @@ impl Disk {
         Ok(opened)
     }
 
-    /// What comes before any try at a lock: a refusal that needs no waiting, or the wait for
-    /// those who came first. They may be waiting for the very lock that this call is under.
+    /// Runs before each try at a lock, and makes the call wait for processes that came earlier. A
+    /// call inside a lock only has its token checked, because those processes may be waiting for
+    /// that lock.
     pub(crate) fn line_up(&self, path: &OpenPath, attempt: &mut Attempt) -> Result<(), Failure> {
         self.hide_from_git(path.key.path());
         match &attempt.token {
@@ -56,8 +57,8 @@ impl Disk {
         }
     }
 
-    /// Lets a call go on only if no other's marker is beside its file. A recovery may have changed
-    /// the file, so the call starts again after one.
+    /// Lets a call go on only if nobody else's marker is beside its file. A recovery may change the
+    /// file, so the call starts again after one.
     pub(crate) fn pass_markers(
         &self,
         path: &OpenPath,
@@ -76,7 +77,8 @@ impl Disk {
         self.meet_marker(path, Sibling::Lock(attempt.depth()), attempt).map(drop)
     }
 
-    /// Waits for a live marker or a lease. Recovers what a dead one names, and removes it.
+    /// Asks for a retry if the marker has a live owner or is a lease. If its owner is dead, this
+    /// recovers the transaction that it names and removes it.
     pub(crate) fn meet_marker(
         &self,
         path: &OpenPath,
@@ -108,14 +110,14 @@ impl Disk {
         {
             self.recover(&journal, attempt)?;
         }
-        // The recovery has removed it, and the name may be a new owner's by now.
+        // The recovery may have removed the marker, and a new owner may have the name by now.
         let id = self.io.status(&marker).map_err(&failed)?.id;
         if !path.folder.leads_to(&name, id).map_err(&failed)? {
             return Ok(Met::Remains);
         }
         match path.remove_marker(kind) {
             Ok(()) => Ok(Met::Remains),
-            // It means nothing any more, so a user who may not remove it can pass it.
+            // The marker no longer means anything, so a user who may not remove it can ignore it.
             Err(error) if is_denied(&error) => Ok(Met::Nothing),
             Err(error) => Err(failed(error)),
         }

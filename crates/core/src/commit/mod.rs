@@ -1,8 +1,8 @@
 //! Changing files safely: locks between processes, commits, the journal and recovery.
 //!
-//! A file has hidden siblings while it is being changed, which `fs::Sibling` lists. Locks are
-//! `flock`s on those, and are only ever tried. So a dead owner blocks nobody, and a live one makes
-//! the caller come back later with a `Failure::Retry`.
+//! While a file is being changed, it has hidden files beside it, called siblings (see
+//! `fs::Sibling`). The locks are `flock`s on those siblings, and no thread ever blocks on one. So a
+//! dead owner holds up nobody, and a live one causes a `Failure::Retry`.
 //!
 //! | module | job |
 //! | --- | --- |

@@ -1,8 +1,9 @@
 //! Keeps a caller's lock in force when its markers are removed, as `git clean -x` does.
 //!
-//! Each marker is backed by a lock on its name. The system walks a list for each of those, so past
-//! the first few, one lock for each folder names a witness: the marker that git would remove
-//! first. Once that is gone, all files of the folder count as locked.
+//! Each marker is backed by a lock on its name (see `sys/name_lock.rs`). The kernel walks a list
+//! for each such lock, so only the first `MAX_NAMES` files get one. For the rest, one lock for each
+//! folder identifies a witness: the marker that git would remove first. If the witness is gone, all
+//! files in the folder count as locked.
 
 use std::ffi::OsString;
 
@@ -25,7 +26,7 @@ pub(super) fn lock_together<'a>(paths: impl Iterator<Item = &'a OpenPath>, depth
     }
 }
 
-/// Whether another's lock at this depth holds the file, whatever has become of its marker.
+/// Whether someone else's lock at this depth holds the file, even if its marker is gone.
 pub(super) fn is_held(path: &OpenPath, depth: usize) -> bool {
     if !path.folder.has_name_locks() {
         return false;

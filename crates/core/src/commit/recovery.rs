@@ -83,8 +83,9 @@ impl Disk {
         if seen_its_root { Ok(None) } else { Err(out_of_reach("cannot be seen from here".into())) }
     }
 
-    /// An unfinished journal that may have torn one of these files, whose lock the caller has.
-    /// It is searched for because the caller's name for the file may have no marker.
+    /// Finds an unfinished journal that may have half rewritten one of these files, which the
+    /// caller has locked. A search is needed because the caller's name for the file may have no
+    /// marker.
     pub(crate) fn journal_that_rewrites(
         &self,
         ids: &[(u64, u64)],
@@ -186,7 +187,8 @@ impl Disk {
             folder.rename(&phase.name(id), &Phase::Finished.name(id))?;
             phase = Phase::Finished;
         }
-        // Were the earlier phase to come back after a power cut, it would need the siblings.
+        // Sync before removing the siblings. If a power cut brought back the earlier phase,
+        // recovery would need them.
         folder.sync()?;
 
         for (path, member) in paths.iter().zip(&header.files) {
@@ -230,7 +232,8 @@ impl Disk {
                     path = None;
                 }
             }
-            // Root may open anyone's journal, but does nothing on its word that its author could not.
+            // Root can open anyone's journal, but must not do anything for it that its author could
+            // not.
             if let Some(path) = path.as_ref().filter(|_| author != sys::user()) {
                 let proof = if member.marked {
                     path.sibling(Sibling::Transaction)
@@ -277,7 +280,8 @@ impl Disk {
             (Some((old, new)), Some(now))
                 if is_mix_of(&now.bytes, old, new) && !is_link(now.mode()) =>
             {
-                // Written even if it reads as old, since that may not have reached the disk.
+                // Write it even if it reads as the old bytes, since those may not have reached the
+                // disk.
                 self.io.overwrite(&folder.open_to_write(path.name())?, old)?;
                 return Ok(hash != Some(entry.old));
             }
@@ -318,7 +322,7 @@ impl Disk {
             let name = path.sibling(kind);
             match path.folder.status(&name)? {
                 Some(status) if is_link(status.mode) => path.folder.read_link(&name).map(Some),
-                // While it is another name of the file, it holds the later change too.
+                // If the sibling is still a hard link of the file, it has the later change too.
                 Some(status) if !path.folder.leads_to(path.name(), status.id)? => path
                     .folder
                     .open(&name)?
@@ -360,8 +364,8 @@ fn journal_ids(folder: &Folder) -> io::Result<Vec<String>> {
     Ok(ids.filter(|id| journal::is_id(id)).map(String::from).collect())
 }
 
-/// Locks a dead process's journal. The phases are tried in the order in which they follow each
-/// other, so that a rename on the way cannot hide it.
+/// Locks a dead process's journal. The phases are tried in their order, so that the journal is
+/// found even if it is renamed meanwhile.
 fn take_over(folder: &Folder, id: &str) -> io::Result<Option<(File, Phase)>> {
     for phase in Phase::ALL {
         match lockfile::inspect(folder, &phase.name(id))? {
@@ -373,8 +377,8 @@ fn take_over(folder: &Folder, id: &str) -> io::Result<Option<(File, Phase)>> {
     Ok(None)
 }
 
-/// Whether writing `new` over `old`, or `old` back over that, can stop at `bytes`. Blocks past
-/// the shorter one's end may have been added to the file but not yet filled.
+/// Whether `bytes` could result from an interrupted write of `new` over `old`, or of `old` back
+/// over that. Blocks past the shorter one's end may have been added to the file but not yet filled.
 fn is_mix_of(bytes: &[u8], old: &[u8], new: &[u8]) -> bool {
     let shorter = old.len().min(new.len());
     (shorter..=old.len().max(new.len())).contains(&bytes.len())

@@ -1,4 +1,4 @@
-//! The step that takes a file's name away from it, without losing a write of another program.
+//! Replaces or removes a file by a rename, without losing another program's write.
 
 use std::fs::File;
 use std::io;
@@ -7,8 +7,9 @@ use crate::fs::{Disk, Loaded, OpenPath, Sibling};
 use crate::sys::Writers;
 
 impl Disk {
-    /// Puts the sibling `new` in the place of `file`, or removes that if there is none. False, with
-    /// nothing changed, if a program that takes no lock has changed, opened or replaced the file.
+    /// Renames the sibling `new` over `file`, or removes `file` if `new` is `None`. Returns false
+    /// and changes nothing if a program that takes no lock has changed, opened or replaced the
+    /// file.
     pub(super) fn replace(
         &self,
         path: &OpenPath,
@@ -33,7 +34,7 @@ impl Disk {
             }
             Some(_) => return folder.rename(&aside, name).map(|()| true),
         }
-        // The displaced file can still go back. Whoever is opening it waits for the lease.
+        // The old file can still be put back, as the read lease holds up anyone who is opening it.
         let is_foreign =
             folder.status(&aside).is_ok_and(|it| it.is_some_and(|it| it.id != loaded.status.id));
         let put_back = || match new {

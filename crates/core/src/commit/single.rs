@@ -15,14 +15,16 @@ pub(crate) enum Locked {
     Single(Box<SingleLock>),
     /// The file's folder does not exist, and no call would make it.
     NoFolder,
-    /// It is a link, or a rename would break its links or attributes: it takes `FileLocks`.
+    /// The change needs `FileLocks`, because the file is a symbolic link or because a rename would
+    /// lose its hard links or attributes.
     NeedsJournal,
 }
 
 /// One file, loaded while other fileward processes are kept out.
 pub(crate) struct SingleLock {
     path: OpenPath,
-    /// Also holds the new file's own lock after the rename, until the history has the change.
+    /// The temporary sibling. After the rename it is the new file, which stays locked until the
+    /// history has the change.
     temp: File,
     temp_status: Status,
     renamed: bool,
@@ -41,7 +43,7 @@ impl Disk {
         let Some(path) = self.open_path(key, may_create.then_some(&mut made))? else {
             return Ok(Locked::NoFolder);
         };
-        // Those who came first are waiting for the lease to end.
+        // A lease's owner skips the line, because those in the line are waiting for its lease.
         if attempt.lease.is_none() {
             self.line_up(&path, attempt)?;
         }
@@ -179,8 +181,8 @@ impl SingleLock {
         Ok(Committed::after_sync(&path.shown, synced))
     }
 
-    /// Ends the lock. Closing the replaced file frees its blocks, which is slow, so it is handed
-    /// to the caller to close after its replies.
+    /// Ends the lock, and returns the replaced file. Closing that file frees its blocks, which is
+    /// slow, so the caller does it after replying.
     pub fn release(mut self: Box<Self>) -> Option<File> {
         self.target.take().filter(|_| self.renamed).and_then(|(file, _)| file)
     }

@@ -1,4 +1,4 @@
-//! The proof that a call was made inside a lock, also by a child process.
+//! The token that proves a call was made inside a lock, in this process or in a child process.
 //!
 //! A token only names its locks. Whether one still lasts, and whether it holds a file, is read from
 //! the markers each time, so a token that is kept too long opens nothing.
@@ -22,7 +22,7 @@ const MAX_UNMARKED: usize = 2000;
 pub struct LockToken {
     /// The session that took the outermost lock, which records all that changes under it.
     pub(crate) holder: Option<String>,
-    /// When it did.
+    /// When the outermost lock was taken.
     pub(crate) started: u64,
     /// The outermost first. Never empty.
     locks: Vec<LockName>,
@@ -33,7 +33,7 @@ pub struct LockToken {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct LockName {
-    /// What its markers say.
+    /// The id that is written in the lock's markers.
     pub id: u64,
     /// One of its markers.
     pub marker: StoredPath,
@@ -91,8 +91,8 @@ impl LockToken {
         &self.locks[self.locks.len() - 1]
     }
 
-    /// The token without its inner locks that have ended. `None` if all have.
-    /// A script may have removed a lock's first marker, so that beside `key` counts too.
+    /// Returns the token without its inner locks that have ended, or `None` if all have. A script
+    /// may have removed a lock's first marker, so the marker beside `key` counts too.
     pub(crate) fn still_held(&self, disk: &Disk, key: &Key) -> Option<Self> {
         let mut token = self.clone();
         while self.keys.is_none() && !token.locks.last()?.lasts(disk) {

@@ -141,7 +141,8 @@ impl FileLocks {
         names.join(", ")
     }
 
-    /// Two names of one file would each be written with only their own edits.
+    /// Refuses a change to two hard links of one file, as each would be written with only its own
+    /// edits.
     fn refuse_twins(&self, rewrites: &[Rewrite]) -> Result<(), Error> {
         let mut seen = HashSet::new();
         for (index, wanted) in rewrites {
@@ -188,13 +189,14 @@ impl FileLocks {
         Ok(())
     }
 
-    /// The `.old` sibling is the replaced file itself, where the file system has hard links.
+    /// Checks the `.old` sibling for late writes. Where the file system has hard links, that
+    /// sibling is the replaced file itself.
     fn save_late_writes(&self, staged: &Staged<'_>) -> Option<String> {
         let LockedFile { path, loaded, .. } = &self.files[staged.entry.file];
         let loaded =
             loaded.as_ref().filter(|it| staged.entry.new.is_some() && !is_link(it.mode()))?;
         let replaced = path.folder.open(&path.sibling(Sibling::Old)).ok()??;
-        // Under another name it is still a file, and what is written there belongs there.
+        // If the old file has another hard link, a late write is not lost, and belongs there.
         self.disk.io.status(&replaced).ok().filter(|status| status.links == 1)?;
         self.disk.save_late_writes(path, &replaced, loaded)
     }
@@ -260,7 +262,7 @@ impl FileLocks {
                     );
                     return Err(Error::InvalidRequest(Detail::about(&path.shown, message)).into());
                 }
-                // Found out now, a refusal costs no recovery.
+                // Check now that the file can be written. A refusal later would need a recovery.
                 path.folder.open_to_write(path.name()).map_err(&failed)?;
                 entry.in_place = Some((loaded.bytes.len(), wanted.bytes.len()));
                 return Ok(Staged { entry, in_place: Some((loaded.clone(), &wanted.bytes)) });
@@ -277,8 +279,9 @@ impl FileLocks {
         Ok(Staged { entry, in_place: None })
     }
 
-    /// Makes a synced sibling that is `wanted`: a hard link where its bytes are a loaded file's,
-    /// else a copy. With `exact`, says false if the copy cannot have all attributes.
+    /// Makes a synced sibling with the `wanted` content. It is a hard link if a loaded file already
+    /// has those bytes, and otherwise a copy. With `exact`, this returns false if the copy cannot
+    /// have all the original's attributes.
     fn make_sibling(
         &self,
         path: &OpenPath,
@@ -410,8 +413,8 @@ impl FileLocks {
         journal.folder.sync()
     }
 
-    /// Removes the siblings and the journal. Unless its last phase is `durable`, a power cut
-    /// could bring back the one before, so everything stays for the next call to finish.
+    /// Removes the siblings and the journal. If the last phase is not `durable`, a power cut could
+    /// bring back the previous one, so everything is left for the next call to finish.
     fn finish(&mut self, journal: Writer, rewrites: &[Rewrite], durable: bool) {
         let remove_siblings = || {
             parallel::try_map(rewrites, |(index, _)| match &self.files[*index] {

@@ -1,8 +1,9 @@
-//! Notes that a session may have made a change which the history lacks.
+//! Leaves notes on disk that say a session may have made a change which the history lacks.
 //!
-//! Without them, `undo` would take an older change for the session's newest. A note is an empty
-//! file beside the database, as it is needed just when that cannot be written. Where the whole git
-//! folder cannot be, as in some sandboxes, the note goes to the root's state folder.
+//! Without such a note, `undo` would mistake an older change for the session's newest. A note is an
+//! empty file beside the database, because it is needed exactly when the database cannot be
+//! written. If the whole git folder is read-only, as in some sandboxes, the note goes in the root's
+//! state folder.
 
 use std::ffi::OsString;
 use std::io;
@@ -28,7 +29,7 @@ impl Unrecorded {
         Self(folder.ok().map(|folder| (folder, name)))
     }
 
-    /// Leaves a note in place. It stands for the session's earlier ones too.
+    /// Leaves a permanent note, which replaces the session's earlier notes.
     pub fn keep(disk: &Disk, session: &str) {
         let Some((folder, kept)) = Self::note(disk, session).0.take() else { return };
         let own = file_name(session);
@@ -50,8 +51,8 @@ impl Unrecorded {
         Ok(())
     }
 
-    /// The latest time at which the session may have made such a change. Everyone's notes
-    /// from before `expiry` go, so any session may have had one until then.
+    /// Returns the latest time at which the session may have made an unrecorded change. This also
+    /// removes everyone's notes from before `expiry`, so the result is never earlier than that.
     pub fn latest(disk: &Disk, session: &str, expiry: u64) -> io::Result<u64> {
         let (own, mut latest) = (file_name(session), expiry);
         let folders =

@@ -1,8 +1,8 @@
 //! Serves the processes that wait for one file in the order that they came.
 //!
-//! A waiter writes into a slot of a hidden sibling when it arrived, and when it last looked. Nobody
-//! tries the lock while an earlier waiter is listed. The list only sets the order, and the lock
-//! does the excluding. So it needs no lock of its own, and any failure here is ignored.
+//! Each waiter has a slot in a hidden sibling, where it writes when it arrived and when it last
+//! looked. Nobody tries the lock while an earlier waiter is listed. The list only sets the order,
+//! and the lock still keeps others out. So the list needs no lock, and any failure here is ignored.
 
 use std::ffi::OsString;
 use std::fs::File;
@@ -39,7 +39,7 @@ struct List {
 }
 
 impl Waiter {
-    /// Notes that the file was not to be had. The next check adds this waiter to the list.
+    /// Notes that the file was busy. The next check adds this waiter to the list.
     pub fn start(&mut self) {
         self.arrived.get_or_insert_with(now);
     }
@@ -57,7 +57,7 @@ impl Waiter {
                 Err(Reason::NotNext)
             };
         };
-        // Two that arrive together would both take the first free slot.
+        // Start at a varying slot, or two that arrive together would both take the first free one.
         let free = (0..SLOTS)
             .map(|n| (arrived as usize % 16 + n) % SLOTS)
             .find(|n| list.get(*n).is_none());
