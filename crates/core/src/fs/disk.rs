@@ -1,4 +1,5 @@
-//! The files under a set of roots. The other files of `fs` and `commit` give it its methods.
+//! `Disk`, the access to the files under a set of roots. Its methods are spread over the modules of
+//! `fs` and `commit`.
 
 use std::path::Path;
 
@@ -24,7 +25,7 @@ impl Disk {
         Self { roots, io, links, max_file_bytes, folder_syncs, excluded, ignore_rules }
     }
 
-    /// Call it before a state folder or a hidden sibling is made beside `path`.
+    /// Makes git ignore fileward's files. Call this before creating one beside `path`.
     pub fn hide_from_git(&self, path: &Path) {
         self.excluded.add(&self.io, path);
     }
@@ -34,7 +35,7 @@ impl Disk {
         self.ignores(key.path(), false)
     }
 
-    /// The same for any path in the roots.
+    /// Like [`Self::is_ignored`], for any path in the roots.
     pub fn ignores(&self, path: &Path, is_folder: bool) -> bool {
         self.ignore_rules.cover(&self.roots, path, is_folder)
     }

@@ -11,12 +11,14 @@ use super::names::GIT_PATTERNS;
 use super::work_tree::WorkTree;
 use crate::sys::{self, Io, unless};
 
-/// A repository may be made, or its list rewritten, while a server runs.
+/// How long a check stays valid. A repository may be created, or its exclude list rewritten, while
+/// a server runs.
 const TRUSTED_FOR: Duration = Duration::from_secs(1);
-/// git reads the list as it starts. This lets a command that has just done so finish its scan.
+/// A pause after the list is changed. git reads the list as it starts, so a git command that has
+/// just read the old list needs time to finish its scan.
 const HEAD_START: Duration = Duration::from_millis(50);
 
-/// The folders that have been seen to, and since when.
+/// When the checks were last reset, and the folders that have been checked since.
 #[derive(Default)]
 pub(super) struct Excluded(Mutex<(Option<Instant>, HashSet<PathBuf>)>);
 

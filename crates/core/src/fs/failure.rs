@@ -9,7 +9,7 @@ pub(crate) enum Failure {
     Fatal(Error),
 }
 
-/// Why a call has to wait or to start again. It is told this if its wait runs out.
+/// Why a call has to wait or start again. If its wait runs out, the `busy` error gives this reason.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Reason {
     /// It has not reached the front of its queue.
@@ -24,7 +24,8 @@ pub enum Reason {
     /// A live lock's marker is beside the file.
     #[error("another process held a lock on it")]
     Locked,
-    /// What it wrote after a commit would go to the replaced file.
+    /// A program has the file open for writing. After a commit, its writes would go to the old
+    /// file.
     #[error("a program had it open for writing")]
     OpenForWriting,
     /// The file or its folder is not what it was when it was opened.

@@ -32,7 +32,7 @@ impl FolderSyncs {
         let Ok(id) = folder.own_status().map(|it| it.id) else { return folder.sync() };
         let line = self.0.lock().entry(id).or_default().clone();
         let own = line.next.lock().clone();
-        // Of those who share this outcome, the first one syncs and the others wait here.
+        // Of the commits that share this outcome, the first one syncs and the others wait here.
         let outcome = own.get_or_init(|| {
             let _running = line.running.lock();
             std::mem::take(&mut *line.next.lock());

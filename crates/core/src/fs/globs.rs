@@ -9,13 +9,14 @@ use super::Roots;
 use crate::api::{Error, Result};
 
 pub(super) struct Globs {
-    /// It is about reading, and so about changing too.
+    /// Whether the list restricts reading, and therefore changing too.
     pub guards_reads: bool,
-    /// It names what is allowed, and not what is denied.
+    /// Whether the list names what is allowed, rather than what is denied.
     pub allows: bool,
-    /// For each root, also with letter case ignored, for file systems on which `.ENV` is `.env`.
+    /// The globs for each root, compiled twice: as written, and with letter case ignored for file
+    /// systems on which `.ENV` is `.env`.
     compiled: Vec<(PathBuf, [Gitignore; 2])>,
-    /// Where each glob leads that is a plain name, in case there is a link.
+    /// Each denying glob that is a plain name, with its path, in case that is a symbolic link.
     names: Vec<(String, PathBuf)>,
     text: String,
 }
@@ -79,8 +80,8 @@ impl Globs {
     }
 }
 
-/// A glob as `.gitignore` has it, and the root that it is for if it names one. People also write
-/// `./x`, and a file's absolute path.
+/// Converts a glob to a `.gitignore` line, and returns the root that it names, if any. This also
+/// accepts `./x` and a file's absolute path, which people often write.
 fn line(roots: &Roots, written: &str) -> Result<(Option<PathBuf>, String)> {
     let (sign, glob) = written.strip_prefix('!').map_or(("", written), |rest| ("!", rest));
     let heads = Path::new(glob).ancestors().filter(|head| head.is_absolute() && *head != "/");

@@ -25,7 +25,7 @@ impl Links {
         Self { policy, known: Mutex::default() }
     }
 
-    /// Those of `files`, by their index, that have a name outside the roots or in a `.git`.
+    /// Returns the indexes of the `files` that have a hard link outside the roots or in a `.git`.
     pub fn leaving(&self, roots: &Roots, files: &[(&Key, Status)]) -> Vec<usize> {
         let mut search = Search {
             missing: files.iter().map(|(_, it)| (it.id, it.links)).collect(),
@@ -60,7 +60,8 @@ impl Links {
     }
 }
 
-/// A folder on the way to a remembered name may have been moved out, and linked to.
+/// Whether `path` has no symbolic link in it. A folder on the way to a remembered name may have
+/// been moved out of the roots and replaced by a link.
 fn is_direct(path: &Path) -> bool {
     path.canonicalize().is_ok_and(|real| real == path)
 }

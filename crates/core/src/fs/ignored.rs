@@ -1,4 +1,5 @@
-//! Whether git ignores a file. That is where secrets are kept, so the store takes less of it.
+//! Checks whether git ignores a file. Ignored files often hold secrets, so the store keeps less of
+//! them.
 
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
@@ -17,7 +18,8 @@ const CACHED: NonZeroUsize = NonZeroUsize::new(64).unwrap();
 /// A file that was changed this recently could change again without getting a new time.
 const SETTLED_AFTER: Duration = Duration::from_secs(2);
 
-/// git's ignore rules. The files that hold them are checked each time, so a new rule counts at once.
+/// git's ignore rules. The files that hold them are checked each time, so a new rule counts at
+/// once.
 pub(super) struct IgnoreRules {
     /// The compiled lists, by their text.
     compiled: Mutex<LruCache<Vec<String>, Arc<Gitignore>>>,
@@ -72,7 +74,8 @@ impl IgnoreRules {
         Some((top, exclude))
     }
 
-    /// The rules in `file` that may bear on `path`. Compiling all would take longer than an edit.
+    /// Compiles the rules in `file` that could match `path`. Compiling all of them would take
+    /// longer than an edit.
     fn load(&self, file: &Path, path: &str) -> Option<Arc<Gitignore>> {
         let text = self.text(file)?;
         let lines =
@@ -95,7 +98,8 @@ impl IgnoreRules {
     }
 }
 
-/// Whether `path` has the plain text of a rule, up to its first class, escape or choice.
+/// A quick filter: whether `path` contains the literal parts of `rule`, up to the rule's first
+/// character class, escape or alternation.
 fn may_match(rule: &str, path: &str) -> bool {
     let plain = rule.split(['[', '\\', '{']).next().unwrap_or_default().trim_end();
     !rule.trim_end().is_empty()

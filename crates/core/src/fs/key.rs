@@ -14,16 +14,18 @@ pub struct Key {
     pub(super) spelling: Spelling,
 }
 
-/// How a key's name stood to its other spellings when it was resolved.
+/// How the file system treated other spellings of a key's name when the key was resolved. A file
+/// system *folds* names if it ignores letter case or Unicode form.
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Spelling {
     /// Other spellings are other files.
     Distinct,
-    /// They are the same file, which is stored under this one.
+    /// Other spellings are the same file, and it is stored under this spelling.
     Stored,
-    /// They would be the same file. Until one is made, they have this folded key in common.
+    /// The file does not exist yet. All its spellings have this folded key in common.
     Missing(Arc<Key>),
-    /// They are the same file, but it counts as missing unless it is stored under this one.
+    /// Other spellings are the same file, but it counts as missing unless it is stored under this
+    /// one.
     Literal,
 }
 

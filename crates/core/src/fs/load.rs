@@ -112,7 +112,7 @@ impl Disk {
         Ok(Some(Opened { source: Source::File(file), status }))
     }
 
-    /// The bytes of a file whatever holds it, for a caller that checks them against a hash.
+    /// Reads a file without regard to locks, for a caller that checks the bytes against a hash.
     pub fn peek(&self, key: &Key) -> Result<Option<Loaded>, Failure> {
         let Some(path) = self.open_path(key, None)? else { return Ok(None) };
         self.open(&path)?.map(|opened| self.load(key, &opened)).transpose()
@@ -157,7 +157,8 @@ impl Disk {
         Ok(Loaded { bytes: Arc::new(bytes), status })
     }
 
-    /// Feeds the file to a reader from `start` piece by piece, so that it is never held whole.
+    /// Feeds the file piece by piece to a reader that `start` makes, so that it is never held
+    /// whole.
     pub fn stream<R>(
         &self,
         key: &Key,
@@ -200,9 +201,9 @@ impl Disk {
         Err(failed(ErrorKind::Interrupted.into()))
     }
 
-    /// The last look before a file is replaced, for programs that take no lock. Times can miss a
-    /// write within one clock tick, so the bytes are compared; the closing `stat` then covers
-    /// the time that this took.
+    /// Checks, just before a file is replaced, that no program has changed it without a lock. The
+    /// bytes are compared, because times can miss a write within one clock tick. A final `stat`
+    /// then catches a write during the comparison.
     pub(crate) fn is_unchanged(
         &self,
         path: &OpenPath,
@@ -216,7 +217,7 @@ impl Disk {
         let Some(file) = file else {
             return path.folder.leads_to(path.name(), loaded.status.id);
         };
-        // The first status may come from a cache that has missed our own new hard link of the file.
+        // Try twice: the first status may come from a cache that has missed our own new hard link.
         Ok(self.still_holds(path, file, loaded)? || self.still_holds(path, file, loaded)?)
     }
 

@@ -31,7 +31,7 @@ impl Disk {
         }
     }
 
-    /// The existing file or folder that creating `key` would give a twin in another Unicode form.
+    /// Finds an existing file or folder whose name differs from that in `key` only in Unicode form.
     pub fn twin(&self, key: &Key) -> Option<PathBuf> {
         if self.roots.split(key.path())?.1.as_os_str().is_ascii() {
             return None;
@@ -40,7 +40,8 @@ impl Disk {
         Some(existing).filter(|path| !key.path().starts_with(path))
     }
 
-    /// As much of the path of `key` as exists, where a missing name may be one that is alike.
+    /// Returns as much of the path of `key` as exists, replacing a missing name with one that
+    /// `is_alike`.
     fn respelled(&self, key: &Key, is_alike: impl Fn(&str, &str) -> bool) -> Option<PathBuf> {
         let (root, rest) = self.roots.split(key.path())?;
         let (mut folder, mut path) = (self.io.folder(root).ok()?, root.to_owned());
@@ -61,7 +62,7 @@ impl Disk {
     }
 }
 
-/// Why a model probably does not mean to create `path` as it is spelled, and what it means.
+/// If `path` looks like a model's mistake, returns a message that explains it and suggests a path.
 pub(crate) fn misspelling(path: &Path, working_dir: &Path) -> Option<String> {
     let path = path.to_str().filter(|path| !path.starts_with("./"))?;
     let (first, rest) = path.split_once(['/', '\\']).unwrap_or(("", path));

@@ -31,7 +31,7 @@ pub(crate) enum Sibling {
 }
 
 impl Sibling {
-    /// Where a sibling's name has the hash of its file's name.
+    /// The position, in a sibling's name, of the hash of its file's name.
     pub(crate) const HASH: Range<usize> = PREFIX.len()..PREFIX.len() + HASH_DIGITS;
 
     /// How the names of all siblings of the file `name` start.

@@ -49,7 +49,7 @@ impl OpenPath {
         self.folder.remove(&self.sibling(Sibling::Old))
     }
 
-    /// Removes a marker, after the siblings that it answers for.
+    /// Removes a marker. For a transaction's marker, the staged siblings are removed first.
     pub fn remove_marker(&self, kind: Sibling) -> io::Result<()> {
         if kind == Sibling::Transaction {
             self.remove_staged()?;
@@ -57,7 +57,7 @@ impl OpenPath {
         self.folder.remove(&self.sibling(kind))
     }
 
-    /// Words a failed system call, where `action` completes "Cannot ... PATH".
+    /// Converts a failed system call to a failure, where `action` completes "Cannot ... PATH".
     pub fn failed(&self, action: &'static str) -> impl Fn(io::Error) -> Failure {
         move |cause| match sys::is_stale(&cause) {
             true => Reason::Changed.into(),
@@ -119,7 +119,7 @@ impl Disk {
         let name = key.path().file_name().unwrap_or_default();
         let folded = key.is_folded().then(|| spelling::fold(name));
         let stem = Sibling::stem(folded.as_deref().unwrap_or(name));
-        // In format 1 as 0.1 wrote it, an interrupted transaction's marker has the unfolded name.
+        // Version 0.1 gave a transaction's marker the unfolded name, so rename any that it left.
         if folded.is_some_and(|folded| folded != name) {
             let unfolded = Sibling::Transaction.name(&Sibling::stem(name));
             if folder.status(&unfolded).is_ok_and(|marker| marker.is_some()) {
@@ -137,7 +137,8 @@ impl Disk {
         Ok(id(&now)? == id(&path.folder)?)
     }
 
-    /// Syncs the folders above a new file's own. Whoever made them may not have got to it yet.
+    /// Syncs the folders above a new file's folder, since whoever made them may not have done so
+    /// yet.
     pub(crate) fn sync_ancestors(&self, key: &Key) -> io::Result<()> {
         if self.io.sync
             && let Some((root, rest)) = self.roots.split(key.path())

@@ -1,4 +1,4 @@
-//! Holds resolved paths against the policies of a handle.
+//! Checks resolved paths against the policies of a handle.
 
 use std::collections::HashSet;
 use std::path::Path;
@@ -19,11 +19,12 @@ const MAX_CLEARED: usize = 4096;
 #[derive(Clone, Default)]
 pub(crate) struct Permissions {
     lists: Vec<Arc<Globs>>,
-    /// A new link changes a file's status, and so ends its entry.
+    /// The files that are known to have no denied hard link. A new link changes a file's status, so
+    /// its entry then no longer matches.
     cleared: Arc<Mutex<HashSet<Cleared>>>,
 }
 
-/// A file's device and inode, its links, the time of its status, and whether it was only to be read.
+/// A file's device and inode, its link count, its ctime, and whether the check was for a read.
 type Cleared = ((u64, u64), u64, (i64, i64), bool);
 
 impl Permissions {
@@ -71,7 +72,7 @@ impl Permissions {
             let mut lists = lists.clone().filter(|list| with_allowances || !list.allows);
             lists.find_map(|list| list.objection(path, key.is_folded(), is_folder))
         };
-        // Only a call on a link itself can be on one to a folder.
+        // The path can be a folder only if the call is on a symbolic link that leads to one.
         let is_folder = intent == Intent::ChangeEntry && key.path().is_dir();
         let aliases = spelled.map(|path| roots.aliases(path, intent)).unwrap_or_default();
         let why = objection(key.path(), true, is_folder)
@@ -91,7 +92,8 @@ impl Permissions {
         })
     }
 
-    /// The objection to another name of the same file. Only a search of the roots can find one.
+    /// Returns the objection to any other hard link of the file. Only a search of the roots can
+    /// find one.
     fn in_hard_links(
         &self,
         roots: &Roots,

@@ -1,4 +1,4 @@
-//! From a path as a caller spells it to the one key of its file, inside the roots.
+//! Resolves a path, however a caller spells it, to the key of a file inside the roots.
 
 use std::borrow::Cow;
 use std::ffi::OsString;
@@ -22,7 +22,8 @@ pub(crate) enum Intent {
     Change,
     /// A change to the name itself: a link in the last place is not followed.
     ChangeEntry,
-    /// The same, and the last name keeps its spelling even where the file system folds it.
+    /// Like `ChangeEntry`, but the last name keeps its spelling even where the file system folds
+    /// it.
     ChangeLiteral,
 }
 
@@ -47,7 +48,8 @@ pub(crate) struct Roots {
     working_dir: PathBuf,
     /// The top of the git work tree around the first root, or else that root.
     top: PathBuf,
-    /// On FUSE or a network, a cache may know a removed file under only one of its spellings.
+    /// Whether all roots are on local file systems. On FUSE or a network, a cache may know that a
+    /// file was removed under only one of its spellings.
     are_local: bool,
     naming: Naming,
 }
@@ -76,7 +78,7 @@ impl Roots {
         Ok(Self { all, working_dir, top, are_local, naming: Naming::FromFirstRoot })
     }
 
-    /// Makes results name each file as a call can pass it.
+    /// Makes results show each path in a form that can be passed to another call.
     pub fn show_usable_paths(&mut self, guards_worktrees: bool) {
         self.naming = Naming::Usable { guards_worktrees };
     }
@@ -89,7 +91,8 @@ impl Roots {
         work_tree::has_linked_worktrees(&self.top)
     }
 
-    /// `path` as a diff has it, if that is not where a reader of the diff would start.
+    /// Returns `path` relative to the top of the work tree, as a diff has it. `None` if that top is
+    /// also the first root and the working folder.
     pub fn seen_from_top(&self, path: &Path) -> Option<PathBuf> {
         let differs = self.top != self.first() || self.top != self.working_dir;
         differs.then(|| pathdiff::diff_paths(path, &self.top))?
@@ -141,7 +144,7 @@ impl Roots {
         shown.to_string_lossy().into_owned()
     }
 
-    /// The same for a path that the store has.
+    /// Like [`Self::shown_path`], for a path from the store.
     pub fn shown_stored(&self, stored: &[u8]) -> String {
         match self.naming {
             Naming::FromFirstRoot => String::from_utf8_lossy(stored).into(),

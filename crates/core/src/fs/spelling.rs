@@ -7,8 +7,9 @@ use unicode_normalization::UnicodeNormalization;
 
 use crate::sys::{self, Status};
 
-/// The same for all spellings that differ in case or Unicode form. A given file system may still
-/// tell some of them apart, so this names locks and queues, but never a file.
+/// Folds a name, so that spellings which differ only in case or Unicode form become equal. A file
+/// system may still tell some of them apart, so the result names locks and queues, but never a
+/// file.
 pub(super) fn fold(name: &OsStr) -> OsString {
     match name.to_str() {
         Some(name) if !name.is_ascii() => {

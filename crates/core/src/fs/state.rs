@@ -61,7 +61,8 @@ impl Disk {
     fn state(&self) -> io::Result<(Folder, PathBuf)> {
         self.hide_from_git(&self.roots.first().join(STATE));
         let (folder, path) = self.make_private(self.roots.first(), STATE)?;
-        // For a repository that is made later, or that cannot be written.
+        // This hides the folder from a repository that is made later, or whose exclude list is
+        // read-only.
         let ignore = OsStr::new(".gitignore");
         if folder.status(ignore)?.is_none_or(|status| status.size == 0) {
             unless(ErrorKind::AlreadyExists, folder.create(ignore, 0o600))?;
@@ -75,7 +76,7 @@ impl Disk {
         subfolder(self.state()?, name)
     }
 
-    /// The same, unless it is missing.
+    /// A folder inside the state folder, or `None` if it is missing.
     pub(crate) fn existing_state_subfolder(&self, name: &str) -> io::Result<Option<Folder>> {
         self.find_state(self.roots.first())?
             .map_or(Ok(None), |(state, _)| state.child(name.as_ref()))
@@ -116,7 +117,7 @@ impl Disk {
         }
     }
 
-    /// The same, made if it is missing.
+    /// Like [`Self::find_store`], but makes the folder if it is missing.
     pub(crate) fn make_store(&self, tree: Option<&WorkTree>) -> io::Result<(Folder, PathBuf)> {
         tree.map_or_else(|| self.state(), |tree| self.make_private(&tree.git_folder, STORE))
     }
@@ -135,21 +136,21 @@ impl Disk {
         subfolder(self.make_store(self.work_tree().as_ref())?, name)
     }
 
-    /// The same, unless it is missing.
+    /// A folder inside the store's folder, or `None` if it is missing.
     pub(crate) fn existing_store_subfolder(&self, name: &str) -> io::Result<Option<Folder>> {
         self.find_store(self.work_tree().as_ref())?
             .map_or(Ok(None), |(store, _)| store.child(name.as_ref()))
     }
 }
 
-/// In another user's folder, that user could read what this one stores.
+/// Whether this user owns `folder`. In another user's folder, that user could read what is stored.
 fn is_ours(folder: &Folder) -> io::Result<bool> {
     let (status, user) = (folder.own_status()?, sys::user());
     // A private folder that lets us in is ours, whatever owner it shows. Root gets in anywhere.
     if status.owner.0 == user || user != 0 && status.mode & 0o077 == 0 {
         return Ok(true);
     }
-    // exFAT, CIFS and NFS with squashed users show a made-up owner. A new file tells which.
+    // exFAT, CIFS and NFS with squashed users show a made-up owner. A new file reveals ours.
     let name = OsString::from(format!("owner-{:x}", RandomState::new().hash_one(())));
     let probe = match folder.create(&name, 0o600) {
         Err(error) if sys::is_denied(&error) => return Ok(false),
