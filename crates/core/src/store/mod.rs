@@ -1,6 +1,6 @@
-//! What outlives the process: the history, the texts that it and sessions rest on, and the
-//! stamps of named sessions. Paths here are the bytes of the path relative to the first root,
-//! also where several roots share one store.
+//! The store keeps what outlives the process: the history, the texts that the history and sessions
+//! refer to, and the stamps of named sessions. A path here is the bytes of a path relative to the
+//! first root, even where several roots share one store.
 
 mod records;
 #[cfg(feature = "sqlite")]

@@ -26,16 +26,16 @@ pub(crate) struct Side {
 /// One file's part in a change.
 #[derive(Clone, Default)]
 pub(crate) struct FileRecord {
-    /// Where the file is after the change, or was until it.
+    /// The file's path after the change, or before it if the change removes the file.
     pub path: Vec<u8>,
     /// Where a moved file came from.
     pub source: Option<Vec<u8>>,
     pub before: Option<Side>,
     pub after: Option<Side>,
-    /// From `before`, or from nothing, to `after`. Missing for a removal, whose bytes are among
-    /// the texts, and for a change too large to keep.
+    /// The delta from `before`, or from nothing, to `after`. It is `None` for a removal, whose
+    /// bytes are among the texts, and for a change that is too large to keep.
     pub delta: Option<Vec<u8>>,
-    /// The bytes before, where they are few enough to keep as the start of a chain of deltas.
+    /// The old bytes, if they are small enough to keep as the start of a chain of deltas.
     pub snapshot: Option<Content>,
     pub summary: Summary,
     pub credit: Credit,
@@ -47,12 +47,12 @@ pub(crate) struct FileRecord {
 /// Whose work a file's change is. The numbers are stored.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Credit {
-    /// That of the change's session.
+    /// The change is its session's own work.
     #[default]
     Own = 0,
     /// A command of that session ran while the file changed, but nothing else ties the two.
     Unclaimed = 1,
-    /// git brought it in or wiped it out, so it is nobody's.
+    /// A git command made the change, so it is nobody's work.
     Git = 2,
 }
 
@@ -77,7 +77,7 @@ pub(crate) struct PathRow {
     pub after: Option<Side>,
     /// The file was moved away, and has another row under its new path.
     pub is_vacated: bool,
-    /// Its session has committed its work at this path since.
+    /// Whether the session has since made a git commit of its work at this path.
     pub is_committed: bool,
 }
 
@@ -90,7 +90,8 @@ pub(crate) struct Touched {
     pub lost: u64,
 }
 
-/// That a session has committed its changes to some paths, up to the id `newest`.
+/// Records that a session has made a git commit of its changes to some paths, up to the id
+/// `newest`.
 pub(crate) struct CommitRecord {
     pub session: String,
     pub paths: Vec<Vec<u8>>,
@@ -125,7 +126,8 @@ pub(crate) struct ChangeRecord {
     pub id: u64,
     pub time: u64,
     pub by: Option<String>,
-    /// Tells the server or instance that made it from others that have used the name. 0 is a command.
+    /// Distinguishes the server or instance that made the change from others that have used the
+    /// session's name. It is 0 for the command line.
     pub run: u64,
     pub note: Option<String>,
     pub targets: Targets,
@@ -153,7 +155,7 @@ pub(crate) struct Recent {
     pub changes: Vec<Arc<ChangeRecord>>,
     /// The id to go on from.
     pub newest: u64,
-    /// False if they were too many, and these are only the latest.
+    /// False if there were too many changes, so that these are only the latest.
     pub are_all: bool,
 }
 
@@ -174,7 +176,7 @@ pub(crate) struct Transition {
     pub by: Option<String>,
     pub before: Option<Hash>,
     pub after: Option<Hash>,
-    /// If it was asked for, and is held.
+    /// The delta, if it was asked for and the store has it.
     pub delta: Option<Vec<u8>>,
 }
 
@@ -219,7 +221,7 @@ pub(crate) struct StampRecord {
     pub run: u64,
     pub path: Vec<u8>,
     pub stamp: Option<Stamp>,
-    /// When the file was as the stamp says. It does not replace the stamp of a later moment.
+    /// When the file was as the stamp says. A stamp does not replace one with a later time.
     pub time: u64,
 }
 
@@ -253,7 +255,7 @@ pub(crate) struct Filter<'a> {
     pub path: Option<&'a [u8]>,
     pub by: Option<&'a str>,
     pub run: Option<u64>,
-    /// Only changes that are not undos, of which nothing is undone, and after which none is missing.
+    /// Only changes that are not undos, have no undone part, and have no pruned change after them.
     pub undoable: bool,
     /// Only changes that move a file.
     pub moves: bool,
@@ -286,11 +288,12 @@ pub(crate) trait Records: Send + Sync {
     /// The delta of a row, if it is held.
     fn delta(&self, row: u64) -> Result<Option<Vec<u8>>>;
 
-    /// The changes after this id. If the caller `has_saved` just now, what that found is enough.
+    /// The changes after this id. If the caller `has_saved` just now, the changes that are known in
+    /// memory may be enough, and the database is then not read.
     fn changes_after(&self, id: u64, has_saved: bool) -> Result<Recent>;
 
-    /// The latest deltas since a time that are the session's own, or that are not, as many as are
-    /// quick to search.
+    /// The latest deltas after `since`: the session's own if `are_own`, and otherwise everyone
+    /// else's. The result is capped, so that it is quick to search.
     fn latest_deltas(
         &self,
         session: Option<&str>,
@@ -309,10 +312,10 @@ pub(crate) trait Records: Send + Sync {
     /// What is lost of a session's changes, or of those with this note.
     fn lost(&self, session: &str, note: Option<&str>) -> Result<Lost>;
 
-    /// The files of a store in `folder`, of which each save writes at least one.
+    /// The paths of a store's files in `folder`. Every save writes to at least one of them.
     fn files_in(&self, folder: &Path) -> [PathBuf; 2];
 
-    /// Tells the open connection, if there is one, from all others.
+    /// A unique id for the open connection, if there is one.
     fn connection_id(&self) -> Option<u64>;
 
     /// Gives `visit` what happened to a path since a time, newest first, until it says false.
@@ -334,13 +337,13 @@ pub(crate) trait Records: Send + Sync {
         ids: Range<u64>,
     ) -> Result<Option<Content>>;
 
-    /// For each hash, whether its text was kept after `since`, and for more than a read.
+    /// For each hash, whether its text was stored after `since`, for some reason other than a read.
     fn are_kept(&self, hashes: &[Hash], since: u64) -> Result<Vec<bool>>;
 
     /// The blob of `hash`, if there is one, among others that are likely to be needed with it.
     fn blobs_around(&self, hash: Hash) -> Result<Vec<Blob>>;
 
-    /// That a damaged store was set aside. It is given once.
+    /// Returns the notice that a damaged store was set aside. Only the first caller gets it.
     fn take_notice(&self) -> Option<String>;
 
     /// Closes the database. The next operation opens it again.

@@ -16,7 +16,7 @@ impl Target {
         Self { change, rows: Vec::new() }
     }
 
-    /// Whether it has the row with this id, which is one of its change's.
+    /// Whether the target includes `row`, which must be the id of one of its change's rows.
     pub fn covers(&self, row: u64) -> bool {
         self.rows.is_empty() || self.rows.binary_search(&(row - self.change)).is_ok()
     }
@@ -27,7 +27,7 @@ impl Target {
 pub(crate) struct Targets {
     /// The newest first.
     pub changes: Vec<Target>,
-    /// They were chosen by their age.
+    /// Whether the changes were chosen by their age.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub by_age: bool,
 }
@@ -37,8 +37,8 @@ impl Targets {
         self.changes.first().map(|target| target.change)
     }
 
-    /// Tells `mark` in turn whether each target is now undone. Taking back an undo puts its targets
-    /// back in force, and so on down the line, so `mark` answers with the target's own targets.
+    /// Calls `mark` for each target, with whether it is now undone. Taking back an undo puts that
+    /// undo's targets back in force, and so on, so `mark` must return the target's own targets.
     pub fn cascade<E>(
         targets: &[Target],
         mut mark: impl FnMut(&Target, bool) -> Result<Self, E>,
@@ -59,7 +59,8 @@ impl Targets {
 
 #[cfg_attr(not(feature = "sqlite"), allow(dead_code, reason = "only SQLite stores them"))]
 impl Targets {
-    /// The column `targets` of the undo `id`, unless `undoes` says it all.
+    /// The value of the column `targets` for the undo `id`. `None` if the column `undoes` is
+    /// enough.
     pub fn to_stored(&self, id: u64) -> Option<String> {
         let is_plain = self.changes.len() <= 1 && self.changes.iter().all(|it| it.rows.is_empty());
         (self.by_age || !is_plain)

@@ -1,4 +1,5 @@
-//! Reads what is kept for shell commands: texts from before them, and the blobs that stand for texts.
+//! Reads what is kept for shell commands: the texts from before they ran, and the git blobs that
+//! stand for texts.
 
 use rusqlite::{Connection, Result, params};
 
@@ -9,7 +10,7 @@ use crate::store::Blob;
 /// How many blobs are fetched from git together.
 const GROUP: usize = 256;
 
-/// For each hash, whether its text was kept for more than a read, and after `since`.
+/// For each hash, whether its text was stored after `since`, for some reason other than a read.
 pub(super) fn are_kept(db: &Connection, hashes: &[Hash], since: u64) -> Result<Vec<bool>> {
     // One transaction takes its locks only once.
     let db = db.unchecked_transaction()?;

@@ -15,13 +15,14 @@ use crate::sys::{Status, mount};
 const MIGRATIONS: [&str; 3] =
     [include_str!("format-1.sql"), include_str!("format-2.sql"), include_str!("format-3.sql")];
 const FORMAT: u32 = MIGRATIONS.len() as u32;
-/// Stands in for the tables of an earlier format, in this connection only.
+/// Temporary views that make an older database look like this format, in this connection only.
 const CHANGES_AS_IN_THIS_FORMAT: &str = "PRAGMA temp_store = MEMORY;
     CREATE TEMP VIEW changes AS SELECT *, NULL AS note, NULL AS summary, 0 AS credit,
         NULL AS targets FROM main.changes;
     CREATE TEMP VIEW touched AS SELECT DISTINCT session, path, 0 AS committed, 0 AS lost
         FROM main.changes WHERE session IS NOT NULL";
-/// A process that opens the database alone reads its whole log first, so it is left short.
+/// A longer log is emptied on close, because a process that opens the database alone first reads
+/// all of the log.
 const LOG_BYTES_AT_CLOSE: u64 = 128 * 1024;
 
 thread_local! {
@@ -33,7 +34,7 @@ thread_local! {
 pub(super) enum Fault {
     #[error("it has format {0}, and this fileward reads format {FORMAT}")]
     Newer(u32),
-    /// Another database has its name, or none has. The operation can start again.
+    /// The database file was replaced or removed. The operation can start again.
     #[error("it keeps being replaced")]
     Replaced,
     #[error("it is damaged, and cannot be set aside: {0}")]
@@ -92,7 +93,7 @@ pub(super) struct Database {
     pub connection: Connection,
     /// Roughly how much was stored since the size was last looked at.
     pub unchecked_bytes: usize,
-    /// When that was.
+    /// When the size was last looked at.
     pub checked: u64,
     pub last_row: Option<LastRow>,
     pub path: PathBuf,
@@ -104,14 +105,16 @@ fn identify(path: &Path) -> std::io::Result<(u64, u64)> {
     Status::of(path).map(|status| status.id)
 }
 
-/// Other processes write for microseconds, while SQLite's own handler sleeps for milliseconds.
+/// A busy handler with short sleeps. Other processes write for microseconds, while SQLite's own
+/// handler sleeps for milliseconds.
 pub(super) fn wait_briefly(tries: i32) -> bool {
     std::thread::sleep(Duration::from_micros(50 * tries.clamp(1, 20) as u64));
     DEADLINE.get().is_some_and(|deadline| Instant::now() < deadline)
 }
 
-/// Bounds this thread's next wait for other processes. Giving up costs a change its record, so a
-/// very short `limit` is not taken at its word. A process that needs seconds has been stopped.
+/// Limits this thread's next wait for other processes. A very short `limit` is raised, because
+/// giving up loses a change's record. A long one is lowered, because a process that needs seconds
+/// has been stopped.
 pub(super) fn wait_at_most(limit: Duration) {
     DEADLINE.set(Some(
         Instant::now() + limit.clamp(Duration::from_millis(500), Duration::from_secs(5)),
@@ -165,7 +168,8 @@ impl Database {
             tries += 1;
             match connect(&path, sync, is_local) {
                 Err(error) if is_busy(&error) && wait_briefly(tries) => {}
-                // The log that was opened by name may then be another database's.
+                // If the file was replaced, the log that was opened by name may be another
+                // database's.
                 _ if identify(&path).ok() != Some(id) => return Err(Fault::Replaced),
                 other => break other?,
             }
@@ -219,7 +223,8 @@ fn migrate(connection: &mut Connection) -> rusqlite::Result<u32> {
         transaction.pragma_update(None, "user_version", FORMAT)?;
     }
     transaction.commit()?;
-    // Format 1 left what it pruned in its free pages. This needs room, and is not worth a failure.
+    // Format 1 left pruned data in its free pages. VACUUM needs disk space, so it is allowed to
+    // fail.
     if connection.pragma_query_value(None, "freelist_count", |row| row.get::<_, u64>(0))? > 0 {
         let _ = connection.execute_batch("VACUUM");
     }

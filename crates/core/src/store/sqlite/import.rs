@@ -1,8 +1,8 @@
 //! Moves the store that a root has in its state folder into the store of its work tree.
 //!
-//! Several roots may each bring one, so the rows are copied, in one transaction. That also notes
-//! how far they were copied. A process that is killed before it removes the old store therefore
-//! leaves the next one only what was added since.
+//! Several roots may each have an old store, so the rows are copied, in one transaction that also
+//! records how far the copy got. If a process is killed before it removes the old store, the next
+//! one copies only what was added since.
 
 use rusqlite::{Connection, OptionalExtension, Result, params};
 
@@ -18,7 +18,8 @@ pub(super) fn import(
     files: &Locked,
     view: &View,
 ) -> Result<(), Fault> {
-    // Its name must be on disk before the new store refers to it.
+    // The old store's name, in its `upkeep` table, must be on disk before the new store refers to
+    // it.
     old.wipe_log();
     // A server that started before `git init` may still be writing there. It is held up until
     // the files are gone, and then finds the new store.

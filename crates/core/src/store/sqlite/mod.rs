@@ -45,7 +45,7 @@ pub(super) struct Store {
     database: Arc<Slot>,
     /// Saves that wait for the database. Whoever gets it writes them all in one transaction.
     waiting: Mutex<Vec<Arc<Save>>>,
-    /// Kept once a session has asked for it.
+    /// The newest changes, cached once a session has asked for them.
     newest: Mutex<Option<Newest>>,
 }
 
@@ -104,7 +104,7 @@ impl Store {
         })
     }
 
-    /// Takes the connection. From now, other processes are waited for only so long.
+    /// Locks the connection, and starts the time limit on waiting for other processes.
     fn lock(&self) -> MutexGuard<'_, Option<(Opened, Listing)>> {
         connection::wait_at_most(self.limits.wait);
         self.database.lock()
@@ -152,7 +152,8 @@ impl Records for Store {
     }
 
     fn stamp(&self, session: &str, path: &[u8]) -> Result<Option<StoredStamp>> {
-        // A stamp that could not be stored or moved on would refuse its session for ever.
+        // This needs a writable store: a stamp that cannot be updated would refuse its session for
+        // ever.
         self.with(&mut self.lock(), true, |Opened { database, view, .. }| {
             database.require_writable()?;
             Ok(query::stamp(&database.connection, session, &view.to_stored(path))?)

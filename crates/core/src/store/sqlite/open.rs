@@ -20,7 +20,7 @@ pub(super) struct Opened {
 
 pub(super) struct Opener {
     pub disk: Arc<Disk>,
-    /// That a damaged database was set aside, until a caller has been told.
+    /// The notice that a damaged database was set aside, until a caller takes it.
     pub notice: Mutex<Option<String>>,
 }
 
@@ -83,7 +83,7 @@ impl Opener {
         }
     }
 
-    /// Sets the database aside if `fault` shows that it is damaged. It is then `Replaced`.
+    /// Sets the database aside if `fault` shows that it is damaged, and then returns `Replaced`.
     pub fn mend_opened(&self, opened: &Opened, fault: Fault) -> Fault {
         self.mend(&opened.files, opened.database.id, fault)
     }

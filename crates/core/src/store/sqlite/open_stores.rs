@@ -19,7 +19,8 @@ pub(super) type Slot = Mutex<Option<(Opened, Listing)>>;
 static OPEN: LazyLock<Mutex<LruCache<u64, Weak<Slot>>>> =
     LazyLock::new(|| LruCache::unbounded().into());
 
-/// Each has four descriptors, so together they take at most a quarter of the process's.
+/// How many databases may be open. Each has four descriptors, so together they take at most a
+/// quarter of the process's limit.
 fn max_open() -> usize {
     (max_open_files() / 16).clamp(1, 256) as usize
 }
@@ -38,7 +39,7 @@ impl Listing {
             // Closing may wait for a disk, so the list is not locked meanwhile.
             let oldest: Vec<_> = OPEN.lock().iter().rev().map(|(_, it)| it.clone()).collect();
             for slot in oldest.iter().take_while(|_| is_over()).filter_map(Weak::upgrade) {
-                // One that is in use stays. There are no more of those than threads.
+                // A database that is in use stays open. There are no more of those than threads.
                 slot.try_lock().into_iter().for_each(|mut slot| *slot = None);
             }
         }

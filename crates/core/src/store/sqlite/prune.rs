@@ -30,7 +30,8 @@ pub(super) fn age(limits: &Limits) -> u64 {
     limits.store_age.as_micros().try_into().unwrap_or(u64::MAX)
 }
 
-/// How often age is looked at, as stamps have no index by time: hourly by default.
+/// How often entries are checked for their age: hourly by default. The check is slow, as stamps
+/// have no index by time.
 pub(super) fn interval(limits: &Limits) -> u64 {
     age(limits) / (7 * 24)
 }
@@ -44,7 +45,7 @@ pub(super) fn by_age(db: &Connection, limits: &Limits) -> Result<bool> {
         for rank in [Rank::Read, Rank::Change, Rank::Removal] {
             remove_before(db, rank, now.saturating_sub(age(limits)))?;
         }
-        // That a change was lost is remembered for another week.
+        // The fact that a change was pruned is remembered for another week.
         let forget = "DELETE FROM touched WHERE lost BETWEEN 1 AND ? AND NOT EXISTS
             (SELECT 1 FROM changes WHERE changes.path = touched.path AND changes.session = touched.session)";
         for forget in [forget, "DELETE FROM lost_notes WHERE lost <= ?"] {
@@ -55,7 +56,7 @@ pub(super) fn by_age(db: &Connection, limits: &Limits) -> Result<bool> {
     Ok(is_due)
 }
 
-/// Makes room if there is none, and then gives how much there is for read texts. Freed
+/// Prunes the store if it is too full, and then returns how much room is left for read texts. Freed
 /// pages are used again, so the file stops growing.
 pub(super) fn by_size(
     db: &Connection,
@@ -69,7 +70,8 @@ pub(super) fn by_size(
     }
     for rank in [Rank::Read, Rank::Change, Rank::Removal] {
         let wanted = incoming.other + if rank == Rank::Read { incoming.read } else { 0 };
-        // Reads must not wear the history down, but a nearly full one has to leave them some room.
+        // Reads must not push out the history, but a nearly full history has to leave them some
+        // room.
         if rank == Rank::Change && used_bytes(db)? + wanted <= (low + high) / 2 {
             break;
         }
@@ -90,7 +92,7 @@ fn used_bytes(db: &Connection) -> Result<usize> {
     Ok(pragma("page_count")?.saturating_sub(pragma("freelist_count")?) * pragma("page_size")?)
 }
 
-/// Holds for the first row of a change that deletes no file.
+/// An SQL condition that is true for the first row of a change that deletes no file.
 const DELETES_NOTHING: &str = "id = change AND NOT EXISTS (SELECT 1 FROM changes AS part
     WHERE part.id >= changes.id AND part.id < changes.id + changes.row_count
     AND part.after IS NULL AND NOT part.vacated)";

@@ -51,7 +51,7 @@ pub(super) fn changes(
     let scope = match (filter.id, filter.path) {
         (Some(_), _) => "id = ?1 AND change = ?1",
         (_, Some(_)) => "path = ?2",
-        // The paths that a change leaves come first.
+        // A move's first row is that of the path which it vacates.
         _ if filter.moves => "id = change AND vacated",
         _ => "id = change",
     };
@@ -180,8 +180,9 @@ pub(super) fn newest_change(db: &Connection) -> Result<u64> {
         .query_one([], |row| row.get(0))
 }
 
-/// The oldest changes go first, so while this one is there, so are the later ones. The exception
-/// is a full store, which spares deletions and notes how far it went.
+/// Whether any change after `id` may be missing. The oldest changes are pruned first, so if `id` is
+/// there, so are the later ones. The exception is a full store, which keeps deletions longer and
+/// records in `whole_since` how far it has pruned.
 pub(super) fn has_gap_after(db: &Connection, id: u64) -> Result<bool> {
     db.prepare_cached(
         "SELECT whole_since > ?1 OR ?1 > 0 AND NOT EXISTS (SELECT 1 FROM changes WHERE id = ?1)

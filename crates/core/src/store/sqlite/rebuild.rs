@@ -46,7 +46,7 @@ pub(super) fn find(
     known: Option<&Content>,
     ids: &Range<u64>,
 ) -> Result<Option<Recipe>> {
-    // A text believed after merges is deltas on top of one that the file really held.
+    // After merges, a session's text is stored as deltas on top of one that the file really held.
     let (mut on_top, mut passed) = (Vec::new(), HashSet::new());
     let mut lookup = db.prepare_cached("SELECT base, bytes FROM texts WHERE hash = ?")?;
     let recipe = loop {

@@ -1,5 +1,6 @@
-//! The newest changes in memory. Every reply to every session goes through those since its last, so
-//! each is read from the database once at most, and this instance's own not at all.
+//! Caches the newest changes in memory. Every reply has to go through the changes since its
+//! session's last reply. With this cache, each change is read from the database at most once, and
+//! this instance's own changes not at all.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -19,7 +20,7 @@ pub(super) struct Newest {
     files: usize,
     after: u64,
     last: u64,
-    /// This instance's latest save found no row that is missing here.
+    /// Whether this instance's latest save found no row that is missing here.
     pub is_current: bool,
 }
 

@@ -1,4 +1,4 @@
-//! Writes what a batch leaves behind.
+//! Writes a batch's changes, texts and stamps to the database.
 
 use rusqlite::{Connection, OptionalExtension, Result, params};
 
@@ -160,7 +160,7 @@ impl Saving<'_> {
     /// Writes a change with the ids from `self.next_id` on, and gives the first.
     fn change(&mut self, change: &ChangeRecord) -> Result<u64> {
         let id = self.next_id;
-        // Paths are left before they are filled, so each path's rows follow on from each other.
+        // Rows that vacate a path come before rows that fill one, so each path's rows are in order.
         let vacated =
             change.files.iter().filter(|file| file.source.is_some()).map(|file| (file, true));
         let (removed, others): (Vec<_>, _) = change
@@ -216,7 +216,7 @@ impl Saving<'_> {
         Ok(id)
     }
 
-    /// Marks the rows of a target, and gives what that change took back itself.
+    /// Marks the rows of a target as `undone` or not, and returns that change's own targets.
     fn mark(&self, Target { change, rows }: &Target, undone: bool) -> Result<Targets> {
         let mut find = self
             .db
@@ -227,7 +227,7 @@ impl Saving<'_> {
             Ok((row.get::<_, u64>(0)?, targets))
         });
         let (count, targets) = found.optional()?.unwrap_or_default();
-        // The row of a path that a file left says nothing more than that file's own.
+        // The row of a vacated path is not marked, since the moved file's own row has the mark.
         let mut update = self.db.prepare_cached(
             "UPDATE changes SET undone = ? WHERE id >= ? AND id < ? AND NOT vacated",
         )?;
