@@ -10,7 +10,7 @@ use super::io::{Io, Step, is_denied, is_unsupported};
 use super::status::{INHERITED_ACL, Status, permissions};
 
 /// Copies the attributes onto `copy`, which must be empty and private so that nothing leaks.
-/// Says false if this process may not set one of them.
+/// Returns false if this process may not set one of them.
 pub(crate) fn adopt(
     io: &Io,
     copy: &File,

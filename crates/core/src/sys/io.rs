@@ -1,5 +1,5 @@
-//! The seam: every system call of a commit passes through [`Io::call`], where a test can fail it
-//! or note what a power cut at that moment would leave.
+//! Wraps the system calls on files and folders. Every system call of a commit passes through
+//! [`Io::call`], where a test can make it fail or note what a power cut at that moment would leave.
 
 use std::ffi::OsStr;
 use std::fs::File;
@@ -105,7 +105,8 @@ impl Io {
         self.write_at(file, bytes, 0)?;
         self.call(Step::Write, file, || file.set_len(bytes.len() as u64))?;
         if mode & 0o6000 != 0 {
-            // A write clears the set-user and set-group bits, and only the owner may set them again.
+            // A write clears the set-user and set-group bits, and only the owner may set them
+            // again.
             let _ = fs::fchmod(file, permissions(mode));
         }
         self.sync(file)
@@ -115,7 +116,7 @@ impl Io {
         if self.sync { self.call(Step::Sync, file, || sync_fully(file)) } else { Ok(()) }
     }
 
-    /// Takes a lock that ends when the file is closed, or says that someone else has it.
+    /// Takes a lock that ends when the file is closed. Returns false if someone else has it.
     pub fn try_lock(&self, file: &File, exclusive: bool) -> io::Result<bool> {
         let operation = match exclusive {
             true => FlockOperation::NonBlockingLockExclusive,
@@ -171,7 +172,8 @@ pub(crate) fn too_many_links() -> io::Error {
     Errno::LOOP.into()
 }
 
-/// No name is followed if it is a link, no FIFO blocks, and no child inherits a lock.
+/// Open flags that ensure no symbolic link is followed, no FIFO blocks, and no child inherits a
+/// lock.
 const SAFE: OFlags =
     OFlags::NOFOLLOW.union(OFlags::CLOEXEC).union(OFlags::NONBLOCK).union(OFlags::NOCTTY);
 const FOLDER: OFlags = SAFE.union(OFlags::DIRECTORY);
@@ -180,7 +182,8 @@ const FOLDER: OFlags = SAFE.union(OFlags::DIRECTORY);
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Lock {
     Exclusive,
-    /// All that NFS gives a user who may not write the file. It keeps out those who may.
+    /// A shared lock, which is all that NFS gives a user who may not write the file. It still keeps
+    /// out those who may.
     Shared,
     /// Someone else has the lock, or the name has changed.
     Refused,
@@ -213,8 +216,9 @@ impl Folder {
 
     /// Tries the exclusive lock of `file`, which was opened as `name`.
     ///
-    /// NFS gives that lock only to a descriptor that is open for writing, so there `file` is
-    /// replaced by one. Nowhere else, since watchers and other processes take that for a write.
+    /// NFS gives that lock only to a descriptor that is open for writing, so on NFS `file` is
+    /// replaced by one. That is avoided elsewhere, since watchers and other processes would take it
+    /// for a write.
     pub fn lock(&self, name: &OsStr, file: &mut File) -> io::Result<Lock> {
         let lock = |file: &File, kind| {
             let taken = self.io.try_lock(file, kind == Lock::Exclusive)?;
@@ -237,13 +241,13 @@ impl Folder {
         }
     }
 
-    /// Whether a file that is open is moved aside before a rename replaces it, as on NFS.
-    /// That leaves a moment without the name, which a crash would make last.
+    /// Whether an open file is moved aside before a rename replaces it, as on NFS. The name is then
+    /// missing for a moment, and a crash in that moment would leave it missing.
     pub fn moves_open_files_aside(&self) -> bool {
         is_nfs(&self.file)
     }
 
-    /// Makes a file where no name is.
+    /// Creates a file, and fails if the name is taken.
     pub fn create(&self, name: &OsStr, mode: u32) -> io::Result<File> {
         self.open_with(Step::Create, name, OFlags::RDWR | OFlags::CREATE | OFlags::EXCL, mode)
     }

@@ -1,7 +1,8 @@
-//! Locks on names that need no file, so that removing files ends none of them.
+//! Locks on names that need no lock file, so that removing files cannot end them.
 //!
 //! Each is a read lock on one byte of the open folder. The name picks a stretch of bytes, and the
-//! holder's id the byte in it. It ends with the descriptor. Only Linux has them.
+//! holder's id picks a byte in that stretch. A lock ends when its descriptor is closed. Only Linux
+//! has such locks.
 
 use std::ffi::OsStr;
 
@@ -9,8 +10,8 @@ use super::io::Folder;
 use super::paths::path_bytes;
 
 const STRETCH: i64 = 1 << 24;
-/// The bytes from here on are for posted numbers. Each board has room for a start and a length of
-/// 32 bits.
+/// The bytes from here on are for publishing numbers, in ranges called boards. A number is posted
+/// as a lock whose start and length each encode 32 of its bits.
 const BOARDS: i64 = 1 << 62;
 const BOARD: i64 = 1 << 34;
 
@@ -19,7 +20,7 @@ fn start(name: &OsStr) -> i64 {
     (i64::from_le_bytes(hash.as_bytes().as_chunks().0[0]) & i64::MAX >> 1) & !(STRETCH - 1)
 }
 
-/// `None` has a byte of its own.
+/// The byte that stands for `name` and `id`. The id `None` has a byte of its own.
 fn byte(name: &OsStr, id: Option<u64>) -> i64 {
     start(name) + id.map_or(0, |id| 1 + (id % (STRETCH as u64 - 1)) as i64)
 }
@@ -31,7 +32,8 @@ enum Command {
 }
 
 impl Folder {
-    /// Locks `name` as far as the file system can. Several may do so: ask [`Self::is_name_locked`].
+    /// Locks `name`, if the file system can. The lock is shared, so call [`Self::is_name_locked`]
+    /// to learn whether someone else has it too.
     pub fn lock_name(&self, name: &OsStr, id: Option<u64>) {
         self.range(Command::Lock, byte(name, id), 1);
     }
@@ -68,7 +70,8 @@ impl Folder {
         Some(((start - first) as u64) << 32 | (length - 1) as u64)
     }
 
-    /// A test gives the start and the length of a lock that it has met.
+    /// Locks, unlocks or tests a range. A test returns the start and length of a lock that it
+    /// found.
     #[cfg(all(target_os = "linux", target_pointer_width = "64"))]
     #[allow(unsafe_code, reason = "rustix has no locks on open file descriptions")]
     fn range(&self, command: Command, l_start: i64, l_len: i64) -> Option<(i64, i64)> {

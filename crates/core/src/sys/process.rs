@@ -1,4 +1,4 @@
-//! Other processes.
+//! Checks whether another process is running.
 
 use rustix::io::Errno;
 use rustix::process::{Pid, test_kill_process};

@@ -19,7 +19,8 @@ pub(crate) enum Writers<'a> {
     Unknown,
 }
 
-/// Until this is dropped, a program that opens the file for writing is held up in `open`.
+/// A Linux read lease. Until it is dropped, a program that opens the file for writing waits in
+/// `open`.
 pub(crate) struct Lease<'a>(#[cfg_attr(not(target_os = "linux"), allow(dead_code))] &'a File);
 
 impl Writers<'_> {
@@ -47,7 +48,8 @@ mod system {
 
     /// libc lacks it.
     const F_SETSIG: i32 = 10;
-    /// CIFS and SMB2 refuse a lease in the same way whenever their server has granted none.
+    /// The file system types of CIFS and SMB2. They refuse a lease as if there were a writer,
+    /// whenever their server has granted none.
     const REMOTE: [u32; 2] = [0xFF53_4D42, 0xFE53_4D42];
 
     fn fcntl(file: &File, command: i32, argument: i32) -> io::Result<i32> {
@@ -59,7 +61,8 @@ mod system {
     }
 
     impl<'a> Writers<'a> {
-        /// Holds up new writers for as long as the answer is kept. `file` must be open for reading only.
+        /// Checks for writers, and holds up new ones for as long as the result is kept. `file` must
+        /// be open for reading only.
         pub fn of(file: &'a File) -> Self {
             let writers = Self::look(file);
             if let Self::None(_) = writers {
@@ -133,8 +136,9 @@ mod system {
 }
 
 impl Io {
-    /// ext4 does this by itself for a file that is renamed over another, so that a power cut does
-    /// not leave it empty. It does not for an exchange.
+    /// Starts writing the file to disk when syncs are off, so that a power cut does not leave it
+    /// empty. ext4 does this by itself for a file that is renamed over another, but not for an
+    /// exchange.
     pub fn start_write_back(&self, file: &File) {
         if !self.sync {
             system::start_write_back(file);
