@@ -1,4 +1,4 @@
-//! Gets from git the texts of which the store has only the names.
+//! Fetches texts from git, where the store has only their blob ids.
 
 use crate::engine::Engine;
 use crate::git::{Entry, Git};
@@ -10,7 +10,7 @@ use crate::text::with_line_ends;
 const MAX_ROWS: usize = 64;
 
 impl Engine {
-    /// A text that git has, or that the deltas of `path` lead to from one that it has.
+    /// Returns the text with this hash, from git or by applying the deltas of `path` to a git blob.
     pub(crate) fn recall_from_git(&self, path: &[u8], hash: Hash) -> Option<Content> {
         let store = self.history()?;
         self.fetch(hash).or_else(|| {
@@ -21,7 +21,8 @@ impl Engine {
         })
     }
 
-    /// Also puts the blob's small neighbours in the cache, so a large undo starts few processes.
+    /// Fetches one blob. The small blobs recorded near it are cached too, so that a large undo
+    /// starts few git processes.
     fn fetch(&self, hash: Hash) -> Option<Content> {
         let mut blobs = self.history()?.blobs_around(hash).ok().filter(|it| !it.is_empty())?;
         if let Some(held) = self.texts.get(hash) {

@@ -36,7 +36,7 @@ impl TextCache {
         Self { budget, state: Mutex::new(State { entries: LruCache::unbounded(), used: 0 }) }
     }
 
-    /// The largest text that is held: one that leaves room for others.
+    /// The size of the largest text that is cached. It leaves room for others.
     pub fn largest(&self) -> usize {
         self.budget / 2
     }
@@ -49,7 +49,8 @@ impl TextCache {
             .map(|entry| Content { bytes: entry.bytes.clone(), hash })
     }
 
-    /// Names `bytes`. If they are the text of `likely`, comparing them is much faster than hashing.
+    /// Finds the hash of `bytes`. If they equal the cached text of `likely`, a comparison shows
+    /// that much faster than hashing.
     pub fn identify(&self, bytes: Arc<Vec<u8>>, likely: Option<Hash>) -> Content {
         match likely.and_then(|hash| self.get(hash)) {
             Some(held) if held.bytes == bytes => Content { bytes, hash: held.hash },
@@ -76,8 +77,8 @@ impl TextCache {
         state.entries.put(content.hash, entry);
     }
 
-    /// Lets a text go first that only its author knew and has now moved on from, so that one
-    /// busy file does not push out what others have read.
+    /// Marks a replaced text as the first to be evicted, unless it was read. Otherwise the old
+    /// versions of one busy file would push out the texts that sessions have read.
     pub fn supersede(&self, hash: Hash) {
         let mut state = self.state.lock();
         if state.entries.peek(&hash).is_some_and(|entry| !entry.was_read) {

@@ -1,4 +1,6 @@
-//! Who makes a call, which decides the rules that it meets.
+//! The caller of a call: its kind of session, which decides the rules for the call, and its state.
+//!
+//! A *lasting* session is one whose stamps are kept in the store, so that it outlives the process.
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
@@ -16,21 +18,22 @@ use crate::told::Told;
 
 const MAX_NAME_BYTES: usize = 256;
 
-/// Where the stamps of named sessions live.
+/// Where the read stamps of named sessions are kept.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum NamedSessions {
     /// In this process, until the session is closed.
     #[default]
     InMemory,
-    /// In the store too, for a server. Another server that uses the name meanwhile is `busy`.
-    /// Models reuse names, so a stamp from another process is never whole.
+    /// In memory and in the store, for a server. While one server uses a name, another that tries
+    /// it gets `busy`. Models reuse names, so a stamp from another process never counts as a read
+    /// of the whole file.
     Exclusive,
     /// In the store, for short-lived commands that together are one agent.
     Shared,
 }
 
-/// Tells the stamps and changes of one use of a name from those of earlier ones.
+/// One use of a session name. It separates that use's stamps and changes from earlier ones.
 #[derive(Clone, Copy, Debug)]
 pub struct Run {
     pub(crate) id: u64,
@@ -49,7 +52,7 @@ impl Run {
 
 /// A session, or the lack of one.
 pub struct Caller {
-    /// Tells this value from every other.
+    /// A unique id for this value.
     pub(crate) id: u64,
     pub(crate) kind: CallerKind,
     pub(crate) storage: NamedSessions,
@@ -83,18 +86,19 @@ impl Caller {
         Self::new(CallerKind::Anonymous, None)
     }
 
-    /// A caller with no session, whose changes must rest on a version.
+    /// A caller with no session, which must give a version to change an existing file.
     pub fn stateless() -> Self {
         Self::new(CallerKind::Stateless, None)
     }
 
-    /// The own session of a connection.
+    /// The session of a connection, for the calls on it that name no session.
     pub fn connection(label: &str) -> Self {
         let label = &label[..label.floor_char_boundary(MAX_NAME_BYTES / 2)];
         Self::new(CallerKind::Connection, Some(format!("{label}-{:08x}", unique() as u32)))
     }
 
-    /// The session of one agent. A server's goes on with its `run`, also after a time out of memory.
+    /// The session of one agent. In a server it continues `run`, even if it has expired from memory
+    /// in between.
     pub fn named(engine: &Engine, name: &str, storage: NamedSessions, run: Run) -> Result<Self> {
         if name.is_empty() || name.len() > MAX_NAME_BYTES {
             let message = format!("The argument `session` must have 1 to {MAX_NAME_BYTES} bytes.");
@@ -110,7 +114,7 @@ impl Caller {
         })
     }
 
-    /// The session's name. Exactly the callers with a name have stamps.
+    /// The session's name. A caller has stamps if and only if it has a name.
     pub fn name(&self) -> Option<&str> {
         self.name.as_deref()
     }
@@ -120,7 +124,8 @@ impl Caller {
         self.name().filter(|_| self.storage != NamedSessions::InMemory)
     }
 
-    /// What it has been told. A lasting session first looks that up in the store.
+    /// What the session has been told of others' changes. A lasting session loads that from the
+    /// store on first use.
     pub(crate) fn told(&self, engine: &Engine) -> MappedMutexGuard<'_, Told> {
         let stored = || {
             let is_server = self.storage == NamedSessions::Exclusive;
@@ -134,7 +139,7 @@ impl Caller {
         })
     }
 
-    /// What the store should have of that, if it lacks something.
+    /// Returns what a lasting session has been told, if the store's copy is out of date.
     pub(crate) fn unsaved_told(&self) -> Option<ToldRecord> {
         let (session, mut told) = (self.lasting_name()?, self.told.lock());
         let told = told.as_mut().filter(|told| told.is_unsaved)?;
@@ -147,18 +152,19 @@ impl Caller {
         })
     }
 
-    /// Forgets what it has read and has been told.
+    /// Forgets what the session has read and has been told.
     pub fn forget(&self) {
         *self.told.lock() = None;
     }
 
-    /// Remembers that it has made a change which the history lacks.
+    /// Remembers that the session has made a change which the history lacks.
     pub(crate) fn note_unrecorded(&self, engine: &Engine) {
         self.unrecorded.store(now(), Relaxed);
         self.lasting_name().into_iter().for_each(|name| Unrecorded::keep(&engine.disk, name));
     }
 
-    /// The latest time at which it may have made such a change. That is at least `floor`.
+    /// The latest time at which the session may have made an unrecorded change. For a lasting
+    /// session, the result is at least `floor`.
     pub(crate) fn last_unrecorded(&self, engine: &Engine, floor: u64) -> Result<u64> {
         let own = self.unrecorded.load(Relaxed);
         let Some(name) = self.lasting_name() else { return Ok(own) };
@@ -169,7 +175,7 @@ impl Caller {
     /// On a session's first call, takes over from a dead server, and for a server claims the name.
     pub(crate) fn claim(&self, engine: &Engine) -> Result<()> {
         if let Some(name) = self.lasting_name().filter(|_| !self.has_called.swap(true, Relaxed)) {
-            // An undo looks again, and fails if it cannot.
+            // A failure can be ignored here, because an undo checks again and reports it.
             let _ = Unrecorded::after_dead_server(&engine.disk, name);
         }
         let Some(name) = self.name().filter(|_| self.storage == NamedSessions::Exclusive) else {
@@ -185,13 +191,13 @@ impl Caller {
                 );
                 return Err(Error::Busy(Detail::new(message)));
             }
-            // Then the store cannot be used either, and the call's notice says so.
+            // If this fails, the store cannot be used either, and the call's notice says so.
             Some(Err(cause)) => tracing::warn!(%cause, "cannot claim the session's name"),
         }
         Ok(())
     }
 
-    /// Gives up that claim.
+    /// Gives up the claim on the session's name.
     pub fn release(&self) {
         self.claim.lock().take();
     }

@@ -22,10 +22,11 @@ use crate::text::{self, DiffSide, Encoding, Span};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Store {
-    /// The history, which undo and `by` need, and the stamps of lasting sessions.
+    /// The history, which undo and `by` need, and the read stamps of named sessions that outlive
+    /// the process.
     #[default]
     History,
-    /// Only the stamps of lasting sessions. No file's content outlasts its call.
+    /// Only those sessions' stamps. No file's content is kept after its call.
     SessionsOnly,
     /// No database. A transaction still keeps its journal in `.fileward/` while it runs.
     None,
@@ -99,9 +100,11 @@ impl Engine {
         self.store.is_some()
     }
 
-    /// Lets the shell commands expire that last as long as this instance.
+    /// Ends the recording of the shell commands that are tied to this instance, so that they
+    /// expire.
     pub fn abandon_commands(&self) {
-        // A process that is just being started has a copy of the descriptor, so closing is not enough.
+        // Closing is not enough: a child process that is being started has a copy of the
+        // descriptor.
         self.commands.lock().drain().for_each(|(_, (life, _))| drop(life.unlock()));
     }
 
@@ -115,7 +118,7 @@ impl Engine {
         self.store.as_deref().filter(|_| self.options.store == Store::History)
     }
 
-    /// That a damaged store was set aside, for the first caller who asks.
+    /// Returns the notice that a damaged store was set aside. Only the first caller gets it.
     pub(crate) fn store_notice(&self) -> Option<String> {
         self.store.as_ref()?.take_notice()
     }
@@ -151,7 +154,7 @@ impl Engine {
         text::diff(old, new, spans, encoding)
     }
 
-    /// A text that the file at this stored path once held, if it can still be had.
+    /// Returns an earlier text of the file at this stored path, from memory, the store or git.
     pub(crate) fn recall(
         &self,
         path: &[u8],

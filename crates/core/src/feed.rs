@@ -1,4 +1,4 @@
-//! How an instance's commits reach its change events.
+//! Tells the task that makes change events about this instance's own commits.
 
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
@@ -8,12 +8,12 @@ use parking_lot::Mutex;
 use crate::stamp::now;
 use crate::store::ChangeRecord;
 
-/// The most changes that are taken in at once. Further behind than that, events are missed.
+/// The most changes that are taken in at once. A listener that is further behind misses events.
 pub(crate) const MAX_CHANGES: usize = 20_000;
 
 #[derive(Default)]
 pub(crate) struct Feed {
-    /// Spares a commit the lock while nobody listens.
+    /// Whether there is a listener. Without one, a commit need not take the mutex.
     is_on: AtomicBool,
     listener: Mutex<Option<(Wake, News)>>,
 }
@@ -36,7 +36,8 @@ impl Feed {
         *listener = wake.map(|wake| (wake, News::default()));
     }
 
-    /// Call it while the files are still locked, so that each file's changes are in order.
+    /// Reports changes. Call this while the files are locked, so that each file's changes are in
+    /// order.
     pub fn publish(&self, changes: &[ChangeRecord], are_recorded: bool) {
         if changes.is_empty() || !self.is_on.load(SeqCst) {
             return;

@@ -1,4 +1,4 @@
-//! Names for bytes.
+//! The hashes that identify a file's content.
 
 use std::fmt;
 use std::hash::{BuildHasher, RandomState};
@@ -27,7 +27,7 @@ impl Hash {
             .map(|number| Self(number.to_be_bytes()))
     }
 
-    /// A shorter name, for where an accidental collision costs little.
+    /// The first 64 bits, for uses where an accidental collision costs little.
     pub fn short(self) -> u64 {
         (u128::from_be_bytes(self.0) >> 64) as u64
     }

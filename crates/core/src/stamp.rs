@@ -1,12 +1,12 @@
-//! What a session knows of a file.
+//! Read stamps, which record what a session has seen of a file.
 
 use std::ops::Range;
 use std::time::{Duration, SystemTime};
 
 use crate::hash::Hash;
 
-/// A place in a text as one number, which orders places. Lines and columns count from 1. `None` if
-/// either is too large, and then nothing counts as seen.
+/// Packs a line and a column, both counted from 1, into one number that sorts in text order.
+/// Returns `None` if either is too large, and then nothing counts as seen.
 pub(crate) fn place(line: u64, column: u64) -> Option<u64> {
     let [line, skipped] = [line, column - 1].map(|it| u32::try_from(it).ok().map(u64::from));
     Some(line? << 32 | skipped?)
@@ -18,14 +18,14 @@ pub(crate) fn swap_form(place: u64) -> u64 {
     place.rotate_left(32)
 }
 
-/// The bytes that a session last saw of a file, and how much of them.
+/// A read stamp: the hash of a file as a session last saw it, and how much of it the session saw.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Stamp {
     pub(crate) hash: Hash,
     pub(crate) whole: bool,
     /// When the stamp was last fresh, from [`now`].
     pub(crate) at: u64,
-    /// Apart, because a session may hold very many stamps and few have any of this.
+    /// Boxed, because a session may hold very many stamps and few of them need these fields.
     rare: Option<Box<Rare>>,
 }
 
@@ -46,7 +46,8 @@ impl Stamp {
         Self { rare: (!is_plain).then(|| Box::new(Rare { pages, origin })), ..self }
     }
 
-    /// The same moment's stamp on other bytes or with another extent, and with no pages.
+    /// Returns a stamp with this one's time and origin, but with a new hash and `whole` and no
+    /// pages.
     pub(crate) fn restated(&self, hash: Hash, whole: bool) -> Self {
         Self { hash, whole, at: self.at, rare: None }.with(Vec::new(), self.origin())
     }
@@ -56,18 +57,20 @@ impl Stamp {
         Self { at, ..self }
     }
 
-    /// The ranges of [`place`]s seen so far, sorted and apart, while that is not all of the text.
+    /// The ranges of [`place`]s seen so far, sorted and disjoint. Empty once the whole text is
+    /// seen.
     pub(crate) fn pages(&self) -> &[Range<u64>] {
         self.rare.as_ref().map_or(&[], |rare| &rare.pages)
     }
 
-    /// What the file held when the stamp was last fresh. After a merge that is not `hash`,
-    /// which then names a text that the file never held.
+    /// What the file held when the stamp was last fresh. After a merge this differs from `hash`,
+    /// which then names the text that the session expects, although the file never held it.
     pub(crate) fn origin(&self) -> Hash {
         self.rare.as_ref().map_or(self.hash, |rare| rare.origin)
     }
 
-    /// The stamp after seeing these `places` of a content with `total` lines, besides `earlier` pages.
+    /// The stamp after seeing these `places` of a text with `total` lines, besides the `earlier`
+    /// pages.
     pub(crate) fn with_page(
         hash: Hash,
         earlier: &[Range<u64>],
@@ -98,7 +101,7 @@ pub(crate) fn now() -> u64 {
     SystemTime::UNIX_EPOCH.elapsed().map_or(0, |time| time.as_micros() as u64)
 }
 
-/// The same for the moment that was `age` ago.
+/// Like [`now`], for the moment that was `age` ago.
 pub(crate) fn ago(age: Duration) -> u64 {
     now().saturating_sub(age.as_micros().try_into().unwrap_or(u64::MAX))
 }

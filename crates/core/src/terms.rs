@@ -6,10 +6,10 @@ use crate::api::{Error, Policy, Result};
 use crate::engine::Engine;
 use crate::fs::Permissions;
 
-/// Every session that has read a changed file is told its note.
+/// Notes are kept short, because every session that has read a changed file is shown the note.
 const MAX_NOTE_BYTES: usize = 500;
 
-/// The terms of a call.
+/// The policy, note and hooks that apply to a call.
 #[derive(Clone, Default)]
 pub struct Terms {
     /// The note of each change that has none of its own.

@@ -8,31 +8,33 @@ use serde::{Deserialize, Serialize};
 use crate::hash::Hash;
 use crate::text::names::Name;
 
-/// Past these, the oldest are forgotten. At worst, something is then told again or a name is missed.
+/// Beyond these limits the oldest entries are forgotten. At worst, a notice is then repeated or a
+/// removed name is missed.
 const MAX_REMOVED: usize = 256;
 const MAX_FILES: usize = 32;
 const MAX_SHOWN: usize = 64;
 
-/// A lasting session has it in the store as JSON, and starts afresh if that cannot be read.
+/// What one session has been told. A lasting session stores this as JSON, and starts afresh if that
+/// cannot be read.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Told {
-    /// The changes up to this id have been gone through.
+    /// The id of the newest change that has been considered for a notice.
     pub newest: Option<u64>,
-    /// The names that others have removed from files that it read.
+    /// The names that others have removed from files that the session has read.
     pub removed: VecDeque<Removal>,
-    /// The files that its changes were merged into, the latest last.
+    /// The files that the session's changes were merged into, the latest last.
     files: VecDeque<MergedFile>,
-    /// By the hash of its path, when each file was last seen as it is. The stamps have that too,
-    /// but their actor cannot be asked from the middle of a batch.
+    /// When the session's view of each file was last fresh, keyed by the hash of the path. The
+    /// stamps have this too, but their actor cannot be asked in the middle of a batch.
     #[serde(skip)]
     reads: HashMap<u64, u64, foldhash::fast::FixedState>,
-    /// How many changes it has gone through since it was stored.
+    /// How many changes have been considered since this was last stored.
     #[serde(skip)]
     pub passed: usize,
     #[serde(skip)]
     pub is_unsaved: bool,
-    /// It came from the store, which may have stamps that this process has not made.
+    /// Whether this came from the store, which may then have stamps that other processes made.
     #[serde(skip)]
     pub was_stored: bool,
 }
@@ -47,9 +49,9 @@ pub(crate) struct Removal {
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct MergedFile {
     path: u64,
-    /// What the session's last call left in it, and when.
+    /// The hash that the session's last call left in the file, and when.
     left: (Hash, u64),
-    /// Digests of the changes that it was shown.
+    /// Digests of the changes that the session has been shown.
     shown: VecDeque<u64>,
 }
 
@@ -75,7 +77,7 @@ impl Told {
         !self.reads.is_empty()
     }
 
-    /// Runs `tell`, and forgets what it has told.
+    /// Runs `tell` on a copy, so that what it tells does not count as told.
     pub fn rehearse<T>(&mut self, tell: impl FnOnce(&mut Self) -> T) -> T {
         // The reads may be many, and telling does not change them.
         let reads = std::mem::take(&mut self.reads);

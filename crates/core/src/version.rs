@@ -1,4 +1,4 @@
-//! The `version` that callers hold: a stamp that they carry themselves.
+//! The `version` string in results. It is a read stamp that the caller keeps and passes back.
 
 use std::fmt;
 
@@ -10,11 +10,11 @@ use crate::hash::Hash;
 pub(crate) struct Version {
     pub hash: Hash,
     pub whole: bool,
-    /// In a version offered by a refused `write`, a digest of that write's content. Carrying it
-    /// here stops a blind retry with or without a session.
+    /// Set in a version that a refused `write` offers: a digest of that write's content. It lets
+    /// fileward refuse a blind retry of the same content, with or without a session.
     pub refused: Option<u32>,
-    /// In a version from a dry run, the [`short`](Self::short) name of what the file held then.
-    /// The change must find the same, or it would not be the one that was shown.
+    /// Set in a version from a dry run: the [`short`](Self::short) hash of what the file held then.
+    /// The real change must find the same content, or it would differ from the one that was shown.
     pub shown_on: Option<u64>,
 }
 
@@ -35,7 +35,7 @@ impl Version {
         content.unwrap_or(MISSING).short()
     }
 
-    /// Whether it says that there was no file.
+    /// Whether this is the version of a missing file.
     pub fn is_missing(&self) -> bool {
         self.hash == MISSING
     }
