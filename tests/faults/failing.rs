@@ -125,3 +125,26 @@ fn after_a_failed_commit_each_call_of_the_batch_runs_alone() {
         assert_eq!((root.read("f"), ward.counters().batches), ("12".into(), 1));
     });
 }
+
+#[derive(Default)]
+struct Syncs(AtomicUsize);
+
+impl Probe for Syncs {
+    fn before(&self, step: Step, _: BorrowedFd<'_>) -> io::Result<()> {
+        self.0.fetch_add((step == Step::Sync).into(), SeqCst);
+        Ok(())
+    }
+}
+
+#[tokio::test]
+async fn a_change_makes_only_the_syncs_that_it_needs() {
+    let (root, syncs) = (scenario::root(), Arc::<Syncs>::default());
+    let ward = scenario::open(&root, Some(syncs.clone()));
+    let two_files = || fileward::Transaction::new().append("a", "x").append("from", "x");
+    for expected in [10, 8] {
+        ward.transact(two_files()).await.unwrap();
+        assert_eq!(syncs.0.swap(0, SeqCst), expected);
+    }
+    ward.remove("gone").await.unwrap();
+    assert_eq!(syncs.0.swap(0, SeqCst), 1);
+}

@@ -73,7 +73,7 @@ impl Proposal {
     /// changed since, the call fails with `stale` and changes nothing. Commit a clone if you want
     /// to be able to try again after `busy`.
     pub fn commit(self) -> Pending<FilesResult> {
-        self.ward.0.call("commit", Ok(self.change.commit()))
+        self.ward.0.call("commit_proposal", Ok(self.change.commit()))
     }
 }
 

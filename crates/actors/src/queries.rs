@@ -3,13 +3,16 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
+use fileward_core::Engine;
 use fileward_core::api::{
     ChangedFile, Detail, Error, HistoryRequest, HistoryResult, Result, StatusResult, UndoRequest,
 };
 use fileward_core::ops::{self, ChangeOutput, CheckStatus, Mutation, Prepared};
 use futures_util::{StreamExt, TryStreamExt, stream};
+use tokio::time::Instant;
 
 use crate::dispatch::Accepted;
 use crate::session::Session;
@@ -105,5 +108,27 @@ async fn check(
         // The lock that the call was made in does not hold this file.
         Err(Error::InvalidRequest(_)) => Ok(None),
         Err(_) => Ok(Some(unreadable)),
+    }
+}
+
+/// Runs `work` on the I/O pool, and again for as long as it gives `None` because another process
+/// is in its way. Past the wait limit, the error is `busy` with this `message`.
+pub(crate) async fn until_free<T: Send + 'static>(
+    call: &Accepted,
+    message: &str,
+    work: impl Fn(&Engine) -> Result<Option<T>> + Send + Sync + 'static,
+) -> Result<T> {
+    const PAUSE: Duration = Duration::from_millis(2);
+    let (executor, work) = (&call.instance.executor, Arc::new(work));
+    let deadline = executor.deadline();
+    loop {
+        let work = work.clone();
+        if let Some(done) = executor.blocking(move |engine| work(engine)).await? {
+            return Ok(done);
+        }
+        if Instant::now() >= deadline || executor.has_stopped_waiting.load(Relaxed) {
+            return Err(Error::Busy(Detail::new(message)));
+        }
+        unless_stopped(call.stop.clone(), tokio::time::sleep(PAUSE)).await?;
     }
 }

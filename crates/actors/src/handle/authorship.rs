@@ -2,24 +2,16 @@
 
 use std::path::Path;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
-use std::time::Duration;
 
 use fileward_core::api::{
-    BlameResult, CommitRequest, CommitResult, Detail, DiffRequest, DiffResult, Error, Overview,
-    Result,
+    BlameResult, CommitRequest, CommitResult, DiffRequest, DiffResult, Overview, Result,
 };
 use fileward_core::ops::authorship;
-use tokio::time::Instant;
 
 use super::Fileward;
 use crate::dispatch::Accepted;
 use crate::pending::Pending;
-use crate::queries::after_earlier;
-use crate::stop::unless_stopped;
-
-/// How often a git commit checks whether the one that it waits for has ended.
-const PAUSE: Duration = Duration::from_millis(5);
+use crate::queries::{after_earlier, until_free};
 
 /// Each of these waits for the session's earlier calls, and needs the history.
 impl Fileward {
@@ -29,13 +21,8 @@ impl Fileward {
     /// The call fails with `conflict` if the work builds on lines that someone else has not
     /// committed.
     pub fn diff(&self, request: DiffRequest) -> Pending<DiffResult> {
-        self.0.query("diff", false, async |call| {
-            after_earlier(&call).await?;
-            let (caller, terms) = (call.caller.clone(), call.settings.terms.clone());
-            call.instance
-                .executor
-                .blocking(move |engine| authorship::diff(engine, (&caller, &terms), &request))
-                .await
+        self.look_up("diff", move |engine, caller, terms| {
+            authorship::diff(engine, (caller, terms), &request)
         })
     }
 
@@ -46,53 +33,26 @@ impl Fileward {
     /// if there is nothing to commit or a merge is in progress. The session's later calls wait for
     /// it.
     pub fn commit(&self, request: CommitRequest) -> Pending<CommitResult> {
-        self.0.query("commit", true, |call| commit(call, request.into()))
+        self.0.query("commit", true, |call| commit(call, request))
     }
 
     /// Tells who wrote each line of a text file.
     pub fn blame(&self, path: impl AsRef<Path>) -> Pending<BlameResult> {
         let path = path.as_ref().to_owned();
-        self.0.query("blame", false, async |call| {
-            after_earlier(&call).await?;
-            let terms = call.settings.terms.clone();
-            call.instance
-                .executor
-                .blocking(move |engine| authorship::blame(engine, &terms, &path))
-                .await
-        })
+        self.look_up("blame", move |engine, _, terms| authorship::blame(engine, terms, &path))
     }
 
     /// Tells who has uncommitted work, and in which files.
     pub fn overview(&self) -> Pending<Overview> {
-        self.0.query("overview", false, async |call| {
-            after_earlier(&call).await?;
-            let terms = call.settings.terms.clone();
-            call.instance
-                .executor
-                .blocking(move |engine| authorship::overview(engine, &terms))
-                .await
-        })
+        self.look_up("overview", move |engine, _, terms| authorship::overview(engine, terms))
     }
 }
 
-async fn commit(call: Arc<Accepted>, request: Arc<CommitRequest>) -> Result<CommitResult> {
+async fn commit(call: Arc<Accepted>, request: CommitRequest) -> Result<CommitResult> {
     after_earlier(&call).await?;
-    let (executor, deadline) = (&call.instance.executor, call.instance.executor.deadline());
-    loop {
-        let (caller, terms, request) =
-            (call.caller.clone(), call.settings.terms.clone(), request.clone());
-        if let Some(made) = executor
-            .blocking(move |engine| authorship::commit(engine, (&caller, &terms), &request))
-            .await?
-        {
-            return Ok(made);
-        }
-        if Instant::now() >= deadline || executor.has_stopped_waiting.load(Relaxed) {
-            return Err(Error::Busy(Detail::new(
-                "Another commit or git command has kept the index locked. Nothing was committed. Try again, \
-                 or remove index.lock from the git folder if no git is running.",
-            )));
-        }
-        unless_stopped(call.stop.clone(), tokio::time::sleep(PAUSE)).await?;
-    }
+    let (caller, terms) = (call.caller.clone(), call.settings.terms.clone());
+    let busy = "Another commit or git command has kept the index locked. Nothing was committed. Try \
+                again, or remove index.lock from the git folder if no git is running.";
+    until_free(&call, busy, move |engine| authorship::commit(engine, (&caller, &terms), &request))
+        .await
 }

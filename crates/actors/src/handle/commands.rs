@@ -1,22 +1,13 @@
 //! The handle's methods that record what a shell command changes.
 
-use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
-use std::time::Duration;
-
 use fileward_core::Engine;
-use fileward_core::api::{BegunCommand, CommandRequest, CommandResult, Detail, Error, Result};
+use fileward_core::api::{BegunCommand, CommandRequest, CommandResult, Error, Result};
 use fileward_core::ops::command::{self, Runner};
-use tokio::time::Instant;
 
 use super::Fileward;
 use crate::dispatch::Accepted;
 use crate::pending::Pending;
-use crate::queries::after_earlier;
-use crate::stop::unless_stopped;
-
-/// How often the begin or end of a command checks whether the one that it waits for has finished.
-const PAUSE: Duration = Duration::from_millis(2);
+use crate::queries::{after_earlier, until_free};
 
 impl Fileward {
     /// Notes the state of the files before a command that you are about to run. Nothing stays
@@ -43,7 +34,7 @@ impl Fileward {
     /// ```
     pub fn begin_command(&self, request: CommandRequest) -> Pending<BegunCommand> {
         self.0.query("begin_command", false, async |call| {
-            half(&call, move |engine, runner| command::begin(engine, runner, &request)).await
+            as_runner(&call, move |engine, runner| command::begin(engine, runner, &request)).await
         })
     }
 
@@ -55,7 +46,7 @@ impl Fileward {
         let id = id.into();
         self.0.query("end_command", true, async |call| {
             let (result, stamps) =
-                half(&call, move |engine, runner| command::end(engine, runner, &id)).await?;
+                as_runner(&call, move |engine, runner| command::end(engine, runner, &id)).await?;
             if let Some(session) = &call.session {
                 stamps.into_iter().for_each(|(key, stamp)| session.mailbox.set_stamp(key, stamp));
             }
@@ -66,7 +57,7 @@ impl Fileward {
 
 /// Runs `work`, which is the begin or the end of a command's recording. Only one of those can run
 /// at a time, so this retries while `work` returns `None`.
-pub(super) async fn half<T: Send + 'static>(
+pub(super) async fn as_runner<T: Send + 'static>(
     call: &Accepted,
     work: impl Fn(&Engine, &Runner) -> Result<Option<T>> + Send + Sync + 'static,
 ) -> Result<T> {
@@ -80,20 +71,9 @@ pub(super) async fn half<T: Send + 'static>(
         None => Vec::new(),
     };
     let (caller, terms) = (call.caller.clone(), call.settings.terms.clone());
-    let work = Arc::new(move |engine: &Engine| {
+    let busy = "The recording of another command outlasted the wait limit. Try again.";
+    until_free(call, busy, move |engine| {
         work(engine, &Runner { caller: &caller, terms: &terms, stamps: &stamps })
-    });
-    let (executor, deadline) = (&call.instance.executor, call.instance.executor.deadline());
-    loop {
-        let work = work.clone();
-        if let Some(done) = executor.blocking(move |engine| work(engine)).await? {
-            return Ok(done);
-        }
-        if Instant::now() >= deadline || executor.has_stopped_waiting.load(Relaxed) {
-            return Err(Error::Busy(Detail::new(
-                "The recording of another command outlasted the wait limit. Try again.",
-            )));
-        }
-        unless_stopped(call.stop.clone(), tokio::time::sleep(PAUSE)).await?;
-    }
+    })
+    .await
 }

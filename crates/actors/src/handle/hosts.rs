@@ -8,10 +8,9 @@ use fileward_core::ops::presence::{self, Presence};
 use fileward_core::ops::{self, command};
 
 use super::Fileward;
-use super::commands::half;
+use super::commands::as_runner;
 use crate::dispatch::Accepted;
 use crate::pending::Pending;
-use crate::queries::after_earlier;
 
 /// These suit a process that makes one call and ends. They are not a stable API.
 #[doc(hidden)]
@@ -44,7 +43,7 @@ impl Fileward {
     /// Gives up the session's leases and guarded commands, for which no closing call will come.
     pub fn abandon_calls(&self) -> Pending<()> {
         self.0.query("abandon_calls", true, async |call| {
-            half(&call, |engine, runner| {
+            as_runner(&call, |engine, runner| {
                 lease::release(engine, runner.caller, None);
                 command::abandon(engine, runner)
             })
@@ -54,12 +53,7 @@ impl Fileward {
 
     /// Returns the notices about others' changes that the session has not been given yet.
     pub fn news(&self) -> Pending<Vec<String>> {
-        self.0.query("news", false, async |call| {
-            after_earlier(&call).await?;
-            let (caller, terms) = (call.caller.clone(), call.settings.terms.clone());
-            let executor = &call.instance.executor;
-            executor.blocking(move |engine| Ok(ops::catch_up(engine, &caller, &terms))).await
-        })
+        self.look_up("news", |engine, caller, terms| Ok(ops::catch_up(engine, caller, terms)))
     }
 
     /// Notes that the session is live, or has ended.

@@ -11,13 +11,13 @@ use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use fileward_core::Caller;
 use fileward_core::api::{
     BytesRequest, BytesResult, ChangeRequest, EditRequest, Error, FilesResult, HistoryRequest,
     HistoryResult, Limits, PatchRequest, ReadRequest, ReadResult, Result, StatusResult,
     Transaction, UndoRequest, WriteRequest, WriteResult,
 };
 use fileward_core::ops::{ChangeOutput, CheckFresh, Mutation, Read, ReadBytes, SetStamp};
+use fileward_core::{Caller, Engine, Terms};
 
 use crate::admission::Counters;
 use crate::dispatch::{Identity, Origin};
@@ -206,6 +206,19 @@ impl Fileward {
     /// Applies a unified diff, or a patch in the `*** Begin Patch` format, as one transaction.
     pub fn apply_patch(&self, request: PatchRequest) -> Pending<FilesResult> {
         self.make("apply_patch", request)
+    }
+
+    /// Makes a call that joins no file's queue. `work` runs after the session's earlier calls.
+    fn look_up<T: Send + 'static>(
+        &self,
+        name: &'static str,
+        work: impl FnOnce(&Engine, &Arc<Caller>, &Terms) -> Result<T> + Send + 'static,
+    ) -> Pending<T> {
+        self.0.query(name, false, async |call| {
+            queries::after_earlier(&call).await?;
+            let (caller, terms) = (call.caller.clone(), call.settings.terms.clone());
+            call.instance.executor.blocking(move |engine| work(engine, &caller, &terms)).await
+        })
     }
 
     fn make<T: ChangeOutput>(

@@ -18,6 +18,9 @@ const CACHED: NonZeroUsize = NonZeroUsize::new(64).unwrap();
 /// A file that was changed this recently could change again without getting a new time.
 const SETTLED_AFTER: Duration = Duration::from_secs(2);
 
+/// The top of a work tree, and the device and inode of its `.git`.
+type Repository = (PathBuf, (u64, u64));
+
 /// git's ignore rules. The files that hold them are checked each time, so a new rule counts at
 /// once.
 pub(super) struct IgnoreRules {
@@ -26,7 +29,7 @@ pub(super) struct IgnoreRules {
     /// The text of each file of rules, with the status that the file had when it was read.
     texts: Mutex<LruCache<PathBuf, (Status, Arc<str>)>>,
     /// The repository's own list, by the top of its work tree and the inode of its `.git`.
-    excludes: Mutex<LruCache<(PathBuf, (u64, u64)), PathBuf>>,
+    excludes: Mutex<LruCache<Repository, PathBuf>>,
     /// The user's own list, as `core.excludesFile` names it.
     global: OnceLock<Option<PathBuf>>,
 }

@@ -14,14 +14,14 @@ use super::io::{Folder, Io, Step};
 pub(crate) enum Writers<'a> {
     /// Some process has it open for writing.
     Some,
-    None(Lease<'a>),
+    None(ReadLease<'a>),
     /// This system, this file system or this user cannot find out.
     Unknown,
 }
 
 /// A Linux read lease. Until it is dropped, a program that opens the file for writing waits in
 /// `open`.
-pub(crate) struct Lease<'a>(#[cfg_attr(not(target_os = "linux"), allow(dead_code))] &'a File);
+pub(crate) struct ReadLease<'a>(#[cfg_attr(not(target_os = "linux"), allow(dead_code))] &'a File);
 
 impl Writers<'_> {
     /// Whether a program has `file` open for writing at this moment.
@@ -81,7 +81,7 @@ mod system {
             match fcntl(file, F_SETSIG, libc::SIGURG)
                 .and_then(|_| fcntl(file, libc::F_SETLEASE, libc::F_RDLCK))
             {
-                Ok(_) => Self::None(Lease(file)),
+                Ok(_) => Self::None(ReadLease(file)),
                 Err(error)
                     if error.kind() == io::ErrorKind::WouldBlock
                         && fs::fstatfs(file)
@@ -94,13 +94,13 @@ mod system {
         }
     }
 
-    impl Lease<'_> {
+    impl ReadLease<'_> {
         pub(super) fn is_broken(&self) -> bool {
             fcntl(self.0, libc::F_GETLEASE, 0).is_ok_and(|kind| kind != libc::F_RDLCK)
         }
     }
 
-    impl Drop for Lease<'_> {
+    impl Drop for ReadLease<'_> {
         fn drop(&mut self) {
             let _ = fcntl(self.0, libc::F_SETLEASE, libc::F_UNLCK);
         }
@@ -126,7 +126,7 @@ mod system {
         }
     }
 
-    impl Lease<'_> {
+    impl ReadLease<'_> {
         pub(super) fn is_broken(&self) -> bool {
             false
         }
