@@ -1,7 +1,9 @@
 //! Recognises a comment such as `// ... rest of code unchanged ...`, which a model writes in the
 //! place of code that it means to keep.
 
-use std::collections::HashSet;
+use std::sync::LazyLock;
+
+use foldhash::{HashMap, HashSet};
 
 use super::compare::Comparer;
 use super::refusal::excerpt;
@@ -20,6 +22,24 @@ const SUBJECTS: &str = "code file function functions method methods class classe
     fields properties members definitions cases routes styles setup component script document";
 const FILLERS: &str = "the of a is are as for and here goes go remains remain stays stay keep kept \
     left before above below all your this in to be continues follows";
+
+#[derive(Clone, Copy)]
+enum Word {
+    Pointer,
+    Omission,
+    Subject,
+    Filler,
+}
+
+static WORDS: LazyLock<HashMap<&str, Word>> = LazyLock::new(|| {
+    let lists = [
+        (POINTERS, Word::Pointer),
+        (OMISSIONS, Word::Omission),
+        (SUBJECTS, Word::Subject),
+        (FILLERS, Word::Filler),
+    ];
+    lists.into_iter().flat_map(|(list, kind)| list.split(' ').map(move |it| (it, kind))).collect()
+});
 
 /// Refuses a change that removes code while it adds a placeholder.
 pub fn refuse(old: &[u8], new: &[u8], spans: &[Span]) -> Result<(), Refusal> {
@@ -80,6 +100,10 @@ fn is_placeholder(line: &[u8]) -> bool {
         let text = line.trim_matches(|it| "[]()<>* ".contains(it));
         return has_ellipsis(text) && text.contains(' ') && says_omitted(text);
     }
+    // A comment beside code counts only if it has dots, so most lines need no closer look.
+    if !line.contains("...") && !line.contains('…') {
+        return false;
+    }
     let inline = line.split_once("/*").and_then(|(_, rest)| rest.split_once("*/"));
     let trailing = || [" // ", " # "].iter().find_map(|opener| line.split_once(opener));
     let comment = inline.map(|(text, _)| text).or_else(|| Some(trailing()?.1));
@@ -95,16 +119,16 @@ fn says_omitted(text: &str) -> bool {
     if text.len() > MAX_LEN {
         return false;
     }
+    let text = &text.to_ascii_lowercase();
     let (mut pointer, mut omission, mut subject, mut others) = (false, false, false, 0);
     let words = text.split(|it: char| !it.is_alphanumeric() && it != '_');
     for word in words.filter(|word| !word.is_empty()) {
-        let is_in = |list: &str| list.split(' ').any(|it| it.eq_ignore_ascii_case(word));
-        match () {
-            () if is_in(POINTERS) => pointer = true,
-            () if is_in(OMISSIONS) => omission = true,
-            () if is_in(SUBJECTS) => subject = true,
-            () if is_in(FILLERS) => {}
-            () => others += 1,
+        match WORDS.get(word) {
+            Some(Word::Pointer) => pointer = true,
+            Some(Word::Omission) => omission = true,
+            Some(Word::Subject) => subject = true,
+            Some(Word::Filler) => {}
+            None => others += 1,
         }
         if others > 3 {
             return false;
@@ -115,7 +139,6 @@ fn says_omitted(text: &str) -> bool {
     }
     // Without dots the test is stricter, because "Other methods" is a heading and "the rest of the
     // buffer" is a real remark.
-    let text = text.to_ascii_lowercase();
     let stays =
         ["rest of", "the same", "as before", "code here"].iter().any(|it| text.contains(it));
     others == 0 && subject && (omission || (pointer && stays))
