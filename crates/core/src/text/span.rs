@@ -82,12 +82,11 @@ pub(super) fn common_suffix(a: &[u8], b: &[u8]) -> usize {
 
 /// Adds `span` to the end of a list.
 ///
-/// Once the list is very long, two spans are joined if the gap between them is smaller than a
-/// `Span` value. That way millions of replacements take no more memory to describe than the file
-/// has bytes.
+/// Once the list is very long, two spans are joined if that takes less memory than keeping both.
+/// The gap between them then counts twice, since a delta stores it for the old and the new side.
 pub(super) fn push(spans: &mut Vec<Span>, span: Span) {
     const EXACT_SPANS: usize = 1 << 16;
-    let joined_gap = if spans.len() < EXACT_SPANS { 0 } else { size_of::<Span>() };
+    let joined_gap = if spans.len() < EXACT_SPANS { 0 } else { size_of::<Span>() / 2 };
     match spans.last_mut() {
         _ if span.is_empty() => {}
         Some(last) if span.old.start - last.old.end <= joined_gap => last.extend_to(&span),
