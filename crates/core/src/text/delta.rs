@@ -187,9 +187,12 @@ fn unique_windows(new: &[u8], spans: &[Span]) -> Option<Vec<(Span, Range<usize>)
 fn is_unique(text: &[u8], window: &Range<usize>, changed: usize) -> bool {
     const SAMPLE_LEN: usize = 32;
     const MAX_COMPARISONS: usize = 256;
+    const SMALL_FILE_LEN: usize = 64 << 10;
     let whole = &text[window.clone()];
     if whole.len() == text.len() {
         return true;
+    } else if text.len() > SMALL_FILE_LEN {
+        return find_only(&Finder::new(whole), text).is_some();
     }
     let len = whole.len().min(SAMPLE_LEN);
     let offset = (changed - window.start).saturating_sub(len / 2).min(whole.len() - len);
