@@ -28,7 +28,7 @@ pub(super) struct IgnoreRules {
     compiled: Mutex<LruCache<Vec<String>, Arc<Gitignore>>>,
     /// The text of each file of rules, with the status that the file had when it was read.
     texts: Mutex<LruCache<PathBuf, (Status, Arc<str>)>>,
-    /// The repository's own list, by the top of its work tree and the inode of its `.git`.
+    /// The path of each repository's own list.
     excludes: Mutex<LruCache<Repository, PathBuf>>,
     /// The user's own list, as `core.excludesFile` names it.
     global: OnceLock<Option<PathBuf>>,
