@@ -431,3 +431,16 @@ async fn status_says_what_clears_it_and_a_page_gives_no_order() {
     page().await;
     assert_eq!(status().await, "No file that this session read has changed.\n");
 }
+
+#[tokio::test]
+async fn a_replace_all_with_more_matches_than_a_reply_can_show_lands_whole() {
+    let text: String = (0..40_000).map(|n| format!("old {n}\n{}", "-\n".repeat(8))).collect();
+    let (root, ann) = open(&[("f", &text)]);
+    done(&ann, "read", json!({"path": "f"})).await;
+    let all = json!({"path": "f", "old_string": "old", "new_string": "newer", "replace_all": true});
+    let reply = done(&ann, "edit", all).await;
+    assert!(reply.json["diff"].as_str().unwrap().contains("-old 1\n+newer 1\n"));
+    assert_eq!(root.read("f"), text.replace("old", "newer"));
+    done(&ann, "undo", json!({})).await;
+    assert_eq!(root.read("f"), text);
+}

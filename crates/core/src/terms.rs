@@ -16,6 +16,8 @@ pub struct Terms {
     pub note: Option<String>,
     /// Whether hooks look at each change before it is committed.
     pub has_hooks: bool,
+    /// Whether the result becomes a tool's reply, which shows only the start of a very long diff.
+    pub cuts_diffs: bool,
     pub(crate) permissions: Permissions,
 }
 

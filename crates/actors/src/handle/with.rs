@@ -34,6 +34,11 @@ impl Fileward {
         })
     }
 
+    /// This handle, for a change whose result becomes a tool's reply.
+    pub(crate) fn for_reply(&self) -> Self {
+        self.with_settings(|settings| Arc::make_mut(&mut settings.terms).cuts_diffs = true)
+    }
+
     /// Returns a handle that may read and change only what `policy` allows. The policies of this
     /// handle apply too. The new handle's history and events leave out the files that it may not
     /// read.

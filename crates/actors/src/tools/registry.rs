@@ -195,7 +195,7 @@ pub fn call(
                 request.is_dry_run(),
             );
             let (writer, changed) =
-                (Writer::to(&ward), ward.change(name, request, |result| result));
+                (Writer::to(&ward), ward.for_reply().change(name, request, |result| result));
             changed.map(move |outcome| writer.change(outcome, is_of_one_file, dry_run)).boxed()
         }
         Err(error) => std::future::ready(Writer::to(ward).error(error)).boxed(),

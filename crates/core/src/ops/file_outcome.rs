@@ -140,18 +140,33 @@ impl FileOutcome {
         }
     }
 
+    /// The spans that the diff needs, and where the old and the new text end for it.
+    ///
+    /// The diff of millions of replacements would be larger than the file. Each span adds at least
+    /// a byte, so as many spans as a reply has bytes are more than any reply can show.
+    fn shown_part(&self, context: &Context) -> (&[Span], [usize; 2]) {
+        let (old, enough) = (bytes(&self.before), context.engine.limits().reply_bytes);
+        let pairs = self.spans.windows(2).enumerate().skip(enough);
+        let cut = pairs.take_while(|_| context.terms.cuts_diffs).find_map(|(index, pair)| {
+            let rest = memchr::memchr(b'\n', &old[pair[0].old.end..pair[1].old.start])? + 1;
+            Some((&self.spans[..=index], [pair[0].old.end + rest, pair[0].new.end + rest]))
+        });
+        cut.unwrap_or((&self.spans, [old.len(), bytes(&self.after).len()]))
+    }
+
     pub(super) fn describe(&self, context: &Context, dry_run: bool) -> FileResult {
         let (files, (path, source)) = (&context.work.files, self.paths());
-        let sides = [&self.before, &self.after].map(|side| {
+        let (spans, ends) = self.shown_part(context);
+        let sides = [(&self.before, ends[0]), (&self.after, ends[1])].map(|(side, end)| {
             side.as_ref()
-                .map(|(id, file)| (&files[*id].path[..], &file.content.bytes[..], file.mode))
+                .map(|(id, file)| (&files[*id].path[..], &file.content.bytes[..end], file.mode))
         });
         FileResult {
             path: files[path].shown.clone(),
             action: self.action(),
             from: source.map(|id| files[id].shown.clone()),
             version: self.version(dry_run).map(|version| version.to_string()),
-            diff: context.engine.diff(sides, &self.spans, self.change.encoding),
+            diff: context.engine.diff(sides, spans, self.change.encoding),
         }
     }
 
