@@ -165,11 +165,12 @@ impl Outcome {
             if has_history { news::removed_names(&texts) } else { Vec::new() }.into_iter();
         for file in &mut self.files {
             let (sides, path) = ([bytes(&file.before), bytes(&file.after)], file.paths().0);
-            let lines = text::touched_lines(sides[0], sides[1], &file.spans, file.change.encoding);
+            let lines =
+                || text::touched_lines(sides[0], sides[1], &file.spans, file.change.encoding);
             let left = if dry_run { &file.before } else { &file.after };
             let merge = file.merge(context).zip(left.as_ref()).and_then(
                 |((explain, seen, base), (_, left))| {
-                    Merge::new(&explain, (seen, base), &lines, left.content.hash)
+                    Merge::new(&explain, (seen, base), &Vec::from_iter(lines()), left.content.hash)
                 },
             );
             context.findings.merges.extend(merge);
@@ -200,7 +201,7 @@ impl Outcome {
                     }
                 }
             }
-            file.summary = Summary::new(lines, removed);
+            file.summary = Summary::new(lines(), removed);
         }
     }
 

@@ -110,9 +110,11 @@ pub(crate) struct Summary {
 }
 
 impl Summary {
-    pub fn new(mut lines: Vec<Extent>, removed: Vec<Name>) -> Self {
+    pub fn new(runs: impl IntoIterator<Item = Extent>, removed: Vec<Name>) -> Self {
         const RUNS: usize = 16;
-        if let Some(last) = lines.split_off(RUNS.min(lines.len())).pop() {
+        let mut runs = runs.into_iter().fuse();
+        let mut lines = Vec::from_iter(runs.by_ref().take(RUNS));
+        if let Some(last) = runs.last() {
             (lines[RUNS - 1].old.end, lines[RUNS - 1].new.end) = (last.old.end, last.new.end);
         }
         lines.shrink_to_fit();

@@ -45,9 +45,9 @@ pub(super) fn in_lines(
     old: &[u8],
     new: &[u8],
     regions: impl IntoIterator<Item = Span>,
-) -> Vec<Extent> {
+) -> impl Iterator<Item = Extent> {
     let (mut counted, mut old_line, mut new_line) = (0, 1, 1);
-    let extent = |region: Span| {
+    let extent = move |region: Span| {
         let skipped = lines::newlines(&old[counted..region.old.start]);
         let (old_start, new_start) = (old_line + skipped, new_line + skipped);
         let (removed, added) = region.of(old, new);
@@ -55,17 +55,17 @@ pub(super) fn in_lines(
         counted = region.old.end;
         Extent { old: old_start..old_line, new: new_start..new_line }
     };
-    regions.into_iter().map(extent).collect()
+    regions.into_iter().map(extent)
 }
 
 /// The lines that `spans` touch.
-pub(super) fn around(old: &[u8], new: &[u8], spans: &[Span]) -> Vec<Extent> {
+pub(super) fn around(old: &[u8], new: &[u8], spans: &[Span]) -> impl Iterator<Item = Extent> {
     in_lines(old, new, span::whole_lines(old, new, spans))
 }
 
 /// The runs of lines that differ between two texts with LF endings.
 pub(super) fn between(old: &[u8], new: &[u8]) -> Vec<Extent> {
-    in_lines(old, new, Comparer::new(old, new).all())
+    in_lines(old, new, Comparer::new(old, new).all()).collect()
 }
 
 /// Whether two ranges of lines overlap. An empty range is the gap between two lines. It overlaps a

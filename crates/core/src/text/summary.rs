@@ -7,13 +7,14 @@ use super::lines::{self, Table};
 use super::refusal::excerpt;
 use super::{Encoding, Extent, Span, changed_lines, extent, span};
 
-/// The lines that `spans` touch. A binary file has none.
-pub fn touched_lines(
-    old: &[u8],
-    new: &[u8],
-    spans: &[Span],
+/// The lines that `spans` touch. A binary file has none. They are counted as they are asked for,
+/// because a change can touch millions and a summary keeps only a few.
+pub fn touched_lines<'a>(
+    old: &'a [u8],
+    new: &'a [u8],
+    spans: &'a [Span],
     encoding: Option<Encoding>,
-) -> Vec<Extent> {
+) -> Box<dyn Iterator<Item = Extent> + 'a> {
     // In most files each LF byte ends a line, so the line numbers can be counted without decoding
     // or comparing the texts.
     let is_plain = |bytes: &[u8]| {
@@ -22,8 +23,8 @@ pub fn touched_lines(
             && (memchr(b'\n', start).is_some() || memchr(b'\r', start).is_none())
     };
     match is_plain(old) && is_plain(new) {
-        true => extent::around(old, new, spans),
-        false => changed_lines(old, new, encoding).unwrap_or_default(),
+        true => Box::new(extent::around(old, new, spans)),
+        false => Box::new(changed_lines(old, new, encoding).unwrap_or_default().into_iter()),
     }
 }
 

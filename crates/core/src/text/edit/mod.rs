@@ -130,7 +130,8 @@ pub(super) fn edit_with(
             notices.push(keep::NOTICE.into());
         }
     }
-    let extents = extent::around(before, &changed.text, changed.replaced.as_deref().unwrap_or(&[]));
+    let replaced = changed.replaced.as_deref().unwrap_or(&[]);
+    let extents = extent::around(before, &changed.text, replaced).collect();
     let edited = document.store(changed, options.max_len)?;
     Ok(Edited { extents, given_lines, ..edited.with_notices(notices) })
 }

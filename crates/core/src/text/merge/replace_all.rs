@@ -86,7 +86,7 @@ pub(super) fn choose(edit: &Edit, seen: &Document, now: &Document) -> Result<Cho
     let changes = extent::between(&seen.lines_with_lf(), &now.lines_with_lf());
     let gone = seen_lines.iter().filter(|it| missing[&key(seen, it)] > 0);
     let gone = gone.map(|it| Span { old: it.lines.clone(), new: it.lines.clone() });
-    let mut gone = extent::in_lines(seen.text(), seen.text(), gone);
+    let mut gone = Vec::from_iter(extent::in_lines(seen.text(), seen.text(), gone));
     let is_changed = |lines: &Range<usize>| {
         let next = changes.partition_point(|change| change.old.end <= lines.start);
         changes.get(next).is_some_and(|change| extent::touches(&change.old, lines))
