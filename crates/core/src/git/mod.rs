@@ -19,5 +19,5 @@ mod status;
 pub(crate) use command::Git;
 pub(crate) use commit::{Made, Plan};
 pub(crate) use index_lock::{IndexLock, link_index};
-pub(crate) use objects::{Differences, Entry, Head, NewBlob, has_crlf};
+pub(crate) use objects::{Differences, Entry, Head, NewBlob};
 pub(crate) use status::{Movement, Position, SizeListing, Sizes};

@@ -8,6 +8,7 @@ use super::command::{Git, Invocation, Running, fields};
 use crate::api::{Detail, Error, Result};
 use crate::hash::unique;
 use crate::sys::path_from;
+use crate::text::has_crlf;
 
 /// Keeps a command line well below every system's limit.
 pub(super) const PATHS_PER_COMMAND: usize = 500;
@@ -232,8 +233,4 @@ impl Git {
         let options = filtered.into_iter().flat_map(|path| ["--path".as_ref(), path_from(path)]);
         self.command(&["hash-object", "--stdin"]).args(options)
     }
-}
-
-pub(crate) fn has_crlf(text: &[u8]) -> bool {
-    memmem::find(text, b"\r\n").is_some()
 }

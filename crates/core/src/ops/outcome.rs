@@ -104,7 +104,6 @@ impl Outcome {
             format!("{shown} is unchanged: it already matches what you asked for.")
         });
         self.notices.splice(..0, unchanged);
-        // The summary comes first, so that its list of changed lines is freed before the diffs grow.
         self.summarise(context, dry_run);
         let files = self.files.iter().map(|file| file.describe(context, dry_run)).collect();
         let targets = self.undoes.iter().flat_map(|it| &it.targets.changes);

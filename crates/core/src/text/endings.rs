@@ -16,7 +16,8 @@ fn crlf_positions(text: &[u8]) -> impl Iterator<Item = usize> {
     memchr_iter(b'\r', text).filter(|at| text.get(at + 1) == Some(&b'\n'))
 }
 
-pub(super) fn has_crlf(text: &[u8]) -> bool {
+/// Whether any line of `text` ends in CRLF.
+pub fn has_crlf(text: &[u8]) -> bool {
     crlf_positions(text).next().is_some()
 }
 

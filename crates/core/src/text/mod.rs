@@ -62,7 +62,7 @@ pub use diff::{DiffSide, diff};
 pub use document::{Edited, Options, changed_lines, decode};
 pub use edit::{Against, Edit, edit};
 pub use encoding::{Encoding, encode};
-pub use endings::with_line_ends;
+pub use endings::{has_crlf, with_line_ends};
 pub use extent::Extent;
 pub use fold::loosely;
 pub use page::{Page, PageRequest, Pager, json_len, json_prefix};

@@ -2,9 +2,10 @@
 
 use super::diff::{Part, Work};
 use crate::api::Result;
-use crate::git::{Entry, Git, NewBlob, has_crlf};
+use crate::git::{Entry, Git, NewBlob};
 use crate::mode;
 use crate::sys::Status;
+use crate::text::has_crlf;
 use crate::text::weave::Revision;
 
 /// Stores each revision of a part's file, and returns its path in git with its entry.
