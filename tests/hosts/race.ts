@@ -57,7 +57,8 @@ async function race(kind: "bare" | "guarded") {
       lost: reported.filter((line) => !kept.has(line)).length,
       refusals,
     }));
-    return { counts, text, authors: stage.project.authors(FILE) };
+    // Bare hosts that overwrite the file at once can leave NUL bytes in it, which `blame` refuses.
+    return { counts, text, authors: kind === "guarded" ? stage.project.authors(FILE) : [] };
   } finally {
     await stage.clear();
   }
