@@ -184,6 +184,21 @@ async fn a_session_still_merges_after_a_restart_into_a_file_that_it_moved_in_a_m
 }
 
 #[tokio::test]
+async fn an_old_text_is_found_although_a_merge_in_another_file_left_the_same_view() {
+    let root = Root::with(&[]);
+    let ann = lasting(&root, NamedSessions::Shared);
+    let written = ann.write(WriteRequest::new("f", "a\nb\nc\n")).await.unwrap();
+    ann.append("f", "more\n").await.unwrap();
+    ann.write(WriteRequest::new("g", "a\nb\nc\nd\n")).await.unwrap();
+    root.write("g", "A\nb\nc\nd\n");
+    ann.edit(edit("g", "d\n", "").on_stale(OnStale::Merge)).await.unwrap();
+    ann.shutdown().await;
+    let late = edit("f", "a", "A").version(written.version).on_stale(OnStale::Merge);
+    lasting(&root, NamedSessions::Shared).edit(late).await.unwrap();
+    assert_eq!(root.read("f"), "A\nb\nc\nmore\n");
+}
+
+#[tokio::test]
 async fn a_stamp_from_a_version_alone_has_its_text_after_a_restart() {
     let root = Root::with(&[("f", "a\n")]);
     let ann = lasting(&root, NamedSessions::Shared);

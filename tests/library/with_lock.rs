@@ -179,6 +179,19 @@ async fn a_merge_inside_a_lock_leaves_the_holder_its_own_view() {
 }
 
 #[tokio::test]
+async fn a_holder_whose_merge_removes_the_others_change_is_fresh_again() {
+    let (root, ward) = open(&[("f", "a\nb\n")]);
+    let (ann, path) = (reader(&ward, "ann", &["f"]).await, root.path().join("f"));
+    root.write("f", "a\nb\nother\n");
+    let turn = ann.with_lock(["f"], |turn| async move {
+        turn.ward().edit(edit("f", "other\n", "").on_stale(fileward::OnStale::Merge)).await?;
+        Ok(std::fs::write(path, "a\nb\nown\n")?)
+    });
+    turn.await.unwrap();
+    ann.check_fresh("f").await.unwrap();
+}
+
+#[tokio::test]
 async fn a_lock_records_a_file_that_became_a_folder_and_says_what_it_cannot_record() {
     let (root, ward) = open(&[("f", "a\n")]);
     let path = root.path().join("f");

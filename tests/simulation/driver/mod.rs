@@ -144,7 +144,8 @@ impl Driver {
             self.take(step).await?;
         }
         self.settle().await?;
-        self.judge.whole_history(&self.history(scenario.steps.len()).await?)?;
+        let listed = self.history(self.judge.model.history.len() + 1).await?;
+        self.judge.whole_history(&listed)?;
         self.shut_down().await;
         let left = self.tree.hidden_siblings();
         ensure!(scenario.with_faults || left.is_empty(), "left behind: {left:?}");

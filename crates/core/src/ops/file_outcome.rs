@@ -243,6 +243,12 @@ impl FileOutcome {
             _ if file.is_link() => None,
             Knowledge::Followed { whole } => Some(Stamp::new(file.content.hash, whole)),
             Knowledge::All => Some(Stamp::new(file.content.hash, true)),
+            // The others' changes are gone again, so the stamp is fresh as of now.
+            Knowledge::Merged { seen, view, .. } | Knowledge::Undone { seen, view, .. }
+                if view.hash == file.content.hash =>
+            {
+                Some(Stamp::new(view.hash, seen.whole))
+            }
             Knowledge::Merged { seen, base, view } | Knowledge::Undone { seen, base, view } => {
                 keep_view(context, id, &base, &view);
                 Some(seen.restated(view.hash, seen.whole))

@@ -1,6 +1,6 @@
 //! Rebuilds an earlier text of a file from a text at hand and the deltas between them.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -46,40 +46,43 @@ pub(super) fn find(
     known: Option<&Content>,
     ids: &Range<u64>,
 ) -> Result<Option<Recipe>> {
-    // After merges, a session's text is stored as deltas on top of one that the file really held.
-    let (mut on_top, mut passed) = (Vec::new(), HashSet::new());
+    // After merges, a session's text is stored as deltas on top of one that a file really held.
+    // `depths` says how many of these deltas lead from each text on the way to the wanted one.
+    let (mut on_top, mut depths) = (Vec::new(), HashMap::from([(hash, 0)]));
     let mut lookup = db.prepare_cached("SELECT base, bytes FROM texts WHERE hash = ?")?;
-    let recipe = loop {
+    let found = loop {
         if let Some(known) = known.filter(|known| known.hash == hash) {
-            break Some(Recipe { start: known.bytes.clone(), steps: Vec::new() });
+            break Some((hash, Recipe { start: known.bytes.clone(), steps: Vec::new() }));
         }
         match lookup.query_one([hash], |row| Ok((row.get(0)?, row.get(1)?))).optional()? {
             Some((None, bytes)) => {
-                break Some(Recipe { start: Arc::new(bytes), steps: Vec::new() });
+                break Some((hash, Recipe { start: Arc::new(bytes), steps: Vec::new() }));
             }
-            Some((Some(base), step)) if passed.insert(hash) => {
+            Some((Some(base), step)) if !depths.contains_key(&base) => {
                 on_top.push((step, true));
+                depths.insert(base, on_top.len());
                 hash = base;
             }
-            _ => break through_history(db, path, hash, known, ids)?,
+            // The deltas may come from merges in another file, so any text on the way will do.
+            _ => break through_history(db, path, |it| depths.contains_key(it), known, ids)?,
         }
     };
-    Ok(recipe.map(|mut recipe| {
-        recipe.steps.extend(on_top.into_iter().rev());
+    Ok(found.map(|(reached, mut recipe)| {
+        recipe.steps.extend(on_top.into_iter().take(depths[&reached]).rev());
         recipe
     }))
 }
 
-/// Walks the path's rows from the newest. Within a run of rows that follow on from each other,
-/// `wanted` is reached backwards from a text at hand that came later, else forwards from one
-/// that came earlier.
+/// Walks the path's rows from the newest, and returns the first wanted text that it can rebuild.
+/// Within a run of rows that follow on from each other, a text is reached backwards from a text at
+/// hand that came later, else forwards from one that came earlier.
 fn through_history(
     db: &Connection,
     path: &[u8],
-    wanted: Hash,
+    is_wanted: impl Fn(&Hash) -> bool,
     known: Option<&Content>,
     ids: &Range<u64>,
-) -> Result<Option<Recipe>> {
+) -> Result<Option<(Hash, Recipe)>> {
     let mut is_kept = db.prepare_cached("SELECT 1 FROM texts WHERE hash = ? AND base IS NULL")?;
     // `None` is the text of a missing file.
     let mut at_hand = |hash: Option<Hash>| match hash {
@@ -95,7 +98,7 @@ fn through_history(
         statement.query_map(bounds, |row| Ok((row.get::<_, i64>(0)?, row.get(1)?, row.get(2)?)))?;
 
     let mut backwards: Option<(Option<Hash>, Vec<i64>)> = None;
-    let mut forwards: Option<Vec<i64>> = None;
+    let mut forwards: Option<(Hash, Vec<i64>)> = None;
     let mut newer_before = None;
     for row in rows.take(MAX_ROWS) {
         let (id, before, after): (i64, Option<Hash>, Option<Hash>) = row?;
@@ -106,22 +109,22 @@ fn through_history(
             (backwards, forwards) = (None, None);
         }
         newer_before = before;
-        if after == Some(wanted) {
-            forwards = Some(Vec::new());
+        if let Some(wanted) = after.filter(&is_wanted) {
+            forwards = Some((wanted, Vec::new()));
         }
         if at_hand(after)? {
             backwards = Some((after, Vec::new()));
         }
         if let Some((start, ids)) = &mut backwards {
             ids.push(id);
-            if before == Some(wanted) {
-                return recipe(db, *start, known, ids.iter(), false);
+            if let Some(wanted) = before.filter(&is_wanted) {
+                return Ok(Some(wanted).zip(recipe(db, *start, known, ids.iter(), false)?));
             }
         }
-        if let Some(ids) = &mut forwards {
+        if let Some((wanted, ids)) = &mut forwards {
             ids.push(id);
             if at_hand(before)? {
-                return recipe(db, before, known, ids.iter().rev(), true);
+                return Ok(Some(*wanted).zip(recipe(db, before, known, ids.iter().rev(), true)?));
             }
         }
     }
