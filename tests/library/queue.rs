@@ -55,6 +55,57 @@ async fn a_blocked_file_does_not_hold_up_another() {
     blocked.await.unwrap();
 }
 
+/// Makes `calls` while a batch that appends "1" to `d/f` is running, and then lets it go on.
+async fn during_a_change<T>(ward: &Fileward, calls: impl FnOnce() -> T) -> T {
+    let ((release, released), (start, started)) = (mpsc::channel::<()>(), mpsc::channel());
+    let first = ward.update("d/f", move |bytes| {
+        let _ = (start.send(()), released.recv());
+        Ok([bytes.unwrap_or_default(), b"1"].concat())
+    });
+    started.recv().unwrap();
+    let calls = calls();
+    // They have reached the queue once a later call is through.
+    assert_eq!(code(ward.read("other").await), "not_found");
+    drop(release);
+    first.await.unwrap();
+    calls
+}
+
+#[tokio::test]
+async fn calls_that_arrive_before_the_commit_join_it_with_their_own_stamps() {
+    let (root, ward) = open(&[("d/f", "a\nb\nc\n")]);
+    let (ann, bob) = (reader(&ward, "ann", &["d/f"]).await, ward.session("bob").unwrap());
+    let before = ward.counters().batches;
+    let merged = |old, new| edit("d/f", old, new).on_stale(fileward::OnStale::Merge);
+    let calls = || (ann.edit(merged("a", "A")), bob.edit(merged("b", "B")), bob.read("d/f"));
+    let (edited, unread, read) = during_a_change(&ward, calls).await;
+    edited.await.unwrap();
+    assert_eq!(code(unread.await), "not_read");
+    assert_eq!(read.await.unwrap().content, "A\nb\nc\n1");
+    assert_eq!(root.read("d/f"), "A\nb\nc\n1");
+    // The other batch is the read of `other`.
+    assert_eq!(ward.counters().batches - before, 2);
+    bob.check_fresh("d/f").await.unwrap();
+}
+
+#[tokio::test]
+async fn a_call_that_joins_a_batch_sees_what_was_written_before_it_was_made() {
+    let (root, ward) = open(&[("d/f", "old")]);
+    // The edit takes back the batch's change, so that there is nothing to commit.
+    let calls = || {
+        root.write("d/f", "new");
+        (ward.edit(edit("d/f", "1", "")), ward.read("d/f"))
+    };
+    assert_eq!(during_a_change(&ward, calls).await.1.await.unwrap().content, "new");
+
+    let call = || {
+        sh(&root, "mv d moved && mkdir d && printf other > d/f");
+        ward.append("d/f", "2")
+    };
+    during_a_change(&ward, call).await.await.unwrap();
+    assert_eq!([root.read("d/f"), root.read("moved/f")], ["other12", "new"]);
+}
+
 #[tokio::test]
 async fn what_waited_is_one_batch_in_which_failures_and_panics_stay_alone() {
     let (root, ward) = open(&[("f", "a b")]);

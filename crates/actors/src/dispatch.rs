@@ -181,6 +181,7 @@ impl Accepted {
             deadline: None,
             keeps_queues: None,
             presence: None,
+            stamps: None,
         };
         let sender = Sender {
             caller: self.caller.clone(),

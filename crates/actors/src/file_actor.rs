@@ -1,8 +1,8 @@
 //! The `FileActor`: one file's queue.
 //!
 //! Its mailbox gives the order. While a batch runs, the actor keeps taking messages and lines
-//! them up in that order, so that they can form the next batch, or be told in time that the file
-//! is busy.
+//! them up in that order, so that they can join that batch or form the next, or be told in time
+//! that the file is busy.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -21,6 +21,7 @@ use tokio::time::Instant;
 use crate::executor::{Executor, Job};
 use crate::stop::unless_stopped;
 use crate::supervisor::{Queue, Request, Supervisor};
+use crate::waiting::SharedWaiting;
 
 /// Bounds how long other processes wait for the lock, and the first caller for its answer.
 const MAX_BATCH: usize = 256;
@@ -60,7 +61,7 @@ enum State {
 
 pub(crate) struct FileActor {
     queue: Queue,
-    waiting: VecDeque<Mail>,
+    waiting: SharedWaiting,
     state: State,
     alarm_set: bool,
     has_stopped_calls: bool,
@@ -86,7 +87,7 @@ impl Handler<Mail> for FileActor {
             Mail::Stop => context.stop(),
             Mail::Run(_) | Mail::Lend(_) => {
                 self.watch(&mut mail, context);
-                self.waiting.push_back(mail);
+                self.waiting.lock().push(mail);
                 if self.state == State::Idle {
                     // actix empties the mailbox before it polls a spawned future.
                     self.state = State::Gathering;
@@ -110,7 +111,7 @@ impl FileActor {
         executor.admission.spawned.fetch_add(1, Relaxed);
         Self {
             queue,
-            waiting: VecDeque::new(),
+            waiting: SharedWaiting::default(),
             state: State::Idle,
             alarm_set: false,
             has_stopped_calls: false,
@@ -123,7 +124,8 @@ impl FileActor {
     fn start_next(&mut self, context: &mut Context<Self>) {
         self.state = State::Busy;
         let mut jobs: Vec<Job> = Vec::new();
-        while let Some(mail) = self.waiting.pop_front_if(|mail| match (jobs.first(), &*mail) {
+        let mut waiting = self.waiting.lock();
+        while let Some(mail) = waiting.mail.pop_front_if(|mail| match (jobs.first(), &*mail) {
             (None, _) => true,
             (Some(first), Mail::Run(job)) => {
                 jobs.len() < MAX_BATCH && !first.has_review() && !job.has_review()
@@ -138,6 +140,7 @@ impl FileActor {
                 Mail::Lend(borrower) => {
                     // If the borrower has given up, the front is dropped here and so returned.
                     let _ = borrower.send(QueueFront(context.address()));
+                    drop(waiting);
                     return self.set_alarm(context);
                 }
                 Mail::Returned | Mail::Stopped | Mail::Stop => {}
@@ -147,9 +150,15 @@ impl FileActor {
             self.state = State::Idle;
             return;
         }
-        let count = jobs.len();
-        let batch = self.executor.clone().run(jobs).into_actor(self);
-        context.spawn(batch.map(move |moved, actor, context| actor.finish(count, moved, context)));
+        // A call that was left behind may hold stamps from before the last batch, so none may join.
+        waiting.room = if waiting.mail.is_empty() { MAX_BATCH - jobs.len() } else { 0 };
+        let most = jobs.len() + waiting.room;
+        drop(waiting);
+        let batch = self.executor.clone().run(jobs, Some(self.waiting.clone())).into_actor(self);
+        context.spawn(batch.map(move |moved, actor, context| {
+            let count = most - std::mem::take(&mut actor.waiting.lock().room);
+            actor.finish(count, moved, context);
+        }));
         self.set_alarm(context);
     }
 
@@ -165,6 +174,8 @@ impl FileActor {
         }
         let first = self
             .waiting
+            .lock()
+            .mail
             .iter()
             .find_map(|mail| if let Mail::Run(job) = mail { job.tag.deadline } else { None });
         if let Some(deadline) = first {
@@ -201,23 +212,27 @@ impl FileActor {
     /// Answers the waiting calls that were stopped or have waited too long.
     fn turn_away(&mut self) {
         self.has_stopped_calls = false;
-        let (now, before) = (Instant::now(), self.waiting.len());
-        for mail in std::mem::take(&mut self.waiting) {
+        // The mail is taken out, so that the lock is not held while callers are answered.
+        let all = std::mem::take(&mut self.waiting.lock().mail);
+        let (now, before, mut kept) = (Instant::now(), all.len(), VecDeque::new());
+        for mail in all {
             match mail {
                 Mail::Run(job) => match job.tag.stopped() {
                     Some(error) => job.refuse(error)(),
                     None if job.tag.is_overdue(now) => {
                         self.executor.turn_away(*job, Reason::Queued)
                     }
-                    None => self.waiting.push_back(Mail::Run(job)),
+                    None => kept.push_back(Mail::Run(job)),
                 },
-                mail => self.waiting.push_back(mail),
+                mail => kept.push_back(mail),
             }
         }
-        if self.waiting.len() < before {
+        let count = before - kept.len();
+        self.waiting.lock().mail = kept;
+        if count > 0 {
             self.supervisor.do_send(Request::Finished {
                 queue: self.queue.clone(),
-                count: before - self.waiting.len(),
+                count,
                 moved: Vec::new(),
             });
         }

@@ -41,6 +41,7 @@ mod supervisor;
 mod task;
 mod threads;
 pub mod tools;
+mod waiting;
 mod workers;
 
 pub use fileward_core::api::*;

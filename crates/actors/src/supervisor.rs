@@ -133,7 +133,7 @@ impl Supervisor {
                 Err(stopped) => return job.refuse(stopped)(),
             };
             let keeps_queues = job.tag.keeps_queues.take();
-            match (executor.run(vec![*job]).await.pop(), keeps_queues) {
+            match (executor.run(vec![*job], None).await.pop(), keeps_queues) {
                 (Some(mut moved), keeps_queues) => {
                     moved.tag.keeps_queues = keeps_queues;
                     supervisor.do_send(Request::Submit(moved.into()));

@@ -2,11 +2,13 @@
 
 use std::sync::Arc;
 
+use fileward_core::Stamp;
 use fileward_core::api::Error;
 use fileward_core::batch::{Call, Tag};
 use tokio::sync::oneshot;
 use tokio::time::Instant;
 
+use crate::pending::Pending;
 use crate::session::Session;
 use crate::settings::Settings;
 use crate::stop::Stop;
@@ -23,6 +25,8 @@ pub(crate) struct Routing {
     pub stop: Option<Stop>,
     /// Dropped when the call leaves a queue, which ends the watch on its `stop` there.
     pub presence: Option<oneshot::Sender<()>>,
+    /// Its session's stamps, if they were asked for so that it can join a running batch.
+    pub stamps: Option<Pending<Vec<Option<Stamp>>>>,
     /// Set when the call first joins a queue.
     pub deadline: Option<Instant>,
     /// Set for a call that takes a lock. Its queues stay stopped until the sender is dropped.

@@ -9,8 +9,8 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
-use fileward_core::api::{Detail, Error, Result};
-use fileward_core::batch::{Batch, Progress, busy};
+use fileward_core::api::Result;
+use fileward_core::batch::busy;
 use fileward_core::{Engine, Reason};
 use tokio::time::Instant;
 
@@ -54,22 +54,6 @@ impl Executor {
     pub fn turn_away(&self, job: Job, reason: Reason) {
         let error = busy(&self.engine, &job.queues(), reason);
         job.refuse(error)();
-    }
-
-    /// Takes a batch one step further, or refuses it past a shutdown's deadline. It blocks.
-    fn step(
-        &self,
-        batch: &mut Batch<Routing>,
-        overdue: impl Fn(&Routing) -> bool,
-    ) -> Progress<Routing> {
-        const TOO_LATE: &str =
-            "This fileward was shut down before the call could start. Nothing was changed.";
-        // Only the release of a lock has no deadline, and it must not be given up.
-        let refuse = || {
-            batch.give_up(&Error::Cancelled(Detail::new(TOO_LATE)), |call| call.deadline.is_some())
-        };
-        let refused = self.admission.has_given_up().then(refuse).flatten();
-        refused.unwrap_or_else(|| batch.step(&self.engine, overdue))
     }
 
     /// Closes the store whenever it has not been needed for `idle_time`. This never ends.

@@ -4,14 +4,16 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use fileward_core::Key;
-use fileward_core::batch::{Batch, Progress, State};
+use fileward_core::api::{Detail, Error};
+use fileward_core::batch::{Batch, Progress, Queue, State};
+use fileward_core::{Key, Stamp};
 use tokio::sync::oneshot;
 use tokio::time::Instant;
 
 use super::review::review;
 use super::{Executor, Job, Routing};
 use crate::session::Session;
+use crate::waiting::SharedWaiting;
 
 /// How often a batch may retry at once, even past its deadline. A recovery or another program's
 /// write calls for such a retry.
@@ -22,13 +24,32 @@ const LONGEST_PAUSE: Duration = Duration::from_millis(4);
 struct Running {
     batch: Batch<Routing>,
     sessions: Vec<Arc<Session>>,
+    /// What waits behind it, if it is in a single queue.
+    waiting: Option<SharedWaiting>,
     moved: Vec<Job>,
 }
 
+/// Hands a batch the calls that join it, and notes their sessions.
+struct Latecomers<'a> {
+    executor: &'a Executor,
+    waiting: Option<&'a SharedWaiting>,
+    sessions: &'a mut Vec<Arc<Session>>,
+}
+
+impl Queue<Routing> for Latecomers<'_> {
+    fn take_if(&mut self, fits: &dyn Fn(&Job) -> bool) -> Option<(Job, Vec<Option<Stamp>>)> {
+        let may_start = |job: &Job| fits(job) && !self.executor.admission.has_given_up();
+        let (job, stamps) = self.waiting?.lock().take_if(may_start)?;
+        self.sessions.extend(job.tag.session.clone());
+        Some((job, stamps))
+    }
+}
+
 impl Executor {
-    /// Runs and answers `jobs`, which are at the front of the same queues. Returns those whose
-    /// paths now lead to other files. The queues must stay stopped until this returns.
-    pub async fn run(self: Arc<Self>, jobs: Vec<Job>) -> Vec<Job> {
+    /// Runs and answers `jobs`, which are at the front of the same queues, and any that join them
+    /// from `waiting`. Returns those whose paths now lead to other files. The queues must stay
+    /// stopped until this returns.
+    pub async fn run(self: Arc<Self>, jobs: Vec<Job>, waiting: Option<SharedWaiting>) -> Vec<Job> {
         self.admission.batches.fetch_add(1, Relaxed);
         let mut sessions: Vec<_> = jobs.iter().filter_map(|job| job.tag.session.clone()).collect();
         sessions.sort_unstable_by_key(Arc::as_ptr);
@@ -45,7 +66,7 @@ impl Executor {
         }
 
         let (mut running, mut tries) =
-            (Box::new(Running { batch, sessions, moved: Vec::new() }), 0);
+            (Box::new(Running { batch, sessions, waiting, moved: Vec::new() }), 0);
         loop {
             let (executor, span, (done, stepped)) =
                 (self.clone(), span.clone(), oneshot::channel());
@@ -54,9 +75,8 @@ impl Executor {
             let overdue = move |call: &Routing| {
                 now.is_some_and(|now| call.is_overdue(now) || gives_up && call.deadline.is_some())
             };
-            let step = move || {
-                (span.in_scope(|| executor.step(&mut running.batch, overdue)), running, executor)
-            };
+            let step =
+                move || (span.in_scope(|| running.step(&executor, overdue)), running, executor);
             // Answering from the pool's thread spares the caller a wake-up of the actors' thread.
             self.pool.spawn(step, |(mut progress, mut running, executor)| {
                 let replaced = progress.replaced.take();
@@ -99,6 +119,24 @@ impl Executor {
 }
 
 impl Running {
+    /// Takes the batch one step further, or refuses it past a shutdown's deadline. It blocks.
+    fn step(
+        &mut self,
+        executor: &Executor,
+        overdue: impl Fn(&Routing) -> bool,
+    ) -> Progress<Routing> {
+        const TOO_LATE: &str =
+            "This fileward was shut down before the call could start. Nothing was changed.";
+        let Self { batch, sessions, waiting, .. } = self;
+        // Only the release of a lock has no deadline, and it must not be given up.
+        let refuse = || {
+            batch.give_up(&Error::Cancelled(Detail::new(TOO_LATE)), |call| call.deadline.is_some())
+        };
+        let refused = executor.admission.has_given_up().then(refuse).flatten();
+        let mut latecomers = Latecomers { executor, waiting: waiting.as_ref(), sessions };
+        refused.unwrap_or_else(|| batch.step(&executor.engine, &mut latecomers, overdue))
+    }
+
     fn deliver(&mut self, progress: Progress<Routing>) {
         // Stamps are updated before the answers go out, so that a session's next call sees them.
         for (caller, key, stamp) in progress.stamps {

@@ -85,6 +85,10 @@ impl Locks {
         }
     }
 
+    pub fn single(&self) -> Option<&SingleLock> {
+        self.single.as_deref()
+    }
+
     /// Releases the lock of a single file, and gives the file that was replaced under it.
     pub fn release_single(&mut self) -> Option<fs::File> {
         self.single.take()?.release()

@@ -184,7 +184,7 @@ impl<T> Call<T> {
     }
 
     /// The files that it locks and loads, sorted.
-    pub(super) fn keys(&self) -> Vec<Key> {
+    pub fn keys(&self) -> Vec<Key> {
         sorted(self.paths.iter().map(|path| &path.key))
     }
 

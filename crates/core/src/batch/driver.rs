@@ -10,6 +10,7 @@ use super::acquire::{Acquired, Locks};
 use super::answer::{Committed, Settled};
 use super::backoff::Backoff;
 use super::call::{Answer, Call, panicked};
+use super::join::Queue;
 use super::record;
 use crate::api::{Detail, Effect, Error, ProposedFile, Result};
 use crate::caller::Caller;
@@ -58,6 +59,23 @@ pub struct Progress<T> {
     pub committing: Duration,
 }
 
+impl<T: Tag> Progress<T> {
+    /// Gives the call back, unless it was stopped, its paths have moved, or it is not allowed.
+    pub(super) fn confirm(
+        &mut self,
+        engine: &Engine,
+        mut call: Call<T>,
+        has_waited: bool,
+    ) -> Option<Call<T>> {
+        match call.tag.stopped().map_or_else(|| call.confirm(engine, has_waited), Err) {
+            Ok(true) => return Some(call),
+            Ok(false) => self.moved.push(call),
+            Err(error) => self.answers.push(call.refuse(error)),
+        }
+        None
+    }
+}
+
 /// What a batch asks about its calls, by their tags.
 pub trait Tag {
     /// Returns the call's error if it was cancelled or has timed out, and so must not start.
@@ -66,11 +84,11 @@ pub trait Tag {
 
 /// Calls on the same files, in their order.
 pub struct Batch<T> {
-    keys: Vec<Key>,
-    calls: VecDeque<Call<T>>,
-    state: State,
+    pub(super) keys: Vec<Key>,
+    pub(super) calls: VecDeque<Call<T>>,
+    pub(super) state: State,
     stamps: Stamps,
-    locks: Locks,
+    pub(super) locks: Locks,
     attempt: Attempt,
     backoff: Backoff,
 }
@@ -114,10 +132,13 @@ impl<T: Tag> Batch<T> {
         self.state
     }
 
-    /// Tells the batch a session's stamps, in the order of [`Self::keys`].
+    /// Tells the batch a session's stamps, in the order of [`Self::keys`]. A stamp that the batch
+    /// has set itself is newer, and stays.
     pub fn give_stamps(&mut self, caller: &Caller, stamps: Vec<Option<Stamp>>) {
         let held = stamps.into_iter().enumerate().filter(|(_, stamp)| stamp.is_some());
-        self.stamps.extend(held.map(|(index, stamp)| ((caller.id, FileId(index)), stamp)));
+        for (index, stamp) in held {
+            self.stamps.entry((caller.id, FileId(index))).or_insert(stamp);
+        }
     }
 
     /// The files of the change that waits for the hooks. Give them back with [`Self::reviewed`].
@@ -144,13 +165,19 @@ impl<T: Tag> Batch<T> {
         None
     }
 
-    /// Makes at most one commit. If that has to wait, calls that are `overdue` are answered `busy`.
-    pub fn step(&mut self, engine: &Engine, overdue: impl Fn(&T) -> bool) -> Progress<T> {
+    /// Makes at most one commit, which calls from `queue` may join. If the commit has to wait,
+    /// calls that are `overdue` are answered `busy`.
+    pub fn step(
+        &mut self,
+        engine: &Engine,
+        queue: &mut dyn Queue<T>,
+        overdue: impl Fn(&T) -> bool,
+    ) -> Progress<T> {
         let (stamps, answers, moved, replaced, waiting, committing) = Default::default();
         let mut progress = Progress { stamps, answers, moved, replaced, waiting, committing };
         let next = catch_unwind(AssertUnwindSafe(|| {
             self.confirm(engine, &mut progress);
-            self.try_until_waiting(engine, &mut progress)
+            self.try_until_waiting(engine, queue, &mut progress)
         }));
         self.state = next.unwrap_or_else(|panic| {
             self.refuse(&mut progress, &panicked(&*panic).with_effect(Effect::Unknown), |_| true);
@@ -196,16 +223,12 @@ impl<T: Tag> Batch<T> {
         progress.answers.extend(refused.into_iter().map(|call| call.refuse(error.clone())));
     }
 
-    /// Takes out the calls that were stopped, whose paths have moved, or that are not allowed.
+    /// Takes out the calls that may not run here, and prepares the attempt for the others.
     fn confirm(&mut self, engine: &Engine, progress: &mut Progress<T>) {
         let (has_waited, count) =
             (matches!(self.state, State::Waiting(_) | State::Reviewing), self.calls.len());
-        for mut call in std::mem::take(&mut self.calls) {
-            match call.tag.stopped().map_or_else(|| call.confirm(engine, has_waited), Err) {
-                Ok(true) => self.calls.push_back(call),
-                Ok(false) => progress.moved.push(call),
-                Err(error) => progress.answers.push(call.refuse(error)),
-            }
+        for call in std::mem::take(&mut self.calls) {
+            self.calls.extend(progress.confirm(engine, call, has_waited));
         }
         if !has_waited {
             self.calls.iter_mut().for_each(|call| call.task.before_locking(engine, &call.paths));
@@ -221,8 +244,12 @@ impl<T: Tag> Batch<T> {
         }
     }
 
-    fn try_until_waiting(&mut self, engine: &Engine, progress: &mut Progress<T>) -> State {
-        let count = if self.state == State::Isolating { 1 } else { self.calls.len() };
+    fn try_until_waiting(
+        &mut self,
+        engine: &Engine,
+        queue: &mut dyn Queue<T>,
+        progress: &mut Progress<T>,
+    ) -> State {
         if self.backoff.is_pausing() && self.calls.iter().any(Call::takes_lock) {
             return State::Waiting(Reason::Changed);
         }
@@ -233,7 +260,7 @@ impl<T: Tag> Batch<T> {
                 // Staging reads, and a read would wait for the markers of the call's earlier try.
                 self.locks = Locks::default();
             }
-            let outcome = self.try_once(engine, count, progress);
+            let outcome = self.try_once(engine, queue, progress);
             progress.replaced = self.locks.release_single();
             match outcome {
                 Err(Failure::Retry(reason)) => {
@@ -250,7 +277,7 @@ impl<T: Tag> Batch<T> {
                     std::thread::sleep(POLL.0);
                     continue;
                 }
-                Err(Failure::Fatal(_)) if count > 1 => self.state = State::Isolating,
+                Err(Failure::Fatal(_)) if self.count() > 1 => self.state = State::Isolating,
                 Err(Failure::Fatal(error)) => {
                     let notices = std::mem::take(&mut self.attempt.notices);
                     progress.answers.extend(
@@ -273,18 +300,23 @@ impl<T: Tag> Batch<T> {
         if self.state == State::Isolating { State::Isolating } else { State::Ready }
     }
 
-    /// Runs up to `count` calls together. If it fails, none of them has had any effect.
+    /// How many of the first calls run together.
+    fn count(&self) -> usize {
+        if self.state == State::Isolating { 1 } else { self.calls.len() }
+    }
+
+    /// Runs the first calls together. If it fails, none of them has had any effect.
     fn try_once(
         &mut self,
         engine: &Engine,
-        count: usize,
+        queue: &mut dyn Queue<T>,
         progress: &mut Progress<T>,
     ) -> Result<Option<Committed<T>>, Failure> {
         let started = now();
         let access = self
             .calls
             .iter()
-            .take(count)
+            .take(self.count())
             .map(|call| if call.is_unstaged() { Access::Read } else { call.task.access() })
             .max()
             .unwrap_or(Access::Read);
@@ -296,9 +328,16 @@ impl<T: Tag> Batch<T> {
         let mut work = acquired.into_work(engine, &self.keys, &self.stamps);
 
         let acquired_at = Instant::now();
-        let evaluated = self.evaluate(engine, count, &mut work)?;
+        let mut evaluated = self.evaluate(engine, 0, &mut work)?;
         if evaluated.is_empty() {
             return Ok(None);
+        }
+        let first_count = evaluated.len();
+        while work.size <= MAX_BYTES && self.grow(engine, (&work, access), queue, progress) {
+            evaluated.extend(self.evaluate(engine, evaluated.len(), &mut work)?);
+        }
+        if evaluated.len() > first_count {
+            self.confirm_growth(engine, &work)?;
         }
         let authors = self.calls.iter().zip(&evaluated).filter(|(_, it)| it.change.is_some());
         let mut authors: Vec<_> = authors.map(|(call, _)| &call.caller).collect();
@@ -339,16 +378,16 @@ impl<T: Tag> Batch<T> {
         Ok(Some(Committed { calls, started, has_saved: ids.is_some() }))
     }
 
-    /// Runs the first calls on the files in memory, until there is enough for one commit. A call
-    /// that is only staged is left out of the result.
+    /// Runs the calls from index `first` on the files in memory, until there is enough for one
+    /// commit. A call that is only staged is left out of the result.
     fn evaluate(
         &mut self,
         engine: &Engine,
-        count: usize,
+        first: usize,
         work: &mut Work,
     ) -> Result<Vec<Evaluated>, Failure> {
-        let (keys, mut evaluated) = (&self.keys, Vec::new());
-        for call in self.calls.iter_mut().take(count) {
+        let (keys, count, mut evaluated) = (&self.keys, self.count(), Vec::new());
+        for call in self.calls.range_mut(first..count) {
             let ids: Vec<_> = call
                 .paths
                 .iter()

@@ -4,7 +4,8 @@
 //! once. `driver` takes a [`Batch`] of [`Call`]s through four steps:
 //!
 //! 1. `acquire` locks the files and loads them into a working set.
-//! 2. Each call runs on the working set in memory, and succeeds or fails by itself.
+//! 2. Each call runs on the working set in memory, and succeeds or fails by itself. `join` adds
+//!    the calls that have arrived meanwhile.
 //! 3. `acquire`'s lock commits what has changed.
 //! 4. `record` stores the history and the lasting stamps. Then `answer` ends the calls.
 //!
@@ -15,7 +16,9 @@ mod answer;
 mod backoff;
 mod call;
 mod driver;
+mod join;
 mod record;
 
 pub use call::{Answer, Call, Sender, panicked};
 pub use driver::{Batch, Progress, State, Tag, busy};
+pub use join::Queue;

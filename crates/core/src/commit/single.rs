@@ -22,7 +22,7 @@ pub(crate) enum Locked {
 
 /// One file, loaded while other fileward processes are kept out.
 pub(crate) struct SingleLock {
-    path: OpenPath,
+    pub path: OpenPath,
     /// The temporary sibling. After the rename it is the new file, which stays locked until the
     /// history has the change.
     temp: File,

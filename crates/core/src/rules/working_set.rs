@@ -110,6 +110,11 @@ impl Entry {
         self.now.as_ref().is_some_and(File::is_link)
     }
 
+    fn has_changed(&self) -> bool {
+        let state = |file: &Option<File>| file.as_ref().map(|file| (file.side(), file.identity));
+        state(&self.now) != state(&self.loaded)
+    }
+
     pub fn require_writable(&self) -> Result<()> {
         if self.now.as_ref().is_some_and(|file| file.mode & 0o222 == 0) {
             let message = format!(
@@ -129,9 +134,13 @@ impl WorkingSet {
         files.map(|file| file.content.bytes.len()).sum()
     }
 
+    /// Whether a commit has anything to do.
+    pub fn has_changed(&self) -> bool {
+        self.0.iter().any(Entry::has_changed)
+    }
+
     /// The changes that a commit must make on disk for it to match the working set.
     pub fn rewrites(&self) -> Vec<Rewrite> {
-        let state = |file: &Option<File>| file.as_ref().map(|file| (file.side(), file.identity));
         let wanted = |file: &File| {
             let inherited = match file.identity {
                 Identity::Loaded(index) => self.0[index].loaded.as_ref().map(|file| file.mode),
@@ -141,7 +150,7 @@ impl WorkingSet {
                 .filter(|wanted| *wanted != inherited.is_some_and(mode::is_executable));
             Wanted { bytes: file.content.bytes.clone(), identity: file.identity, executable }
         };
-        let changed = self.iter().filter(|(_, entry)| state(&entry.now) != state(&entry.loaded));
+        let changed = self.iter().filter(|(_, entry)| entry.has_changed());
         changed.map(|(id, entry)| (id.0, entry.now.as_ref().map(wanted))).collect()
     }
 
