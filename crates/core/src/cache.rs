@@ -21,13 +21,13 @@ struct State {
 }
 
 struct Entry {
-    bytes: Arc<Vec<u8>>,
+    content: Content,
     was_read: bool,
 }
 
 impl Entry {
     fn cost(&self) -> usize {
-        self.bytes.capacity() + ENTRY_BYTES
+        self.content.bytes.capacity() + ENTRY_BYTES
     }
 }
 
@@ -42,19 +42,15 @@ impl TextCache {
     }
 
     pub fn get(&self, hash: Hash) -> Option<Content> {
-        self.state
-            .lock()
-            .entries
-            .get(&hash)
-            .map(|entry| Content { bytes: entry.bytes.clone(), hash })
+        self.state.lock().entries.get(&hash).map(|entry| entry.content.clone())
     }
 
     /// Finds the hash of `bytes`. If they equal the cached text of `likely`, a comparison shows
     /// that much faster than hashing.
     pub fn identify(&self, bytes: Arc<Vec<u8>>, likely: Option<Hash>) -> Content {
         match likely.and_then(|hash| self.get(hash)) {
-            Some(held) if held.bytes == bytes => Content { bytes, hash: held.hash },
-            _ => Content::new(bytes),
+            Some(held) if held.bytes == bytes => Content { bytes, ..held },
+            held => Content::like(bytes, held.as_ref()),
         }
     }
 
@@ -67,7 +63,7 @@ impl TextCache {
             entry.was_read |= was_read;
             return;
         }
-        let entry = Entry { bytes: content.bytes.clone(), was_read };
+        let entry = Entry { content: content.clone(), was_read };
         state.used += entry.cost();
         while state.used > self.budget
             && let Some((_, oldest)) = state.entries.pop_lru()

@@ -48,7 +48,8 @@ impl FileOutcome {
                 None => (change.mode.unwrap_or(mode::USUAL), Identity::New(change.mode)),
             };
             let mode = change.executable.map_or(mode, |it| mode::with_executable(mode, it));
-            (id, File { content: Content::new(bytes), mode, identity })
+            let content = Content::like(bytes, before.as_ref().map(|(_, file)| &file.content));
+            (id, File { content, mode, identity })
         });
         let spans =
             change.spans.take().unwrap_or_else(|| text::spans(bytes(&before), bytes(&after)));

@@ -85,8 +85,7 @@ impl Authors {
                 if after != Some(text.hash) {
                     step_back(&mut text, recall(after?)?, Author::Outside)?;
                 }
-                let earlier =
-                    Content { bytes: delta::backward(&delta?, &text.bytes)?.into(), hash: before? };
+                let earlier = Content::known(delta::backward(&delta?, &text.bytes)?, before?);
                 step_back(&mut text, earlier, Author::Call { session: by, change: id })?;
             }
             let origin = recall(origin.filter(|origin| *origin != text.hash)?)?;
