@@ -1,11 +1,13 @@
 //! Keeps the store within its age and its size.
 
-use rusqlite::{Connection, Result};
+use rusqlite::{Connection, OptionalExtension, Result};
 
 use crate::api::Limits;
 use crate::stamp::now;
 
 const WEEK: u64 = 7 * 24 * 60 * 60 * 1_000_000;
+/// SQLite holds the rows that a statement removes in memory, which the thread's heap then keeps.
+const ROWS_AT_ONCE: u64 = 1000;
 
 /// The order in which entries give way when the store is full. The numbers are stored.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
@@ -120,23 +122,37 @@ fn remove_before(db: &Connection, rank: Rank, time: u64) -> Result<()> {
             "id = change"
         }
     };
-    // A change goes with all its files, also those whose ids are past the time.
+    let mut find_end =
+        db.prepare("SELECT id FROM changes WHERE id >= ? AND id < ? ORDER BY id LIMIT 1 OFFSET ?")?;
+    let mut start = 0;
+    while start < time {
+        let end = find_end.query_one([start, time, ROWS_AT_ONCE], |row| row.get(0)).optional()?;
+        let end = end.unwrap_or(time);
+        remove_changes(db, chosen, [start, end])?;
+        start = end;
+    }
+    Ok(())
+}
+
+/// Removes the changes whose first row is in the range `ids` and meets the SQL condition `chosen`.
+fn remove_changes(db: &Connection, chosen: &str, ids: [u64; 2]) -> Result<()> {
+    // A change goes with all its files, also those whose ids are past the range.
     let pruned = format!(
-        "FROM changes WHERE id <
-            (SELECT change + row_count FROM changes WHERE id < ?1 ORDER BY id DESC LIMIT 1)
-         AND change IN (SELECT id FROM changes WHERE id < ?1 AND {chosen})"
+        "FROM changes WHERE id >= ?1 AND id <
+            (SELECT change + row_count FROM changes WHERE id < ?2 ORDER BY id DESC LIMIT 1)
+         AND change IN (SELECT id FROM changes WHERE id >= ?1 AND id < ?2 AND {chosen})"
     );
     let note = format!(
         "UPDATE touched SET lost = max(lost, gone.newest) FROM
             (SELECT session, path, max(change) AS newest {pruned} GROUP BY session, path) AS gone
          WHERE touched.session = gone.session AND touched.path = gone.path"
     );
-    db.execute(&note, [time])?;
+    db.execute(&note, ids)?;
     let notes = format!(
         "INSERT INTO lost_notes SELECT session, note, change {pruned}
          AND session IS NOT NULL AND note IS NOT NULL
          ON CONFLICT DO UPDATE SET lost = max(lost, excluded.lost)"
     );
-    db.execute(&notes, [time])?;
-    db.execute(&format!("DELETE {pruned}"), [time]).map(drop)
+    db.execute(&notes, ids)?;
+    db.execute(&format!("DELETE {pruned}"), ids).map(drop)
 }
