@@ -29,7 +29,7 @@ pub(crate) const DIGITS: usize = 9;
 pub struct Shape {
     /// The number of files.
     pub files: usize,
-    /// The size of each, to within a line.
+    /// The size of each, roughly.
     pub bytes: usize,
     /// The edits in flight on each.
     pub lanes_per_file: usize,
@@ -224,9 +224,13 @@ impl Work {
 /// The other lines are those of `filler`, repeated as needed, or are generated if it has none.
 pub fn source(filler: &str, bytes: usize, lanes: &[Lane]) -> String {
     let mut text = String::with_capacity(bytes + KB);
-    let (mut line, mut filler) = (0, filler.split_inclusive('\n').cycle());
+    let (mut line, mut filler) = (0, filler.split_inclusive('\n').cycle().peekable());
     let mut fill = |text: &mut String, end: usize| {
-        while text.len() < end {
+        // A lane's function must not land inside a block, whose rest would then seem to be its own.
+        let is_in_block = |next: &&str| next.starts_with(char::is_whitespace);
+        while text.len() < end
+            || text.len() < end + 4 * KB && filler.peek().is_some_and(is_in_block)
+        {
             if let Some(real) = filler.next() {
                 text.push_str(real);
                 continue;
