@@ -177,6 +177,9 @@ async fn a_transform_is_part_of_the_change() {
     assert_eq!(root.read("f"), "\u{feff}X\r\nY\r\nB\r\n");
     ann.transact(fileward::Transaction::new().create("image", "\0png")).await.unwrap();
     assert_eq!(root.read("image"), "\0png");
+    ann.apply_patch(patch("*** Add File: loud\n+a")).await.unwrap();
+    ann.apply_patch(patch("*** Add File: exact\n+a").verbatim(true)).await.unwrap();
+    assert_eq!([root.read("loud"), root.read("exact")], ["A\n", "a\n"]);
 }
 
 #[tokio::test]

@@ -16,7 +16,7 @@ pub(crate) enum StepKind {
     Write { content: String, force: bool },
     WriteBytes { bytes: Arc<Vec<u8>>, force: bool },
     Hunks(Vec<Hunk>),
-    Create(Arc<Vec<u8>>),
+    Create { bytes: Arc<Vec<u8>>, is_formattable: bool },
     Copy { from: PathBuf },
     Append(Vec<u8>),
     Update(Updater),
@@ -77,13 +77,13 @@ impl StepKind {
             Self::Write { .. } | Self::WriteBytes { .. } | Self::Append(_) | Self::Update(_) => {
                 true
             }
-            Self::Create(_) | Self::Copy { .. } => true,
+            Self::Create { .. } | Self::Copy { .. } => true,
         }
     }
 
     /// Whether the step fails if its file exists already.
     pub fn needs_free_path(&self) -> bool {
-        matches!(self, Self::Create(_) | Self::Copy { .. })
+        matches!(self, Self::Create { .. } | Self::Copy { .. })
     }
 
     /// The number of edits or hunks and the number of bytes, which the request limits count.
@@ -93,7 +93,7 @@ impl StepKind {
             Self::Edit(edits, _) => (edits.len(), edits.iter().map(bytes).sum()),
             Self::Write { content, .. } => (1, content.len()),
             Self::Hunks(hunks) => (hunks.len(), 0),
-            Self::Create(bytes) | Self::WriteBytes { bytes, .. } => (1, bytes.len()),
+            Self::Create { bytes, .. } | Self::WriteBytes { bytes, .. } => (1, bytes.len()),
             Self::Append(bytes) => (1, bytes.len()),
             Self::SetExecutable(_) => (0, 0),
             Self::Update(_) | Self::Copy { .. } | Self::Remove | Self::Rename { .. } => (1, 0),

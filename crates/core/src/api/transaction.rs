@@ -79,7 +79,8 @@ impl Transaction {
     /// Creates a file that must not exist yet.
     #[must_use]
     pub fn create(self, path: impl AsRef<Path>, bytes: impl Into<Vec<u8>>) -> Self {
-        self.then(Step { verbatim: true, ..Step::new(path, StepKind::Create(bytes.into().into())) })
+        let kind = StepKind::Create { bytes: bytes.into().into(), is_formattable: true };
+        self.then(Step { verbatim: true, ..Step::new(path, kind) })
     }
 
     /// Adds bytes at the end of a file, which is created if it is missing. The file need not be
@@ -169,7 +170,10 @@ impl TryFrom<PatchRequest> for Transaction {
                     let message = format!("Cannot add {shown}: {}", Refusal::Nul);
                     return Err(Error::Binary(Detail::about(shown, message)));
                 }
-                Action::Add(content) => add(&path, StepKind::Create(content.into_bytes().into())),
+                Action::Add(content) => {
+                    let bytes = content.into_bytes().into();
+                    add(&path, StepKind::Create { bytes, is_formattable: !verbatim });
+                }
                 Action::Delete(listing) => {
                     listing.into_iter().for_each(|hunk| add(&path, StepKind::Hunks(vec![hunk])));
                     add(&path, StepKind::Remove);

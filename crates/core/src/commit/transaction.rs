@@ -66,7 +66,7 @@ impl FileLocks {
         }
         let names = self.names(rewrites);
         let journal_failed = |cause| {
-            let folder = self.disk.roots.first().join(".fileward");
+            let folder = self.disk.state_path();
             let mut detail = Detail::new(format!(
                 "Cannot change {names}: the journal in {} cannot be written: {cause}.",
                 folder.display()

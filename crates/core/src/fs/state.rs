@@ -57,6 +57,17 @@ impl Disk {
         self.find_private(root, STATE)
     }
 
+    /// Where the first root's state folder is or would be made, for a message.
+    pub(crate) fn state_path(&self) -> PathBuf {
+        let root = self.roots.first();
+        let [usual, own] = names(STATE).map(|name| root.join(name));
+        match self.find_state(root) {
+            Ok(Some((_, path))) => path,
+            Ok(None) if usual.exists() => own,
+            _ => usual,
+        }
+    }
+
     /// The state folder of the first root, made if it is missing.
     fn state(&self) -> io::Result<(Folder, PathBuf)> {
         self.hide_from_git(&self.roots.first().join(STATE));

@@ -184,7 +184,7 @@ impl State<'_> {
                 ))));
             }
             StepKind::SetExecutable(executable) => draft.change.executable = Some(*executable),
-            StepKind::Create(bytes) => {
+            StepKind::Create { bytes, is_formattable } => {
                 // Deleting a file and adding it again is a write.
                 if let Some(old) = self.files[file].now.as_ref().filter(|_| !step.verbatim) {
                     let (old, shown) = (&old.content.bytes, &self.files[file].shown);
@@ -193,7 +193,7 @@ impl State<'_> {
                     )?;
                 }
                 draft.replace(bytes.clone(), None);
-                (draft.written, draft.transformable) = (true, true);
+                (draft.written, draft.transformable) = (true, *is_formattable);
             }
             StepKind::WriteBytes { bytes, .. } => {
                 draft.replace(bytes.clone(), None);
@@ -344,8 +344,8 @@ mod tests {
 
     #[test]
     fn a_file_that_is_deleted_and_added_again_stays_the_same_file() {
-        let mut steps =
-            [(0, None, StepKind::Remove), (0, None, StepKind::Create(b"b".to_vec().into()))];
+        let create = StepKind::Create { bytes: b"b".to_vec().into(), is_formattable: true };
+        let mut steps = [(0, None, StepKind::Remove), (0, None, create)];
         let [draft] = &run(&[Some("a")], &mut steps).drafts[..] else { panic!("not one change") };
         assert!(draft.replaced && draft.change.from == Some(FileId(0)) && draft.bytes() == b"b");
     }

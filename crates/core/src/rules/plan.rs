@@ -59,7 +59,7 @@ pub(crate) fn demands<'s>(
             // A link has no text to lose.
             _ if files[origin].is_link() => (Need::Nothing, None),
             StepKind::Edit(..) | StepKind::Hunks(_) => (Need::Edit, None),
-            StepKind::Create(_) | StepKind::Copy { .. } => (Need::Edit, None),
+            StepKind::Create { .. } | StepKind::Copy { .. } => (Need::Edit, None),
             StepKind::Write { force: false, content } => (Need::Write, Some(content.as_bytes())),
             StepKind::WriteBytes { force: false, bytes } => (Need::Write, Some(&bytes[..])),
             StepKind::Remove => (Need::Removal, None),

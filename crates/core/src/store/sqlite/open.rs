@@ -115,7 +115,7 @@ impl Opener {
         match (self.disk.find_store(tree.as_ref()), tree) {
             (Ok(Some((_, path))), _) => path,
             (_, Some(tree)) => tree.git_folder.join("fileward"),
-            (_, None) => self.disk.roots.first().join(".fileward"),
+            (_, None) => self.disk.state_path(),
         }
     }
 }
