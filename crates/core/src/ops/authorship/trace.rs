@@ -167,10 +167,9 @@ impl Trace {
             return Ok(None);
         };
         let rebuilt = || {
-            Content::checked(
-                delta::backward(&delta?, &after.as_ref()?.content.bytes)?,
-                row.before?.hash,
-            )
+            let (after, hash) = (&after.as_ref()?.content, row.before?.hash);
+            let bytes = delta::backward(&delta?, &after.bytes)?;
+            Some(Content::like(bytes.into(), Some(after))).filter(|it| it.hash == hash)
         };
         let rebuilt = rebuilt().or_else(|| after.as_ref().map(|it| it.content.clone()));
         let Some(before) =

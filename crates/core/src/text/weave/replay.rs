@@ -1,5 +1,7 @@
 //! Enters a change into a weave.
 
+use std::ops::Range;
+
 use foldhash::HashSet;
 
 use super::lines::{Item, Step, Weave};
@@ -31,18 +33,25 @@ impl Weave {
             let added: HashSet<_> = runs.iter().flat_map(|run| &run.added).collect();
             self.items.iter().any(|item| item.removed.is_some() && added.contains(&item.token))
         };
-        let (mut sources, mut done) = (Vec::with_capacity(present.len()), 0);
+        // Unless lines come back, which may be anywhere, only those around the runs are touched.
+        let touched = match runs.first().zip(runs.last()).filter(|_| !restores) {
+            Some((first, last)) => first.removed.start..last.removed.end,
+            None => 0..present.len(),
+        };
+        let (mut sources, mut done) = (Vec::new(), touched.start);
         for Run { removed, added } in runs {
             sources.extend(present[done..removed.start].iter().copied().map(Source::Item));
             sources.extend(added.into_iter().map(Source::New));
             done = removed.end;
         }
-        sources.extend(present[done..].iter().copied().map(Source::Item));
+        sources.extend(present[done..touched.end].iter().copied().map(Source::Item));
         if restores {
             sources = self.with_restored(sources);
         }
         self.steps.push(step);
-        self.rearrange(sources);
+        let start = touched.start.checked_sub(1).map_or(0, |above| present[above] + 1);
+        let end = present.get(touched.end).copied().unwrap_or(self.items.len());
+        self.rearrange(start..end, sources);
         // A new path was put after the removed lines at the top, but in a revision the path comes
         // first.
         self.items.sort_by_key(|item| item.token.kind);
@@ -65,11 +74,12 @@ impl Weave {
             .collect()
     }
 
-    /// Makes `sources` the file's tokens. New lines go after those that they replace.
-    fn rearrange(&mut self, sources: Vec<Source>) {
-        let (mut old, mut new) =
-            (std::mem::take(&mut self.items).into_iter().enumerate(), Vec::new());
-        let mut hunk = None;
+    /// Makes `sources` the file's tokens among the items `range`. New lines go after those that
+    /// they replace.
+    fn rearrange(&mut self, range: Range<usize>, sources: Vec<Source>) {
+        let mut all = std::mem::take(&mut self.items);
+        let mut old = range.clone().zip(all.drain(range.clone()));
+        let (mut new, mut hunk) = (Vec::new(), None);
         for source in sources.into_iter().chain([Source::Item(usize::MAX)]) {
             let index = match source {
                 Source::New(token) => {
@@ -101,6 +111,9 @@ impl Weave {
                 self.items.push(item);
             }
         }
+        drop(old);
+        all.splice(range.start..range.start, self.items.drain(..));
+        self.items = all;
     }
 
     /// The number of the current hunk. If there is none, this starts one.

@@ -7,7 +7,7 @@ use std::ops::Range;
 use memchr::memchr;
 use similar::{Algorithm, DiffOp};
 
-use crate::text::lines;
+use crate::text::{lines, span};
 
 const LINK: u32 = 0o120_000;
 const EXECUTABLE: u32 = 0o100_755;
@@ -62,7 +62,14 @@ impl Token<'_> {
 }
 
 pub(super) fn split<'a>(file: Option<&'a Revision>) -> Vec<Token<'a>> {
-    let Some(Revision { path, bytes, mode }) = file else { return Vec::new() };
+    with_lines(without_lines(file))
+}
+
+/// The tokens that come before a file's lines, the text of those lines, and what ends each of them.
+type Parts<'a> = (Vec<Token<'a>>, &'a [u8], &'static [u8]);
+
+fn without_lines<'a>(file: Option<&'a Revision>) -> Parts<'a> {
+    let Some(Revision { path, bytes, mode }) = file else { return (Vec::new(), b"", b"\n") };
     let token = |kind, bytes: &'a [u8]| Token { kind, bytes: bytes.into() };
     let mut tokens = vec![token(Kind::Path, path)];
     tokens.extend(
@@ -76,7 +83,7 @@ pub(super) fn split<'a>(file: Option<&'a Revision>) -> Vec<Token<'a>> {
         [0xfe, 0xff, ..] => (2, b"\0\n"),
         _ if *mode == LINK || memchr(0, bytes).is_some() => {
             tokens.push(token(Kind::Line, bytes));
-            return tokens;
+            return (tokens, b"", b"\n");
         }
         text => {
             let ends_with_cr = memchr(b'\n', text).is_none() && memchr(b'\r', text).is_some();
@@ -88,6 +95,11 @@ pub(super) fn split<'a>(file: Option<&'a Revision>) -> Vec<Token<'a>> {
     };
     let (bom, text) = bytes.split_at(bom);
     tokens.extend((!bom.is_empty()).then(|| token(Kind::Bom, bom)));
+    (tokens, text, newline)
+}
+
+fn with_lines<'a>((mut tokens, text, newline): Parts<'a>) -> Vec<Token<'a>> {
+    let token = |kind, bytes: &'a [u8]| Token { kind, bytes: bytes.into() };
     let byte = newline.iter().copied().max().unwrap_or_default();
     let units = memchr::memchr_iter(byte, text).map(|at| at - at % newline.len());
     let mut start = 0;
@@ -141,8 +153,10 @@ pub(super) struct Run {
 impl Difference {
     /// From `old` to `new`. `None` is a file that does not exist.
     pub fn between(old: Option<&Revision>, new: Option<&Revision>) -> Self {
-        let (old, new, mut runs) = (split(old), split(new), Vec::<Run>::new());
-        let mut at = 0;
+        let (mut old, mut new) = (without_lines(old), without_lines(new));
+        let is_plain = old.0 == new.0 && old.2 == b"\n" && new.2 == b"\n";
+        let mut at = if is_plain { drop_common_lines(&mut old.1, &mut new.1) } else { 0 };
+        let (old, new, mut runs) = (with_lines(old), with_lines(new), Vec::<Run>::new());
         for op in similar::capture_diff_slices(Algorithm::Myers, &old, &new) {
             let removed = at..at + op.old_range().len();
             at = removed.end;
@@ -160,6 +174,20 @@ impl Difference {
     }
 }
 
+/// Cuts off most of the lines with which both texts start and end, and returns how many it took
+/// from the start. A history has many small changes, and splitting each whole text would be slow.
+fn drop_common_lines(old: &mut &[u8], new: &mut &[u8]) -> usize {
+    /// The diff needs some room to choose among repeated lines.
+    const KEPT_LINES: usize = 64;
+    let prefix = span::common_prefix(old, new);
+    let suffix = span::common_suffix(&old[prefix..], &new[prefix..]);
+    let start = lines::back(old, prefix, KEPT_LINES);
+    let tail = old.len() - lines::forward(old, old.len() - suffix, KEPT_LINES);
+    let dropped = lines::newlines(&old[..start]);
+    (*old, *new) = (&old[start..old.len() - tail], &new[start..new.len() - tail]);
+    dropped
+}
+
 /// The cost of starting or ending a change between these two lines. It is lowest next to a blank
 /// line, and grows with the indentation.
 pub(super) fn edge_cost(above: Option<&Token>, below: Option<&Token>) -> usize {
@@ -168,4 +196,31 @@ pub(super) fn edge_cost(above: Option<&Token>, below: Option<&Token>) -> usize {
         line.iter().position(|byte| !byte.is_ascii_whitespace())
     };
     indent(above).and(indent(below)).map_or(0, |depth| 1 + depth.min(100))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_difference_leads_from_the_old_tokens_to_the_new_wherever_a_long_file_changes() {
+        let file = |text: String| Revision {
+            path: b"f".into(),
+            bytes: text.into_bytes().into(),
+            mode: PLAIN,
+        };
+        for (start, ending, end) in [("", "\n", ""), ("\u{feff}", "\r\n", "last"), ("", "\r", "")] {
+            let lines: String = (0..200).map(|n| format!("{}{ending}", n % 70)).collect();
+            let text = [start, &lines, end].concat();
+            let old = file(text.clone());
+            for (at, added) in (start.len()..=text.len()).flat_map(|at| [(at, "x"), (at, ending)]) {
+                let new = file([&text[..at], added, text.get(at + 1..).unwrap_or("")].concat());
+                let mut tokens = split(Some(&old));
+                for run in Difference::between(Some(&old), Some(&new)).0.into_iter().rev() {
+                    tokens.splice(run.removed, run.added);
+                }
+                assert!(tokens == split(Some(&new)), "{added:?} at {at}");
+            }
+        }
+    }
 }
