@@ -16,7 +16,9 @@ use std::path::PathBuf;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::error::ErrorKind;
 use clap::parser::ValueSource;
-use clap::{Arg, ArgAction, CommandFactory, FromArgMatches, Parser, Subcommand, value_parser};
+use clap::{
+    Arg, ArgAction, Args, CommandFactory, FromArgMatches, Parser, Subcommand, value_parser,
+};
 use clap_complete::Shell;
 use fileward::Policy;
 
@@ -87,7 +89,9 @@ pub enum Command {
 
 impl Cli {
     pub fn from_process() -> clap::error::Result<Self> {
-        let matches = definition().try_get_matches()?;
+        // The help and the errors have to list all commands.
+        let matches =
+            named_commands().try_get_matches().or_else(|_| definition().try_get_matches())?;
         let mut cli = Self::from_arg_matches(&matches)?;
         cli.options.has_session_flag =
             matches.value_source("session") == Some(ValueSource::CommandLine);
@@ -128,9 +132,26 @@ const RULES: [Rule; 4] = [
     ("allow-change", "Forbid changing all other files", Policy::allow_change),
 ];
 
-/// The full command line. The options that may be repeated are added to each command instead of
-/// being global, because clap would let their uses after the command replace those before it.
+/// The full command line.
 fn definition() -> clap::Command {
+    with_repeated_options(Cli::command())
+}
+
+/// The command line with only the commands that the arguments mention. clap copies every global
+/// option into every command, which is a tenth of the time of a short command.
+fn named_commands() -> clap::Command {
+    let (all, words) = (
+        Command::augment_subcommands(clap::Command::default()),
+        Vec::from_iter(std::env::args_os()),
+    );
+    let named = all.get_subcommands().filter(|it| words.iter().any(|word| word == it.get_name()));
+    let top = Options::augment_args(clap::Command::default()).subcommand_required(true);
+    with_repeated_options(top.subcommands(named.cloned()))
+}
+
+/// Adds the options that may be repeated. They go on each command instead of being global, because
+/// clap would let their uses after the command replace those before it.
+fn with_repeated_options(top: clap::Command) -> clap::Command {
     let root = Arg::new("root")
         .long("root")
         .value_name("DIR")
@@ -145,10 +166,7 @@ fn definition() -> clap::Command {
         let rule = Arg::new(name).long(name).value_name("GLOB").action(ArgAction::Append);
         rule.help(help).help_heading("Policy (each may be repeated)").hide_short_help(true)
     });
-    Cli::command()
-        .arg(&root)
-        .args(&rules)
-        .mut_subcommands(|command| command.arg(&root).args(&rules))
+    top.arg(&root).args(&rules).mut_subcommands(|command| command.arg(&root).args(&rules))
 }
 
 /// Whether a command line that could not be parsed has `--json` among its own options.
