@@ -29,7 +29,7 @@ pub(crate) const DIGITS: usize = 9;
 pub struct Shape {
     /// The number of files.
     pub files: usize,
-    /// The size of each, roughly.
+    /// The size of each, to within a line.
     pub bytes: usize,
     /// The edits in flight on each.
     pub lanes_per_file: usize,
@@ -224,13 +224,11 @@ impl Work {
 /// The other lines are those of `filler`, repeated as needed, or are generated if it has none.
 pub fn source(filler: &str, bytes: usize, lanes: &[Lane]) -> String {
     let mut text = String::with_capacity(bytes + KB);
-    let (mut line, mut filler) = (0, filler.split_inclusive('\n').cycle().peekable());
+    // Real text may go on inside a block, which would then seem to belong to the lane's function.
+    let after_function = if filler.is_empty() { "" } else { "end_of_task();\n" };
+    let (mut line, mut filler) = (0, filler.split_inclusive('\n').cycle());
     let mut fill = |text: &mut String, end: usize| {
-        // A lane's function must not land inside a block, whose rest would then seem to be its own.
-        let is_in_block = |next: &&str| next.starts_with(char::is_whitespace);
-        while text.len() < end
-            || text.len() < end + 4 * KB && filler.peek().is_some_and(is_in_block)
-        {
+        while text.len() < end {
             if let Some(real) = filler.next() {
                 text.push_str(real);
                 continue;
@@ -242,6 +240,7 @@ pub fn source(filler: &str, bytes: usize, lanes: &[Lane]) -> String {
     for (index, lane) in lanes.iter().enumerate() {
         fill(&mut text, bytes * (2 * index + 1) / (2 * lanes.len()));
         text += &lane.function(index);
+        text += after_function;
     }
     fill(&mut text, bytes);
     text
