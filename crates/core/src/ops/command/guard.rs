@@ -63,7 +63,9 @@ pub(super) fn check(engine: &Engine, runner: &Runner, threats: &[Threat]) -> Res
         return Ok(());
     }
 
-    let status = git.status(None, &[])?;
+    let name = |(path, _): &(String, _)| git.name_of(&engine.absolute_path(path.as_bytes()));
+    let guarded: BTreeSet<_> = seen.iter().filter_map(name).collect();
+    let status = git.status(None, &Vec::from_iter(guarded.iter().map(Vec::as_slice)))?;
     let untracked: HashSet<_> =
         status.dirty.iter().filter(|it| it.1.is_none()).map(|it| &it.0[..]).collect();
     let staged: HashSet<_> = status.staged.iter().map(|it| &it.0[..]).collect();
