@@ -7,6 +7,8 @@ use std::sync::Arc;
 use blake3::hazmat::{self, ChainingValue, HasherExt, Mode};
 use serde::{Deserialize, Serialize};
 
+use crate::text::delta;
+
 /// The first 128 bits of the BLAKE3 hash of a file's bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
@@ -107,6 +109,12 @@ impl Content {
     /// The content, if `bytes` are what `hash` names.
     pub fn checked(bytes: Vec<u8>, hash: Hash) -> Option<Self> {
         Some(Self::new(bytes)).filter(|content| content.hash == hash)
+    }
+
+    /// The content before the change that `delta` records, if that is what `hash` names.
+    pub fn before(&self, delta: &[u8], hash: Hash) -> Option<Self> {
+        let bytes = delta::backward(delta, &self.bytes)?;
+        Some(Self::like(bytes.into(), Some(self))).filter(|content| content.hash == hash)
     }
 }
 

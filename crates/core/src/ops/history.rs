@@ -9,7 +9,7 @@ use crate::fs::Intent;
 use crate::hash::{Content, Hash};
 use crate::store::{ChangeRecord, FileRecord, Filter};
 use crate::terms::Terms;
-use crate::text::{self, delta};
+use crate::text;
 
 /// Lists changes, newest first. With no history there are none.
 pub fn history(engine: &Engine, terms: &Terms, request: &HistoryRequest) -> Result<HistoryResult> {
@@ -148,9 +148,7 @@ impl Walk<'_> {
         let after = file.after.map_or(Some(empty()), |after| recall(after.hash, id..self.newer))?;
         let before = match (file.before, &file.delta) {
             (None, _) => empty(),
-            (Some(before), Some(delta)) => {
-                Content::checked(delta::backward(delta, &after.bytes)?, before.hash)?
-            }
+            (Some(before), Some(delta)) => after.before(delta, before.hash)?,
             (Some(before), None) => recall(before.hash, 0..id)?,
         };
         Some((before, after))
@@ -175,7 +173,7 @@ mod tests {
             let (old, new) = (text(name, id / 2), text(name, id / 2 + 1));
             std::fs::write(folder.path().join(name), &*new.bytes).unwrap();
             let spans = text::spans(&old.bytes, &new.bytes);
-            let delta = Some(delta::encode(&old.bytes, &new.bytes, &spans, &[]));
+            let delta = Some(text::delta::encode(&old.bytes, &new.bytes, &spans, &[]));
             let [before, after] = [old, new].map(|it| Some(Side { hash: it.hash, mode: 0o100644 }));
             let file = FileRecord { path: name.into(), before, after, delta, ..Default::default() };
             ChangeRecord { id, files: vec![file], ..ChangeRecord::default() }

@@ -11,7 +11,6 @@ use crate::hash::{Content, Hash};
 use crate::mode;
 use crate::store::{Credit, PathRow, Side};
 use crate::sys::Status;
-use crate::text::delta;
 use crate::text::weave::{Difference, Revision, Step, Weave};
 
 /// At most this many bytes of earlier texts are rebuilt for one file.
@@ -166,11 +165,7 @@ impl Trace {
         else {
             return Ok(None);
         };
-        let rebuilt = || {
-            let (after, hash) = (&after.as_ref()?.content, row.before?.hash);
-            let bytes = delta::backward(&delta?, &after.bytes)?;
-            Some(Content::like(bytes.into(), Some(after))).filter(|it| it.hash == hash)
-        };
+        let rebuilt = || after.as_ref()?.content.before(&delta?, row.before?.hash);
         let rebuilt = rebuilt().or_else(|| after.as_ref().map(|it| it.content.clone()));
         let Some(before) =
             state(row.source.as_ref().unwrap_or(&row.path), row.before, rebuilt.as_ref())

@@ -51,7 +51,7 @@ impl<'a> Past<'a> {
         let after = self.text((&row.path, row.id), after, known)?;
         let rebuilt = || {
             let delta = self.engine.history()?.delta(row.id).ok()??;
-            Content::checked(crate::text::delta::backward(&delta, &after.bytes)?, before)
+            after.before(&delta, before)
         };
         Some([rebuilt().or_else(|| self.engine.recall(&row.path, before, known))?, after])
     }

@@ -83,9 +83,7 @@ pub(crate) fn reverse(
         ),
         Some(delta) => match if is_untouched { Some(now.clone()) } else { recall(after.hash) } {
             Some(changed) => {
-                let original = delta::backward(delta, &changed.bytes)
-                    .and_then(|it| Content::checked(it, before.hash));
-                let original = original.ok_or(Obstacle::NotKept)?.bytes;
+                let original = changed.before(delta, before.hash).ok_or(Obstacle::NotKept)?.bytes;
                 let matched: Vec<_> = delta::matched(delta).iter().map(Extent::reversed).collect();
                 match is_untouched {
                     true => (original, matched),
