@@ -63,16 +63,17 @@ pub(super) fn check(engine: &Engine, runner: &Runner, threats: &[Threat]) -> Res
         return Ok(());
     }
 
-    let name = |(path, _): &(String, _)| git.name_of(&engine.absolute_path(path.as_bytes()));
-    let guarded: BTreeSet<_> = seen.iter().filter_map(name).collect();
-    let status = git.status(None, &Vec::from_iter(guarded.iter().map(Vec::as_slice)))?;
+    let name_of = |path: &str| Name::of(&engine.absolute_path(path.as_bytes()));
+    let guarded: BTreeSet<_> = seen.iter().map(|(path, _)| name_of(path)).collect();
+    let status =
+        git.status(None, &Vec::from_iter(guarded.iter().filter_map(|it| it.in_git(&git))))?;
     let untracked: HashSet<_> =
         status.dirty.iter().filter(|it| it.1.is_none()).map(|it| &it.0[..]).collect();
     let staged: HashSet<_> = status.staged.iter().map(|it| &it.0[..]).collect();
     for threat in threats {
         let names = threat.named.as_ref().map(Reach::matcher);
         let takes = |path: &str| {
-            let name = Name::of(&engine.absolute_path(path.as_bytes()));
+            let name = name_of(path);
             let in_git = name.in_git(&git).unwrap_or_default();
             let is_of_kind = match threat.kind {
                 Kind::Any | Kind::Ignored => true,
