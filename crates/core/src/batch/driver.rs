@@ -84,7 +84,7 @@ pub trait Tag {
 
 /// Calls on the same files, in their order.
 pub struct Batch<T> {
-    pub(super) keys: Vec<Key>,
+    keys: Vec<Key>,
     pub(super) calls: VecDeque<Call<T>>,
     pub(super) state: State,
     stamps: Stamps,

@@ -6,7 +6,7 @@
 use super::call::Call;
 use super::driver::{Batch, Progress, State, Tag};
 use crate::engine::Engine;
-use crate::fs::{Failure, Reason};
+use crate::fs::{Failure, Key, Reason};
 use crate::ops::{Access, Work};
 use crate::stamp::Stamp;
 
@@ -36,9 +36,11 @@ impl<T: Tag> Batch<T> {
         if !may_grow {
             return false;
         }
-        let (count, keys) = (self.calls.len(), self.keys.clone());
-        let fits = |it: &Call<T>| is_plain(it) && it.task.access() <= access && it.keys() == keys;
-        while let Some((call, stamps)) = queue.take_if(&fits) {
+        let count = self.calls.len();
+        let fits = |it: &Call<T>, keys: &[Key]| {
+            is_plain(it) && it.task.access() <= access && it.keys() == keys
+        };
+        while let Some((call, stamps)) = queue.take_if(&|it| fits(it, self.keys())) {
             let Some(mut call) = progress.confirm(engine, call, false) else { continue };
             call.task.before_locking(engine, &call.paths);
             self.give_stamps(&call.caller, stamps);
