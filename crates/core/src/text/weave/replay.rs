@@ -77,9 +77,8 @@ impl Weave {
     /// Makes `sources` the file's tokens among the items `range`. New lines go after those that
     /// they replace.
     fn rearrange(&mut self, range: Range<usize>, sources: Vec<Source>) {
-        let mut all = std::mem::take(&mut self.items);
-        let mut old = range.clone().zip(all.drain(range.clone()));
-        let (mut new, mut hunk) = (Vec::new(), None);
+        let mut old = range.clone().zip(Vec::from_iter(self.items.drain(range.clone())));
+        let (mut arranged, mut new, mut hunk) = (Vec::new(), Vec::new(), None);
         for source in sources.into_iter().chain([Source::Item(usize::MAX)]) {
             let index = match source {
                 Source::New(token) => {
@@ -97,23 +96,21 @@ impl Weave {
                 if item.removed.is_none() {
                     self.remove(&mut item, &mut hunk);
                 }
-                self.items.push(item);
+                arranged.push(item);
             }
             for token in new.drain(..) {
                 let hunk = self.current(&mut hunk);
-                self.items.push(Item::new(token, hunk));
+                arranged.push(Item::new(token, hunk));
             }
             if let Some(mut item) = kept {
                 match item.removed.take() {
                     Some(removal) => self.restore(&mut item, removal, &mut hunk),
                     None => hunk = None,
                 }
-                self.items.push(item);
+                arranged.push(item);
             }
         }
-        drop(old);
-        all.splice(range.start..range.start, self.items.drain(..));
-        self.items = all;
+        self.items.splice(range.start..range.start, arranged);
     }
 
     /// The number of the current hunk. If there is none, this starts one.

@@ -65,11 +65,18 @@ pub(super) fn split<'a>(file: Option<&'a Revision>) -> Vec<Token<'a>> {
     with_lines(without_lines(file))
 }
 
-/// The tokens that come before a file's lines, the text of those lines, and what ends each of them.
-type Parts<'a> = (Vec<Token<'a>>, &'a [u8], &'static [u8]);
+/// A file whose text is not yet split into lines.
+struct Parts<'a> {
+    /// The tokens that come before the lines.
+    tokens: Vec<Token<'a>>,
+    text: &'a [u8],
+    newline: &'static [u8],
+}
 
 fn without_lines<'a>(file: Option<&'a Revision>) -> Parts<'a> {
-    let Some(Revision { path, bytes, mode }) = file else { return (Vec::new(), b"", b"\n") };
+    let Some(Revision { path, bytes, mode }) = file else {
+        return Parts { tokens: Vec::new(), text: b"", newline: b"\n" };
+    };
     let token = |kind, bytes: &'a [u8]| Token { kind, bytes: bytes.into() };
     let mut tokens = vec![token(Kind::Path, path)];
     tokens.extend(
@@ -83,7 +90,7 @@ fn without_lines<'a>(file: Option<&'a Revision>) -> Parts<'a> {
         [0xfe, 0xff, ..] => (2, b"\0\n"),
         _ if *mode == LINK || memchr(0, bytes).is_some() => {
             tokens.push(token(Kind::Line, bytes));
-            return (tokens, b"", b"\n");
+            return Parts { tokens, text: b"", newline: b"\n" };
         }
         text => {
             let ends_with_cr = memchr(b'\n', text).is_none() && memchr(b'\r', text).is_some();
@@ -95,10 +102,10 @@ fn without_lines<'a>(file: Option<&'a Revision>) -> Parts<'a> {
     };
     let (bom, text) = bytes.split_at(bom);
     tokens.extend((!bom.is_empty()).then(|| token(Kind::Bom, bom)));
-    (tokens, text, newline)
+    Parts { tokens, text, newline }
 }
 
-fn with_lines<'a>((mut tokens, text, newline): Parts<'a>) -> Vec<Token<'a>> {
+fn with_lines<'a>(Parts { mut tokens, text, newline }: Parts<'a>) -> Vec<Token<'a>> {
     let token = |kind, bytes: &'a [u8]| Token { kind, bytes: bytes.into() };
     let byte = newline.iter().copied().max().unwrap_or_default();
     let units = memchr::memchr_iter(byte, text).map(|at| at - at % newline.len());
@@ -154,8 +161,8 @@ impl Difference {
     /// From `old` to `new`. `None` is a file that does not exist.
     pub fn between(old: Option<&Revision>, new: Option<&Revision>) -> Self {
         let (mut old, mut new) = (without_lines(old), without_lines(new));
-        let is_plain = old.0 == new.0 && old.2 == b"\n" && new.2 == b"\n";
-        let mut at = if is_plain { drop_common_lines(&mut old.1, &mut new.1) } else { 0 };
+        let is_plain = old.tokens == new.tokens && old.newline == b"\n" && new.newline == b"\n";
+        let mut at = if is_plain { drop_common_lines(&mut old.text, &mut new.text) } else { 0 };
         let (old, new, mut runs) = (with_lines(old), with_lines(new), Vec::<Run>::new());
         for op in similar::capture_diff_slices(Algorithm::Myers, &old, &new) {
             let removed = at..at + op.old_range().len();
